@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import shutil
 from contextlib import contextmanager
@@ -43,6 +44,23 @@ def atomic(path: Path) -> Iterator[Path]:
         raise UserError(
             f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
         ) from None
+
+
+def decode_text(data: bytes, name: object) -> str:
+    """UTF-8, or UTF-16 with a byte-order mark as Praat and Windows write it. Lines end in a line feed."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{name}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes(), path)
+    except OSError as error:
+        raise UserError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
 
 
 def write_text(path: Path, text: str) -> None:

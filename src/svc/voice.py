@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
@@ -22,10 +22,12 @@ from svc.errors import UserError, nearest
 from svc.files import atomic
 from svc.models.build import build_generator
 from svc.models.vits import Vits
+from svc.text.symbols import Symbols
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same without text voices
 SPEAKER_TABLE = "speaker_table.weight"
-TRAINING_ONLY = "posterior."  # the generator's weights that a file for converting may lack
+SYMBOL_TABLE = "prior.symbol_table.weight"
+TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
 
 
 class DamagedFile(UserError):
@@ -51,8 +53,13 @@ class VoiceInfo:
 
     config: Config
     speakers: list[Speaker]
-    content_width: int
+    content_width: int  # for a voice that reads text, the rows in its table of symbols
     encoder_fingerprint: str  # empty if unknown
+    symbol_ids: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+    @property
+    def symbols(self) -> Symbols:
+        return Symbols(self.symbol_ids, self.content_width)
 
     def speaker_number(self, speaker: str | int | None) -> int:
         """The row for a name or a number. A name wins over a number that is spelled the same."""
@@ -92,6 +99,9 @@ class Model(ABC):
     def tensors(self, group: str) -> dict[str, Tensor]:
         """Copies of the tensors named `group.*`, without that prefix."""
 
+    def has_posterior(self) -> bool:
+        return any(name.startswith(TRAINING_ONLY) for name in self.tensors("generator"))
+
     def voice(self) -> Voice:
         generator = self.info.build()
         try:
@@ -128,7 +138,7 @@ class ModelFile(Model):
             if text is None:
                 raise DamagedFile(f"{path} is not an svc model. Give a run folder or one of its checkpoints.")
             header = json.loads(text)
-            if header["version"] != FORMAT_VERSION:
+            if header["version"] not in range(1, FORMAT_VERSION + 1):
                 raise UserError(
                     f"{path} has format version {header['version']}, but this svc reads {FORMAT_VERSION}. Upgrade svc."
                 )
@@ -137,6 +147,7 @@ class ModelFile(Model):
                 [Speaker(**speaker) for speaker in header["speakers"]],
                 header["content_width"],
                 header["encoder_fingerprint"],
+                header["symbols"] if header["version"] > 1 else {},
             )
             self.training = header.get("training")
 
@@ -169,6 +180,7 @@ def write_model_file(
         "speakers": [asdict(speaker) for speaker in info.speakers],
         "content_width": info.content_width,
         "encoder_fingerprint": info.encoder_fingerprint,
+        "symbols": dict(info.symbol_ids),
         "training": training,
     }
     tensors = {

@@ -15,8 +15,9 @@ from svc.features.analysis import measure
 # Each group may import from the groups before it, and from itself only within one entry.
 LAYERS = [
     {"errors", "stack", "progress", "install"},
-    {"files", "config", "runtime"},
-    {"dsp"},
+    {"files", "extras", "runtime"},
+    {"config"},
+    {"dsp", "text"},
     {"models", "features"},
     {"voice", "data"},
     {"runs"},

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from svc import __version__
-from svc.cli import demo, doctor, export, infer, init, prepare, train
+from svc.cli import align, demo, doctor, export, infer, init, prepare, train
 from svc.cli.fork import cluster, dataset, others
 from svc.errors import UserError
 
 _SECTIONS = {  # each in the order of use
-    "Commands": [module.command for module in (demo, train, infer, prepare, init, export, doctor)],
+    "Commands": [module.command for module in (demo, train, infer, prepare, align, init, export, doctor)],
     "Commands from so-vits-svc-fork": [
         dataset.pre_split,
         dataset.pre_resample,
@@ -46,6 +46,10 @@ def main() -> None:
     \b
       svc train my_voice/
       svc infer song.wav
+
+    \b
+      svc train my_speech/ -c tts --init-from en_US-ljspeech-medium
+      svc infer --text "Hello there."
     """
 
 

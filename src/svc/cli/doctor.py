@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import click
@@ -13,20 +14,26 @@ if TYPE_CHECKING:
     from svc.config import Config
     from svc.training.ipu.audit import Audit
 
-_USUAL_WIDTH = 768
+_USUAL_WIDTH, _USUAL_SYMBOLS = 768, 100
 _COMFORTABLE_SHARE = 0.6  # of an IPU's memory; code and scratch space take the rest
 
 
 @click.command("doctor", short_help="Check this installation, or a config for the IPU.")
 @click.option("--ipu", is_flag=True, help="Check the training step against PopTorch's rules. Needs no SDK.")
+@click.option("--languages", is_flag=True, help="List the languages that espeak-ng can read, and nothing else.")
 @config_option
 @set_option
-def command(ipu: bool, source: str | None, settings: tuple[str, ...]) -> None:
+def command(ipu: bool, source: str | None, settings: tuple[str, ...], languages: bool = False) -> None:
     """Report versions, devices and extras. With -c or --set, check those settings too.
 
     With --ipu, trace a training step on the CPU, list whatever an IPU could not run, and estimate the memory
     that each IPU needs.
     """
+    if languages:
+        from svc.text import espeak
+
+        click.echo(textwrap.fill(" ".join(sorted(espeak.languages())), 100, break_on_hyphens=False))
+        return
     if not ipu:
         _installation()
     if ipu or source or settings:
@@ -54,19 +61,10 @@ def _audit(config: Config) -> None:
     import torch
 
     from svc import runtime, stack
-    from svc.features.encoder import encoder_width
-    from svc.features.hub import model_file
     from svc.training.ipu.audit import audit
 
     precision = runtime.ipu_precision(config.train.precision)
-    try:
-        model_file(config.content.encoder, ["config.json"])
-    except UserError as error:
-        width = _USUAL_WIDTH
-        click.echo(f"Warning: assuming content features {width} wide. {error}", err=True)
-    else:
-        width = encoder_width(config.content)
-    result = audit(config, width, precision == "16-mixed")
+    result = audit(config, _USUAL_SYMBOLS if config.reads_text else _content_width(config), precision == "16-mixed")
     click.echo(f"Traced {result.operations} operations in precision {precision}, on torch {torch.__version__}.")
     if stack.TORCH_VERSION != (2, 0):
         click.echo("PopTorch uses torch 2.0.1, which breaks some operators down differently. Repeat this there.")
@@ -76,6 +74,18 @@ def _audit(config: Config) -> None:
     if result.findings:
         raise UserError(f"An IPU cannot run this step. Problems to fix, listed above: {len(result.findings)}.")
     click.echo("\nThe step breaks none of PopTorch's rules. Only compiling proves that it fits (docs/ipu.md).")
+
+
+def _content_width(config: Config) -> int:
+    from svc.features.encoder import encoder_width
+    from svc.features.hub import model_file
+
+    try:
+        model_file(config.content.encoder, ["config.json"])
+    except UserError as error:
+        click.echo(f"Warning: assuming content features {_USUAL_WIDTH} wide. {error}", err=True)
+        return _USUAL_WIDTH
+    return encoder_width(config.content)
 
 
 def _show_memory(config: Config, result: Audit) -> None:
@@ -90,6 +100,7 @@ def _show_memory(config: Config, result: Audit) -> None:
     most = max(map(sum, result.memory.values()))
     if most > _COMFORTABLE_SHARE * IPU_BYTES:
         remedies = ["lower train.batch_size and raise train.accumulate", "lower train.segment_frames"]
+        remedies += ["lower data.max_clip_seconds"] * config.reads_text
         remedies += ["set ipu.optimizer_on_chip=false"] * config.ipu.optimizer_on_chip
         remedies += ["set ipu.split_networks=true"] * (not config.ipu.split_networks)
         verdict = "is unlikely to fit" if most > IPU_BYTES else "may not fit"

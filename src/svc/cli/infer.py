@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterator
 
 import click
+from click.core import ParameterSource
 
 from svc.cli.options import PATH, Number, model_option, so_vits_config_option, tracker_option
+from svc.cli.speak import STANDARD_INPUT, speak
 from svc.errors import AudioError, UserError
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
 _MOST_SEMITONES = 48
 _LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
 _USUAL_THRESHOLD_DB = -20.0
+_FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize"}
+_FOR_BOTH = {"model", "config", "output", "speaker", "seed", "accelerator", "noise_scale"}
 
 
 def _transpose(_context: click.Context, _option: click.Parameter, text: str) -> float | str:
@@ -35,8 +40,10 @@ def _transpose(_context: click.Context, _option: click.Parameter, text: str) -> 
     )
 
 
-@click.command("infer", short_help="Convert a recording, or a folder of them, into a voice.")
-@click.argument("source", type=PATH, metavar="FILE|FOLDER")
+@click.command("infer", short_help="Convert recordings into a voice, or speak a text with it.")
+@click.argument("source", type=PATH, metavar="[FILE|FOLDER]", required=False)
+@click.option("--text", help="Speak this, with a tts or Piper voice.")
+@click.option("--text-file", type=PATH, metavar="FILE", help="Speak what it holds; - for standard input.")
 @model_option
 @click.option(
     "-o",
@@ -57,6 +64,11 @@ def _transpose(_context: click.Context, _option: click.Parameter, text: str) -> 
 )
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another seed gives another take.")
 @click.option("-n", "--noise-scale", type=Number(0, 10), help="Variation between takes.  [default: the voice's]")
+@click.option("--speed", type=Number(0.1, 10), default=1.0, metavar="X", help="For text: 2 is twice as fast.")
+@click.option("--duration-noise", type=Number(0, 2), help="For text: variation in rhythm.  [default: the voice's]")
+@click.option("--sentence-pause", type=Number(0, 60), metavar="SECONDS", help="For text.  [default: the voice's]")
+@click.option("--language", help="For text: read it as this language, such as de.  [default: the voice's]")
+@click.option("--normalize", is_flag=True, help="For text: raise each sentence to full scale, as Piper does.")
 @tracker_option
 @click.option("-k", "--cluster-model-path", "clusters", type=PATH, metavar="FILE", help="From `svc train-cluster`.")
 @click.option(
@@ -86,7 +98,33 @@ def _transpose(_context: click.Context, _option: click.Parameter, text: str) -> 
 @click.option("-p", "--pad-seconds", type=Number(0, 60), help="Silence that the model hears before and after.")
 @click.option("-mc", "--max-chunk-seconds", type=Number(0), default=10, help="Convert this much at a time, up to 60 s.")
 @click.option("-re", "--recursive", is_flag=True, hidden=True, expose_value=False)  # folders always are
-def command(
+def command(source: Path | None, text: str | None, text_file: Path | None, **options: Any) -> None:
+    """Sing or speak a recording in a trained voice, keeping its melody, timing and dynamics.
+
+    The recording should hold one voice, without accompaniment.
+
+    With no recording, speak --text, --text-file or standard input.
+    """
+    if sum(given is not None for given in (source, text, text_file)) > 1:
+        raise click.UsageError("Give one of a recording, --text and --text-file. A text of several words needs quotes.")
+    if source is None and text is None and text_file is None and sys.stdin.isatty():
+        raise click.UsageError("Give a recording to convert, or --text or --text-file to speak.")
+    if source is not None and source != STANDARD_INPUT:
+        _convert(source, **_only(options, set(options) - _FOR_TEXT, "speaking a text"))
+    else:
+        speak(text, text_file or STANDARD_INPUT, **_only(options, _FOR_TEXT | _FOR_BOTH, "converting a recording"))
+
+
+def _only(options: dict[str, Any], wanted: set[str], other_task: str) -> dict[str, Any]:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = str(option.name)
+        if name in options.keys() - wanted and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{max(option.opts, key=len)} is for {other_task}. Leave it out.")
+    return {name: options[name] for name in wanted}
+
+
+def _convert(
     source: Path,
     model: Path | None,
     config: Path | None,
@@ -99,10 +137,6 @@ def command(
     max_chunk_seconds: float,
     **finer: Any,
 ) -> None:
-    """Sing or speak a recording in a trained voice, keeping its melody, timing and dynamics.
-
-    The recording should hold one voice, without accompaniment.
-    """
     from svc.inference.jobs import plan_jobs
 
     jobs = plan_jobs(source, output)
@@ -115,6 +149,8 @@ def command(
 
     device, opened = runtime.choose_device(accelerator), open_model(model, config)
     info, notes = opened.info, list(opened.notes)
+    if info.config.reads_text:
+        raise UserError(f"{opened.path} reads text, and cannot convert {source}. Use --text or --text-file.")
     if info.config.analysis.convention == "so-vits":  # scripts written for that program count on these
         jobs = plan_jobs(source, output, keep_suffix=True)
         if speaker is None and len(info.speakers) > 1:

@@ -1,9 +1,10 @@
-"""Opens whichever kind of model a user names: ours or so-vits-svc's."""
+"""Opens whichever kind of model a user names: ours, so-vits-svc's or Piper's."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
+from svc.compat.piper import voices as piper
 from svc.compat.so_vits import checkpoints
 from svc.config import Config
 from svc.errors import UserError
@@ -32,6 +33,8 @@ def default_model(config: Path | None = None, option: str = "-m") -> Path:
 
 def open_model(model: Path | None, config: Path | None = None) -> Model:
     model = model or default_model(config)
+    if path := piper.find_voice(model):
+        return piper.open_voice(path, card_path=config)
     if path := generator_file(model):
         return checkpoints.open_voice(path, config)
     found = find_model(model)
@@ -47,6 +50,10 @@ def open_model(model: Path | None, config: Path | None = None) -> Model:
 def open_start(name: str, target: Config | None) -> Model:
     """What `--init-from` or `train.init_from` names: a path, or else a file on the hub."""
     hub_file = None if Path(name).exists() else HubFile.parse(name)
+    if hub_file is not None and hub_file.name.endswith(".onnx"):
+        return piper.open_voice(piper.download(hub_file), target)
+    if hub_file is None and (onnx := piper.find_voice(Path(name))):
+        return piper.open_voice(onnx, target)
     if hub_file is None:
         path = generator_file(Path(name))
         return checkpoints.open_start(path, target) if path else find_model(Path(name))

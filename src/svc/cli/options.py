@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from pathlib import Path
 from typing import Any
@@ -26,10 +27,16 @@ model_option = click.option(
     "--model-path",
     type=PATH,
     metavar="MODEL",
-    help="A run folder, a checkpoint, an exported voice or a G_*.pth.  [default: the run under logs/]",
+    help="A run folder, a checkpoint, an exported voice, a G_*.pth, or a Piper voice's .onnx or name.  "
+    "[default: the run under logs/]",
 )
 so_vits_config_option = click.option(
-    "-c", "--config", "--config-path", type=PATH, metavar="FILE", help="The config.json of a G_*.pth."
+    "-c",
+    "--config",
+    "--config-path",
+    type=PATH,
+    metavar="FILE",
+    help="The config.json of a G_*.pth, or a Piper voice's JSON.",
 )
 tracker_option = click.option(
     "-fm",
@@ -38,6 +45,18 @@ tracker_option = click.option(
     type=click.Choice(["builtin", "crepe", "crepe-tiny", "parselmouth", "dio", "harvest"]),
     help="The pitch tracker. All but builtin need the pitch extra.",
 )
+alignments_option = click.option(
+    "--alignments",
+    type=PATH,
+    metavar="FOLDER",
+    help="For tts-aligned: the TextGrid or JSON files, if they are not in DATA.",
+)
+
+
+def with_alignments(settings: tuple[str, ...], folder: Path | None) -> tuple[str, ...]:
+    return (
+        (*settings, f"data.alignments={json.dumps(str(folder.resolve()), ensure_ascii=False)}") if folder else settings
+    )
 
 
 class Number(click.FloatRange):

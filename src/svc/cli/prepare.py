@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from svc.cli.options import PATH, config_option, set_option
+from svc.cli.options import PATH, alignments_option, config_option, set_option, with_alignments
 
 if TYPE_CHECKING:
     from svc.config import Config
@@ -18,23 +18,29 @@ if TYPE_CHECKING:
 @click.argument("data", type=PATH, default="dataset_raw")
 @config_option
 @set_option
-def command(data: Path, source: str | None, settings: tuple[str, ...]) -> None:
+@alignments_option
+def command(data: Path, source: str | None, settings: tuple[str, ...], alignments: Path | None = None) -> None:
     """Do what `svc train` does first with the recordings in DATA. Training then starts at once."""
     from svc.config import DEFAULT_PRESET, load_config
-    from svc.data.corpus import find_corpus
+    from svc.data.speech_corpus import find_data, fit_to_data
 
-    config = load_config(source or DEFAULT_PRESET, settings)
-    prepare_and_report(find_corpus(data), config)
+    config = fit_to_data(load_config(source or DEFAULT_PRESET, with_alignments(settings, alignments)), data)
+    prepare_and_report(find_data(data, config), config)
 
 
 def prepare_and_report(corpus: Corpus, config: Config) -> None:
     from svc import runtime
     from svc.data.prepare import prepare
+    from svc.data.prepare_speech import prepare_speech
     from svc.features.encoder import load_encoder
 
     runtime.keep_freed_memory()
-    device = runtime.choose_device(config.train.accelerator)
-    prepared = prepare(corpus, config, load_encoder(config.content, device))
+    if config.reads_text:
+        prepared, _ = prepare_speech(corpus, config)
+    else:
+        prepared = prepare(
+            corpus, config, load_encoder(config.content, runtime.choose_device(config.train.accelerator))
+        )
     click.echo(prepared.report())
     if prepared.failed:
         raise click.ClickException(

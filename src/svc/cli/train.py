@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from svc.cli.options import PATH, config_option, set_option
+from svc.cli.options import PATH, alignments_option, config_option, set_option, with_alignments
 
 if TYPE_CHECKING:
     from svc.training.setup import Setup
@@ -30,7 +30,12 @@ if TYPE_CHECKING:
     help="The run's folder.  [default: logs/<DATA's name>]",
 )
 @set_option
-@click.option("--init-from", metavar="MODEL|none", help="Start a new run from these weights: a path or a hub address.")
+@alignments_option
+@click.option(
+    "--init-from",
+    metavar="MODEL|none",
+    help="Start a new run from these weights: a path, a hub address or a Piper voice's name.",
+)
 @click.option("-r", "--reset-optimizer", is_flag=True, help="Resume with a fresh optimiser.")
 @click.option("-t/-nt", "--tensorboard/--no-tensorboard", default=False, help="Serve the curves while training.")
 @click.option("--max-steps", type=click.IntRange(1), metavar="N", help="The run's total number of steps.")
@@ -52,6 +57,7 @@ def command(
     source: str | None,
     run: Path | None,
     settings: tuple[str, ...],
+    alignments: Path | None,
     init_from: str | None,
     reset_optimizer: bool,
     tensorboard: bool,
@@ -61,12 +67,15 @@ def command(
 
     Training takes 15 minutes unless told otherwise. Ctrl-C saves and stops; the same command resumes.
 
+    For a voice that reads text, use -c tts or -c tts-aligned, with transcripts in DATA/metadata.csv.
+
     In a so-vits-svc-fork project, or with -c config.json, it continues that project and changes none of its files.
     """
     from svc.cli.fork.training import project_config, project_setup, require_no_models_in
     from svc.cli.models import open_start
     from svc.training.setup import resolve
 
+    settings = with_alignments(settings, alignments)
     settings = (*settings, *(f"train.{name}={value}" for name, value in flags.items() if value is not None))
     if project := project_config(data, run, source):
         setup = project_setup(project, run, settings, init_from)
@@ -111,7 +120,8 @@ def _conclude(setup: Setup, outcome: Outcome) -> None:
         return
     score = "" if outcome.held_out_error is None else f" Mel error on held-out clips: {outcome.held_out_error:.3f}."
     click.echo(f"Finished: {extent}.{score}")
-    click.echo(f"Next: svc infer song.wav -m {folder}")
+    what = '--text "Hello there."' if setup.config.reads_text else "song.wav"
+    click.echo(f"Next: svc infer {what} -m {folder}")
     if outcome.failed_files:
         raise click.ClickException(
             f"{outcome.failed_files} of the recordings could not be read; they are listed above."

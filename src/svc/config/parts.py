@@ -16,22 +16,40 @@ class ConvNeXtPrior(Section):
     dropout: BelowOne
 
 
-class AttentionPrior(Section):
-    kind: Literal["attention"]
+class _Transformer(Section):
+    kind: str
     channels: Count = 192
     layers: Count = 6
     heads: Count = 2
     feed_forward_channels: Count = 768
     kernel: Count = 3
     dropout: BelowOne = 0.1
-    loudness: bool = False
-    pitch_predictor: bool = False
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
         if self.channels % self.heads:
             raise ValueError(f"channels ({self.channels}) must be a multiple of heads ({self.heads})")
         return self
+
+
+class AttentionPrior(_Transformer):
+    kind: Literal["attention"]
+    loudness: bool = False
+    pitch_predictor: bool = False
+
+
+class SearchedPrior(_Transformer):
+    kind: Literal["text"]
+    duration_channels: Count = 192
+    duration_couplings: Count = 3
+
+
+class AlignedPrior(Section):
+    kind: Literal["aligned-text"]
+    channels: int = Field(192, ge=2)
+    layers: Count = 3
+    frame_layers: Count = 2
+    dropout: BelowOne = 0.2
 
 
 class ConvNeXtPosterior(Section):
@@ -58,6 +76,7 @@ class WaveNetFlow(Section):
     couplings: Count = 4
     channels: Count = 192
     layers: Count = 4
+    dilation: int = Field(1, ge=1, le=4)  # each layer's is this many times that of the one before
 
 
 class SourceFilterDecoder(Section):
@@ -94,6 +113,7 @@ class _Upsampler(Section):
 class HifiGanDecoder(_Upsampler):
     kind: Literal["hifi-gan"]
     source_rate: Optional[Count] = None
+    harmonics: bool = True
 
     @property
     def samples_per_frame(self) -> int:
@@ -126,7 +146,7 @@ class Model(Section):
     latent: int = Field(ge=2, multiple_of=2)
     speaker_channels: Count
     loudness_frames: int = Field(ge=0, le=200)
-    prior: Union[ConvNeXtPrior, AttentionPrior] = Field(discriminator="kind")
+    prior: Union[ConvNeXtPrior, AttentionPrior, SearchedPrior, AlignedPrior] = Field(discriminator="kind")
     posterior: Union[ConvNeXtPosterior, WaveNetPosterior] = Field(discriminator="kind")
     flow: Union[ConvNeXtFlow, WaveNetFlow] = Field(discriminator="kind")
     decoder: Union[SourceFilterDecoder, HifiGanDecoder, IstftDecoder] = Field(discriminator="kind")

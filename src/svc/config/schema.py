@@ -41,9 +41,19 @@ class Analysis(Section):
     tracker: Tracker
 
 
+class Text(Section):
+    symbols: Literal["espeak", "characters"] = "espeak"
+    language: Optional[Annotated[str, Field(min_length=1)]] = None  # that of the voice started from, or else en-us
+
+    @property
+    def spoken(self) -> str:
+        return self.language or "en-us"
+
+
 class Data(Section):
     max_clip_seconds: float = Field(ge=1, le=60)
     held_out_share: float = Field(ge=0, le=0.5)
+    alignments: Optional[Annotated[str, Field(min_length=1)]] = None  # a folder, if they are not with the recordings
 
 
 class Loss(Section):
@@ -55,6 +65,19 @@ class Loss(Section):
     feature_matching: Weight
     pitch: Weight = 1  # with a pitch predictor
     subband: Weight = 1  # with an istft decoder whose merge is fixed
+    duration: Weight = 1  # with a text prior
+    contour: Weight = 1  # with an aligned-text prior
+
+
+class FineTuning(Section):
+    """For a text voice that starts from another. Each part's number is its share of the learning rate."""
+
+    rebuild_steps: Annotated[int, Field(ge=0)] = 1000
+    hold_steps: Annotated[int, Field(ge=0)] = 0
+    prior: Weight = 1
+    durations: Weight = 1
+    flow: Weight = 1
+    decoder: Weight = 1
 
 
 class Train(Section):
@@ -106,6 +129,9 @@ class Ipu(Section):
 
 class Infer(Section):
     noise_scale: Weight
+    duration_noise: Weight = 0.8  # this and the next two are for text
+    speed: float = Field(1, ge=0.1, le=10)
+    sentence_pause: float = Field(0.2, ge=0, le=60)
 
 
 class Config(Section):
@@ -119,6 +145,16 @@ class Config(Section):
     train: Train
     infer: Infer
     ipu: Ipu
+    text: Text = Text()
+    fine_tuning: FineTuning = FineTuning()
+
+    @property
+    def reads_text(self) -> bool:
+        return self.model.prior.kind in ("text", "aligned-text")
+
+    @property
+    def searches_alignment(self) -> bool:
+        return self.model.prior.kind == "text"
 
     @property
     def phase_rate(self) -> float:
@@ -140,7 +176,6 @@ class Config(Section):
             ),
             ("audio.hop", audio.hop, "audio.n_fft", audio.n_fft),
             ("audio.mel_bands", audio.mel_bands, "half of audio.n_fft", audio.n_fft // 2),
-            ("train.segment_frames", train.segment_frames, "train.window_frames", train.window_frames),
             ("train.crop_frames", train.crop_frames or 0, "train.segment_frames", train.segment_frames),
             (
                 "train.final_learning_rate",
@@ -148,13 +183,10 @@ class Config(Section):
                 "train.learning_rate",
                 train.learning_rate,
             ),
-            (
-                "train.window_frames",
-                train.window_frames,
-                "the frames in data.max_clip_seconds",
-                round(self.data.max_clip_seconds * audio.frame_rate),
-            ),
         ]
+        longest = ("the frames in data.max_clip_seconds", round(self.data.max_clip_seconds * audio.frame_rate))
+        segment, window = ("train.segment_frames", train.segment_frames), ("train.window_frames", train.window_frames)
+        ordered += [(*segment, *longest)] if self.reads_text else [(*segment, *window), (*window, *longest)]
         if decoder.kind == "source-filter":
             ordered.append(("audio.hop", audio.hop, "half of model.decoder.n_fft", decoder.n_fft // 2))
         elif decoder.samples_per_frame != audio.hop:
@@ -171,11 +203,33 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _fit_the_text(self) -> Self:
+        decoder = self.model.decoder
+        needs_pitch = decoder.kind == "source-filter" or (decoder.kind == "hifi-gan" and decoder.harmonics)
+        if self.searches_alignment and needs_pitch:
+            raise ValueError(
+                "model.decoder needs a pitch, which the prior of kind text does not predict; "
+                "use {kind: hifi-gan, harmonics: false}, or the tts-aligned preset"
+            )
+        if self.reads_text and self.analysis.convention != "svc":
+            raise ValueError("analysis.convention must be svc for a voice that reads text")
+        return self
+
+    @model_validator(mode="after")
     def _fit_the_devices(self) -> Self:
         train, ipu = self.train, self.ipu
         if train.accelerator != "ipu":
             if train.devices > 1:
                 raise ValueError(f"train.devices is {train.devices}, but only IPUs train side by side; use --devices 1")
+        elif self.searches_alignment:
+            raise ValueError(
+                "alignment search (model.prior.kind: text) cannot be part of an IPU's graph; "
+                "use the tts-aligned preset, with alignments from `svc align` or a forced aligner"
+            )
+        elif self.fine_tuning.model_copy(update={"rebuild_steps": 0}) != FineTuning(rebuild_steps=0):
+            raise ValueError(
+                "on an IPU all parts learn at one rate; leave out the shares and hold_steps of fine_tuning"
+            )
         elif train.devices & (train.devices - 1):
             raise ValueError(f"train.devices is {train.devices}, but IPUs come in powers of two; use 1, 2, 4, 8, ...")
         elif ipu.pipeline and not ipu.split_networks:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from svc.config import Config
-from svc.data.cache import Clip, unpack_audio
+from svc.data.cache import Clip, Utterance, unpack_audio
 from svc.dsp.level import smooth_rms
 from svc.dsp.pitch import frame_phase
 from svc.features.conventions import convention_of
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     """Windows of clips. Those past a clip's end are padded, and 0 in `mask`."""
 
     audio: Tensor  # [batch, frames * hop]
-    content: Tensor  # [batch, frames, width]
+    content: Tensor  # [batch, frames, width]; for text, [batch, tokens, 3]: id, duration, and 0 for padding
     f0_hz: Tensor  # [batch, frames], as are the next four
     phase: Tensor
     voiced: Tensor
@@ -58,12 +58,13 @@ class Window(NamedTuple):
     gain: float = 1.0
 
 
-def collate(windows: Sequence[Window], config: Config) -> Batch:
-    rows = [_read(window, config) for window in windows]
+def collate(windows: Sequence[Window], config: Config, tokens: int = 0) -> Batch:
+    """Texts are padded to `tokens`."""
+    rows = [_read(window, config, tokens) for window in windows]
     return Batch(*(torch.from_numpy(np.stack(field)) for field in zip(*rows)))
 
 
-def _read(window: Window, config: Config) -> tuple[np.ndarray, ...]:
+def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]:
     hop = config.audio.hop
     clip, segment, gain = window.example.clip, window.segment, np.float32(window.gain)
     arrays = clip.open()
@@ -73,9 +74,13 @@ def _read(window: Window, config: Config) -> tuple[np.ndarray, ...]:
     audio = np.pad(audio, (0, window.frames * hop - len(audio)))
     f0_hz, voiced = arrays.pitch[:2, frames]
     rms = smooth_rms(arrays.pitch[2], config.model.loudness_frames)[frames]
+    if isinstance(clip, Utterance):
+        content = clip.script(tokens)
+    else:
+        content = convention_of(config).content_at(arrays.content, frames, clip.frames)
     return (
         audio,
-        convention_of(config).content_at(arrays.content, frames, clip.frames),
+        content,
         f0_hz,
         frame_phase(f0_hz, config.phase_rate),
         voiced * mask,
@@ -102,7 +107,10 @@ class BatchSampler:
         size = self.config.train.step_size
         for first in itertools.count(first_step, steps_each):
             steps = range(first, first + steps_each)
-            yield collate([window for step in steps for window in self.draw(step, size)], self.config)
+            yield self.collate([window for step in steps for window in self.draw(step, size)])
+
+    def collate(self, windows: Sequence[Window]) -> Batch:
+        return collate(windows, self.config)
 
     def draw(self, step: int, size: int) -> list[Window]:
         train = self.config.train

@@ -52,6 +52,24 @@ class Clip:
         return Arrays(*(np.load(path, "r").view(np.ndarray) for path in self.paths()))
 
 
+@dataclass(frozen=True)
+class Utterance(Clip):
+    """A whole recording, and what is said in it."""
+
+    source: Path
+    symbols: tuple[str, ...]
+    durations: tuple[int, ...]  # of each of `ids` in frames, if it was aligned
+    text: str = ""
+    ids: tuple[int, ...] = ()
+
+    def script(self, tokens: int = 0) -> np.ndarray:
+        """`[tokens, 3]`, as a batch holds it."""
+        script = np.zeros((max(tokens, len(self.ids)), 3), np.int64)
+        script[: len(self.ids), 0], script[: len(self.durations), 1] = self.ids, self.durations
+        script[: len(self.ids), 2] = 1
+        return script
+
+
 def _array_path(folder: Path, index: int, name: str) -> Path:
     return folder / f"{index}.{name}.npy"
 

@@ -4,26 +4,39 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Collection, NamedTuple
+from types import MappingProxyType
+from typing import Collection, Mapping, NamedTuple
 
 from svc.data.audio import AUDIO_SUFFIXES
+from svc.data.light_speed import Shards
 from svc.errors import UserError
 
 PLAIN_FOLDERS = ("wavs", "wav")  # as in LJSpeech: they name no speaker
 RESULT_MARK = ".out"  # `svc infer` names its results song.out.wav and songs.out/
 
 
+class Transcript(NamedTuple):
+    text: str | Path | None  # the words, or the file that holds them; None for those of the alignment
+    alignment: Path | None
+
+
 class Corpus(NamedTuple):
     speakers: dict[str, list[Path]]
     skipped: list[str]  # a sentence for each audio file that is nobody's
     held_out: frozenset[Path] = frozenset()  # the user's own choice, among `speakers`
+    transcripts: Mapping[Path, Transcript] = MappingProxyType({})
+    shards: Shards | None = None  # if the files are those, instead of recordings
 
     def files(self) -> list[Path]:
         return [path for paths in self.speakers.values() for path in paths]
 
 
 def audio_files(folder: Path) -> list[Path]:
-    """Every audio file under `folder`, in a fixed order. Links are followed once.
+    return [path for path in all_files(folder) if path.suffix.lower() in AUDIO_SUFFIXES]
+
+
+def all_files(folder: Path) -> list[Path]:
+    """Every file under `folder`, in a fixed order. Links are followed once.
 
     Hidden names are ignored, and so are run folders inside it, whose samples are not recordings.
     """
@@ -40,8 +53,7 @@ def audio_files(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        found += [path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES]
+        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
     return found
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 import numpy as np
 from tqdm import tqdm
@@ -17,7 +17,8 @@ from svc.data.corpus import Corpus
 from svc.dsp.chunks import quiet_cuts, split
 from svc.dsp.level import SILENT_RMS, WORKING_RMS
 from svc.errors import AudioError, UserError
-from svc.features.conventions import ContentReader, convention_of
+from svc.features.analysis import Curves
+from svc.features.conventions import ContentReader, Convention, convention_of
 from svc.features.encoder import ContentEncoder
 from svc.progress import progress_bar
 
@@ -25,6 +26,10 @@ ENOUGH_MINUTES = 5
 
 _SHORTEST_SECONDS = 0.3
 _PAUSE_RMS = WORKING_RMS / 100  # a piece that never rises above this is a pause, and teaches nothing
+
+
+class Unusable(AudioError):
+    """A sound file that there is no use for. It is skipped, which is no failure."""
 
 
 @dataclass
@@ -38,6 +43,7 @@ class Prepared:
     failed: list[str] = field(default_factory=list)  # files that could not be read
     reused: int = 0
     computed: int = 0
+    notes: list[str] = field(default_factory=list)
 
     def report(self) -> str:
         lines = [f"Recordings: {self.computed} prepared, {self.reused} from the cache."]
@@ -51,16 +57,19 @@ class Prepared:
                     f"Warning: {name} has under {ENOUGH_MINUTES} minutes of audio, so expect a rough voice. "
                     "Record 10 to 20 minutes if you can."
                 )
+        return "\n".join(lines + self.problems() + warnings)
+
+    def problems(self) -> list[str]:
+        lines = []
         for title, reasons in (("Skipped", self.skipped), ("Failed", self.failed)):
             if reasons:
                 lines += [f"{title} ({len(reasons)}):", *(f"  {reason}" for reason in reasons)]
-        return "\n".join(lines + warnings)
+        return lines + self.notes
 
 
 def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder) -> Prepared:
     """Files that cannot be used are listed in the result; only a corpus with nothing usable is an error."""
     audio = config.audio
-    convention_of(config).require_tracker()
     cache = FeatureCache(
         {
             "sample_rate": audio.sample_rate,
@@ -71,6 +80,19 @@ def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder) -> Prepared
             "encoder": encoder.fingerprint,
         }
     )
+    return gather(corpus, config, cache, lambda path, bar: _pieces(path, config, encoder, bar))
+
+
+def gather(
+    corpus: Corpus,
+    config: Config,
+    cache: FeatureCache,
+    compute: Callable[[Path, tqdm], Iterator[Arrays]],
+    finish: Callable[[Path, list[Clip]], list[Clip]] = lambda _, clips: clips,
+) -> Prepared:
+    """`compute` makes what the cache lacks of a file, and `finish` adds what is never cached."""
+    audio = config.audio
+    convention_of(config).require_tracker()
     result = Prepared(audio.frame_rate, skipped=list(corpus.skipped))
     seconds = {path: AudioFile(path, audio.sample_rate).seconds() for path in corpus.files()}
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s of audio [{elapsed}<{remaining}]"
@@ -89,14 +111,16 @@ def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder) -> Prepared
                     if (found := cache.find(digest)) is not None:
                         result.reused += 1
                     else:
-                        found = cache.store(digest, _pieces(path, config, encoder, bar))
+                        found = cache.store(digest, compute(path, bar))
                         result.computed += 1
                     if not found:
                         short = seconds[path] < _SHORTEST_SECONDS
                         result.skipped.append(
                             f"{path} is {f'shorter than {_SHORTEST_SECONDS} s' if short else 'silent'}."
                         )
-                    (set_aside if path in corpus.held_out else clips).extend(found)
+                    (set_aside if path in corpus.held_out else clips).extend(finish(path, found))
+                except Unusable as error:
+                    result.skipped.append(str(error))
                 except AudioError as error:
                     result.failed.append(str(error))
                 finally:
@@ -110,14 +134,23 @@ def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder) -> Prepared
     return result
 
 
+def is_usable(curves: Curves, config: Config) -> bool:
+    return curves.samples >= _SHORTEST_SECONDS * config.audio.sample_rate and curves.rms.max() > SILENT_RMS
+
+
+def levelled_pitch(curves: Curves, convention: Convention) -> tuple[float, np.ndarray]:
+    """The gain that levels a recording, and its `Arrays.pitch` at that level."""
+    gain = convention.training_gain(curves)
+    return gain, np.stack([convention.fill_gaps(curves.f0_hz), curves.f0_hz > 0, curves.loudness * gain])
+
+
 def _pieces(path: Path, config: Config, encoder: ContentEncoder, bar: tqdm) -> Iterator[Arrays]:
     rate, hop = config.audio.sample_rate, config.audio.hop
     file, convention = AudioFile(path, rate), convention_of(config, device=encoder.device)
     curves = convention.measure(file)
-    if curves.samples < _SHORTEST_SECONDS * rate or curves.rms.max() <= SILENT_RMS:
+    if not is_usable(curves, config):
         return
-    gain = convention.training_gain(curves)
-    pitch = np.stack([convention.fill_gaps(curves.f0_hz), curves.f0_hz > 0, curves.loudness * gain])
+    gain, pitch = levelled_pitch(curves, convention)
     cuts = quiet_cuts(curves.rms, round(config.data.max_clip_seconds * config.audio.frame_rate))
     content_of = ContentReader(config, encoder)
     for start, stop, samples in zip(cuts, cuts[1:], split(file, cuts, hop)):

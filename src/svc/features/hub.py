@@ -54,7 +54,7 @@ class HubFile(NamedTuple):
             return HubFile(match[2], unquote(match[4]), bool(match[1]), unquote(match[3]))
         if "://" in text:
             raise UserError(f"{text} is not a file on huggingface.co. Download it, and give --init-from its path.")
-        match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.(pth|safetensors))", text)
+        match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.(pth|safetensors|onnx))", text)
         return HubFile(match[1], match[2]) if match and not Path(text.partition("/")[0]).exists() else None
 
     def __str__(self) -> str:

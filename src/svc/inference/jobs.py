@@ -32,6 +32,18 @@ def plan_jobs(source: Path, output: Path | None, keep_suffix: bool = False) -> l
     else:
         suffix = source.suffix if keep_suffix and is_writable(source) else ".wav"
         jobs = [Job(source, output or source.with_name(source.stem + RESULT_MARK + suffix))]
+    return _checked(jobs)
+
+
+def plan_speech(text_file: Path | None, output: Path | None) -> Path:
+    """By default `story.txt` goes to `story.out.wav` beside it, and other text to `speech.out.wav`."""
+    named = text_file or Path("speech")
+    if output is not None and (output.is_dir() or not output.suffix):
+        output = output / f"{named.stem}.wav"
+    return _checked([Job(named, output or named.parent / f"{named.stem}{RESULT_MARK}.wav")])[0].output
+
+
+def _checked(jobs: list[Job]) -> list[Job]:
     sources = {_identity(job.source) for job in jobs if job.source.exists()}
     for job in jobs:
         check_output_format(job.output)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from pydantic import BaseModel
-from torch import nn
+from torch import Tensor, nn
 
 from svc.config import Config
-from svc.models.decoders.hifi_gan import HifiGanDecoder
+from svc.config.schema import Audio
+from svc.dsp.mel import MelSpectrogram
+from svc.models.decoders.hifi_gan import HifiGanDecoder, PlainHifiGanDecoder
 from svc.models.decoders.istft import IstftDecoder
 from svc.models.decoders.source_filter import SourceFilterDecoder
 from svc.models.decoders.upsampler import Shape
@@ -16,8 +18,11 @@ from svc.models.discriminators import Discriminators, MelDiscriminator, PeriodDi
 from svc.models.flow import Flow, convnext_flow, wavenet_flow
 from svc.models.pitch_predictor import PitchPredictor
 from svc.models.posterior import ConvNeXtPosterior, WaveNetPosterior
+from svc.models.priors.aligned import AlignedPrior
 from svc.models.priors.attention import AttentionPrior
 from svc.models.priors.convnext import ConvNeXtPrior
+from svc.models.priors.searched import SearchedPrior
+from svc.models.text_vits import TextVits
 from svc.models.vits import Vits
 
 
@@ -29,7 +34,10 @@ def _prior(config: Config, content_width: int) -> nn.Module:
     model = config.model
     if model.prior.kind == "attention":
         return AttentionPrior(content_width, model.latent, **_arguments(model.prior, "pitch_predictor"))
-    return ConvNeXtPrior(content_width, model.latent, model.speaker_channels, **_arguments(model.prior))
+    sizes = content_width, model.latent, model.speaker_channels
+    if model.prior.kind == "aligned-text":
+        return AlignedPrior(*sizes, config.phase_rate, **_arguments(model.prior))
+    return (SearchedPrior if model.prior.kind == "text" else ConvNeXtPrior)(*sizes, **_arguments(model.prior))
 
 
 def _pitch_predictor(config: Config) -> PitchPredictor | None:
@@ -48,6 +56,16 @@ def _posterior(config: Config) -> nn.Module:
     return ConvNeXtPosterior(audio.mel_bands, model.latent, model.speaker_channels, **_arguments(model.posterior))
 
 
+def build_mel(audio: Audio) -> MelSpectrogram:
+    sizes = audio.sample_rate, audio.n_fft, audio.hop, audio.mel_bands
+    return MelSpectrogram(*sizes, audio.window, audio.mel_low_hz, audio.mel_high_hz)
+
+
+def posterior_input(config: Config, mel: MelSpectrogram, waveform: Tensor) -> Tensor:
+    """The kind of spectrogram that the posterior encoder reads."""
+    return mel.stft(waveform).magnitude() if config.model.posterior.kind == "wavenet" else mel(waveform)
+
+
 def _flow(config: Config) -> Flow:
     model = config.model
     build = wavenet_flow if model.flow.kind == "wavenet" else convnext_flow
@@ -61,13 +79,16 @@ def _decoder(config: Config) -> nn.Module:
             model.latent, model.speaker_channels, audio.sample_rate, audio.hop, **_arguments(decoder)
         )
     shape = Shape(*(getattr(decoder, name) for name in Shape._fields))
+    if decoder.kind == "hifi-gan" and not decoder.harmonics:
+        return PlainHifiGanDecoder(model.latent, model.speaker_channels, shape)
     if decoder.kind == "hifi-gan":
         return HifiGanDecoder(model.latent, model.speaker_channels, decoder.source_rate or audio.sample_rate, shape)
     return IstftDecoder(model.latent, shape, **_arguments(decoder, *Shape._fields))
 
 
 def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
-    return Vits(
+    """For a voice that reads text, `content_width` is the number of rows in its table of symbols."""
+    return (TextVits if config.reads_text else Vits)(
         nn.Embedding(speakers, config.model.speaker_channels),
         _prior(config, content_width),
         _posterior(config),

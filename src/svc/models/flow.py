@@ -41,8 +41,10 @@ def convnext_flow(latent: int, speaker_channels: int, channels: int, layers: int
     return Flow(shifts)
 
 
-def wavenet_flow(latent: int, speaker_channels: int, channels: int, layers: int, couplings: int) -> Flow:
-    shifts = [WaveNet(latent // 2, latent // 2, speaker_channels, channels, layers) for _ in range(couplings)]
+def wavenet_flow(
+    latent: int, speaker_channels: int, channels: int, layers: int, couplings: int, dilation: int = 1
+) -> Flow:
+    shifts = [WaveNet(latent // 2, latent // 2, speaker_channels, channels, layers, dilation) for _ in range(couplings)]
     for parameter in (parameter for shift in shifts for parameter in shift.output.parameters()):
         nn.init.zeros_(parameter)
     return Flow(shifts)

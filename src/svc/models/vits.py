@@ -46,6 +46,12 @@ class Vits(nn.Module):
         latent = posterior.sample(torch.randn_like(posterior.mean)) * mask
         return Latents(prior, posterior, latent, self.flow(latent, speaker, mask))
 
+    def explain(
+        self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor
+    ) -> tuple[Latents, dict[str, Tensor]]:
+        """`encode`, and the losses that the prior has of its own."""
+        return self.encode(content, spectrum, controls, speaker, mask), {}
+
     def predict_pitch(
         self, content: Tensor, controls: Controls, contour: Tensor, speaker: Tensor, mask: Tensor
     ) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from svc.errors import UserError
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
-from svc.voice import SPEAKER_TABLE, DamagedFile, Model, write_model_file
+from svc.voice import SPEAKER_TABLE, SYMBOL_TABLE, TRAINING_ONLY, DamagedFile, Model, write_model_file
 
 
 def random_state(device: torch.device) -> dict[str, Tensor]:
@@ -42,21 +42,18 @@ def save_checkpoint(path: Path, module: VoiceModule, origin: Origin) -> None:
 def restore_checkpoint(module: VoiceModule, file: Model, reset_optimizer: bool = False) -> list[str]:
     """Weights and optimiser state, with notes on what was left out. The random state is set apart, later."""
     assert file.training is not None
-    speakers = len(module.info.speakers)
     for name, network in module.networks().items():
-        weights = file.tensors(name)
-        if SPEAKER_TABLE in weights:
-            weights[SPEAKER_TABLE] = _with_rows(weights[SPEAKER_TABLE], speakers)
         try:
-            network.load_state_dict(weights)
+            network.load_state_dict(_grown(file.tensors(name), module))
         except RuntimeError:
             raise DamagedFile(
                 f"The weights in {file.path} do not fit its config. Delete it to use the one before."
             ) from None
-    module.adam_state = {
-        name: _with_rows(value, speakers) if name.startswith(f"generator.{SPEAKER_TABLE}.exp_avg") else value
-        for name, value in file.tensors(_optimizer_group(module)).items()
-    }
+    module.adam_state = file.tensors("ipu_adamw") if module.on_ipu else _grown(file.tensors("adamw"), module)
+    has_grown = (len(module.info.speakers), module.info.content_width) != (
+        len(file.info.speakers),
+        file.info.content_width,
+    )
     if file.training["scaler"]:
         module.scaler.load_state_dict(file.training["scaler"])
     if reset_optimizer:
@@ -65,16 +62,26 @@ def restore_checkpoint(module: VoiceModule, file: Model, reset_optimizer: bool =
         cause = "Optimiser state does not move between IPUs and other devices"
     elif not module.adam_state:
         cause = f"{file.path} has no usable optimiser state"
-    elif module.on_ipu and speakers != len(file.info.speakers):
-        cause = "An IPU's optimiser state cannot grow with the speaker table"
+    elif module.on_ipu and has_grown:
+        cause = "An IPU's optimiser state cannot grow with the speaker table or the symbols"
     else:
         return []
     module.adam_state, module.progress.optimizer_since = {}, module.progress.step
     return [f"{cause}. The weights are kept; the optimiser starts afresh and warms up."]
 
 
+def _grown(tensors: dict[str, Tensor], module: VoiceModule) -> dict[str, Tensor]:
+    """Weights, or their optimiser state, with rows for the speakers and symbols added since they were stored."""
+    grown = dict(tensors)
+    for table, rows in ((SPEAKER_TABLE, len(module.info.speakers)), (SYMBOL_TABLE, module.info.content_width)):
+        grown.update(
+            {name: _with_rows(value, rows) for name, value in tensors.items() if table in name and value.dim()}
+        )
+    return grown
+
+
 def _with_rows(table: Tensor, rows: int) -> Tensor:
-    """Speakers added since the checkpoint start as the average of the others."""
+    """New rows start as the average of the others."""
     return torch.cat([table, table.mean(0, keepdim=True).expand(rows - len(table), -1)])
 
 
@@ -90,6 +97,10 @@ def take_weights(module: VoiceModule, file: Model) -> list[str]:
         rows[new[0]] = weights[SPEAKER_TABLE].mean(0)
     table = zip(module.info.speakers, module.objective.generator.speaker_table.weight.detach())
     weights[SPEAKER_TABLE] = torch.stack([rows.get(speaker.name, random) for speaker, random in table])
+    if module.config.reads_text:
+        own = module.objective.generator.state_dict()
+        weights[SYMBOL_TABLE] = _with_rows(weights[SYMBOL_TABLE], module.info.content_width)
+        weights = {**{name: value for name, value in own.items() if name.startswith(TRAINING_ONLY)}, **weights}
     stored: dict[str, dict[str, Tensor]] = {"discriminator": file.tensors("discriminator")}
     for key, value in weights.items():
         part, _, name = key.partition(".")

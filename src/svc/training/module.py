@@ -16,10 +16,18 @@ from svc.errors import UserError
 from svc.models.build import build_discriminator
 from svc.training.compiled import CompiledStrategy
 from svc.training.objective import Objective, Terms, adversarial_terms, discriminator_loss
-from svc.training.schedule import Plan, Progress, plan_step
+from svc.training.schedule import Plan, Progress, plan_step, rate_share
 from svc.voice import VoiceInfo
 
 _AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+# The first that a weight's name starts with is its part in `config.fine_tuning`.
+_INHERITED = {
+    "prior.duration_posterior.": None,
+    "prior.durations.": "durations",
+    "prior.": "prior",
+    "flow.": "flow",
+    "decoder.": "decoder",
+}
 _MOST_SKIPPED = 25  # updates in a row; float16 needs about 16 to find its loss scale
 
 
@@ -59,8 +67,12 @@ class VoiceModule(L.LightningModule):
             return [compiled.make_optimizer(self.objective, self.adam_state)]
         train, optimizers = self.config.train, []
         for prefix, network in self.networks().items():
+            parts: dict[str | None, dict[str, nn.Parameter]] = {}
+            for name, parameter in network.named_parameters():
+                starts = [part for start, part in _INHERITED.items() if name.startswith(start)]
+                parts.setdefault(starts[0] if starts and self.progress.fine_tuning else None, {})[name] = parameter
             optimizer = torch.optim.AdamW(
-                network.parameters(),
+                [{"params": list(named.values()), "part": part} for part, named in parts.items()],
                 train.learning_rate,
                 (train.betas[0], train.betas[1]),
                 weight_decay=train.weight_decay,
@@ -68,7 +80,7 @@ class VoiceModule(L.LightningModule):
             )
             stored = {
                 index: {key: self.adam_state.pop(f"{prefix}.{name}.{key}") for key in ("step", "exp_avg", "exp_avg_sq")}
-                for index, (name, _) in enumerate(network.named_parameters())
+                for index, name in enumerate(name for named in parts.values() for name in named)
                 if f"{prefix}.{name}.step" in self.adam_state
             }
             optimizer.load_state_dict({**optimizer.state_dict(), "state": stored})
@@ -129,10 +141,12 @@ class VoiceModule(L.LightningModule):
         limit = self.config.train.clip_norm or float("inf")
         norms = []
         for optimizer, rate in zip(optimizers, (plan.generator_rate, plan.discriminator_rate)):
-            (group,) = optimizer.param_groups
-            group["lr"] = rate
+            for group in optimizer.param_groups:
+                group["lr"] = rate * rate_share(group["part"], self.progress, self.config)
             self.scaler.unscale_(optimizer)
-            norms.append(nn.utils.clip_grad_norm_(group["params"], limit))
+            norms.append(
+                nn.utils.clip_grad_norm_([x for group in optimizer.param_groups for x in group["params"]], limit)
+            )
         if torch.stack(norms).isfinite().all():
             self._skipped = 0
             for optimizer in optimizers:

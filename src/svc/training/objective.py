@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from svc.config import Config
 from svc.data.batches import Batch
+from svc.models.build import posterior_input
 from svc.models.decoders.istft import IstftDecoder
 from svc.models.discriminators import Discriminators, Sound
 from svc.models.pitch_predictor import contour, to_height
@@ -40,16 +41,16 @@ class Objective(nn.Module):
         self.subband_loss = SubbandLoss(decoder.bands) if decoder.kind == "istft" and decoder.merge == "fixed" else None
 
     def reconstruct(self, batch: Batch) -> Reconstruction:
-        generator, train = self.generator, self.config.train
+        generator = self.generator
         controls, mask, speaker = batch.controls(), batch.mask.unsqueeze(1), generator.speaker(batch.speaker)
         content, real = batch.content.transpose(1, 2), batch.segment_audio
-        wanted, whole = self.spectra(real), train.segment_frames == train.window_frames
-        if self.config.model.posterior.kind == "wavenet":
-            spectrum = wanted.magnitude if whole else self.spectra.mel.stft(batch.audio).magnitude()
+        wanted, whole = self.spectra(real), batch.segment.shape == batch.mask.shape
+        if whole:
+            spectrum = wanted.magnitude if self.config.model.posterior.kind == "wavenet" else wanted.mel
         else:
-            spectrum = wanted.mel if whole else self.spectra.mel(batch.audio)
-        latents = generator.encode(content, spectrum, controls, speaker, mask)
-        terms = {"kl": losses.kl_divergence(latents, mask)}
+            spectrum = posterior_input(self.config, self.spectra.mel, batch.audio)
+        latents, own = generator.explain(content, spectrum, controls, speaker, mask)
+        terms = {"kl": losses.kl_divergence(latents, mask), **own}
         if generator.pitch_predictor is not None:
             terms["pitch"] = self._pitch_loss(content, controls, speaker, mask)
 

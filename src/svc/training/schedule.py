@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from svc.config.schema import Train
+from svc.config.schema import Config, Train
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Progress:
     optimizer_since: int = 0  # the step from which the learning rate last warmed up
     adversarial_since: int | None = None  # the step at which the discriminators joined
     best_error: float | None = None
+    fine_tuning: bool = False  # a text voice that started from another
 
     def done(self, train: Train) -> float:
         """From 0 to 1, by whichever budget is closer to running out."""
@@ -31,6 +32,14 @@ class Plan(NamedTuple):
     generator_rate: float
     discriminator_rate: float
     adversarial_weight: float  # 0 until the discriminators join
+
+
+def rate_share(part: str | None, progress: Progress, config: Config) -> float:
+    """Of the generator's rate, for a part that came from another voice. It waits until the new parts have settled."""
+    if part is None:
+        return 1.0
+    waited = (progress.step - config.fine_tuning.hold_steps + 1) / (config.train.warmup_steps + 1)
+    return getattr(config.fine_tuning, part) * min(1.0, max(0.0, waited))
 
 
 def plan_step(progress: Progress, train: Train) -> Plan:

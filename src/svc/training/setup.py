@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Optional, Sequence
 
 from svc.config import DEFAULT_PRESET, Config, apply_settings, load_config
-from svc.config.load import read_tree, with_edits
+from svc.config.load import check_config, read_tree, with_edits
 from svc.data.corpus import Corpus, find_corpus, folder_name
+from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError
 from svc.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
 from svc.training.origin import Origin
@@ -19,8 +20,8 @@ DEFAULT_DATA = Path("dataset_raw")
 
 # What weights depend on. An encoder may move, so it is compared by its fingerprint instead of its name.
 _SIGNAL_KEYS = ("analysis.convention", "content.centring", "audio.sample_rate", "audio.hop")
-_VOICE_KEYS = (*_SIGNAL_KEYS, "audio.", "content.layer", "content.projection", "model.")
-_RUN_KEYS = (*_VOICE_KEYS, "discriminator.")
+_VOICE_KEYS = (*_SIGNAL_KEYS, "audio.", "content.layer", "content.projection", "text.symbols", "model.")
+_RUN_KEYS = (*_VOICE_KEYS, "text.", "discriminator.")
 
 OpenStart = Callable[[str, Optional[Config]], Model]
 
@@ -77,16 +78,23 @@ def _resumed_run(
         raise UserError(f"{resume.path} holds no training state. Start a new run with --init-from {resume.path}.")
     stored, origin = resume.info.config, Origin.stored_in(resume.training)
     data, before = data or Path(origin.data), Path(origin.data)
-    elsewhere = before.exists() and data.resolve() != before.resolve()
-    if not insisted and data.is_dir() and (elsewhere or not origin.shares_recordings_with(find_corpus(data))):
-        raise UserError(
-            f"{run.folder} was trained on other recordings than those in {data}. Name a new run with -m, "
-            f"or go on with these: svc train {shlex.quote(str(data))} -m {shlex.quote(str(run.folder))}"
-        )
     own = read_tree(run.config if run.config.exists() else stored)
     given = origin.source if source is None else read_tree(source)
     named = [str(run.config), *([source] if isinstance(source, str) else []), *(["the flags"] if settings else [])]
     config = with_edits(own, origin.source or {}, given or {}, settings, " with ".join(named))
+    elsewhere = before.exists() and data.resolve() != before.resolve()
+    same_task = config.model.prior.kind == stored.model.prior.kind
+    if (
+        not insisted
+        and data.is_dir()
+        and same_task
+        and (elsewhere or not origin.shares_recordings_with(find_data(data, config)))
+    ):
+        raise UserError(
+            f"{run.folder} was trained on other recordings than those in {data}. Name a new run with -m, "
+            f"or go on with these: svc train {shlex.quote(str(data))} -m {shlex.quote(str(run.folder))}"
+        )
+    config = fit_to_data(config, data)
     _require_same(stored, config, _RUN_KEYS, run.folder, "Leave it as it was, or start a new run with another -m.")
     asked = any(setting.partition("=")[0].strip() == "train.max_minutes" for setting in settings)
     new_time_budget = asked or config.train.max_minutes != stored.train.max_minutes
@@ -113,24 +121,52 @@ def _new_run(
     name = init_from if chosen is None else init_from or chosen.train.init_from
     origin = Origin(str(data.resolve()), read_tree(source or DEFAULT_PRESET))
     if chosen is not None and name in (None, "none"):
-        return Setup(run, data, origin, chosen, None, None, True)
-    if not isinstance(source, Config):
-        find_corpus(data)  # before a download, which a mistyped folder would waste
+        config = fit_to_data(chosen, data)
+        notes = [f"To fit the shards, {change}." for change in _differences(chosen, config)]
+        return Setup(run, data, origin, config, None, None, True, notes)
+    # Before a download, which a mistyped folder would waste.
+    if chosen is not None and not isinstance(source, Config):
+        find_data(data, chosen)
+    elif not data.is_dir() and chosen is None:
+        find_corpus(data)
     start = open_start(str(name), chosen)
     theirs = start.info.config
     if chosen is None:
         # The model's own shape and losses, but not the budget or the device of the run that made it.
-        fresh = load_config("sing-44k" if theirs.analysis.convention == "so-vits" else DEFAULT_PRESET).train
+        fresh = load_config(_nearest_preset(theirs)).train
         kept = {key: getattr(fresh, key) for key in ("max_minutes", "max_steps", "accelerator", "devices", "precision")}
         chosen = apply_settings(theirs.model_copy(update={"train": theirs.train.model_copy(update=kept)}), settings)
-    if theirs.analysis.convention == "so-vits":  # base weights, of which `take_weights` uses the parts that fit
+    config = _with_widths_of(theirs, chosen)
+    if theirs.reads_text and theirs.model.prior.kind == chosen.model.prior.kind:
+        config = _with_shape_of(theirs, chosen)
+        if fit_to_data(config, data) != config:
+            raise UserError(f"{start.path} reads espeak-ng's phonemes, which the shards do not hold. Drop --init-from.")
+    elif theirs.reads_text or chosen.reads_text:
+        raise UserError(
+            f"{start.path} has a prior of kind {theirs.model.prior.kind}, but this config's is "
+            f"{chosen.model.prior.kind}. Use -c {_nearest_preset(theirs)}, or drop --init-from."
+        )
+    elif theirs.analysis.convention == "so-vits":  # base weights, of which `take_weights` uses the parts that fit
         _require_same(theirs, chosen, _SIGNAL_KEYS, start.path, "Leave out -c, or build on the sing-44k preset.")
     else:
         _require_same(theirs, chosen, _VOICE_KEYS, start.path, "Leave it as it was, or drop --init-from.")
-    config = _with_widths_of(theirs, chosen)
     changed = _differences(chosen, config)
     notes = [f"To fit {start.path.name}, {' and '.join(changed)}."] if changed else []
     return Setup(run, data, origin, config, None, start, True, [*start.notes, *notes])
+
+
+def _nearest_preset(config: Config) -> str:
+    if config.reads_text:
+        return "tts" if config.searches_alignment else "tts-aligned"
+    return "sing-44k" if config.analysis.convention == "so-vits" else DEFAULT_PRESET
+
+
+def _with_shape_of(theirs: Config, config: Config) -> Config:
+    """A text voice brings its own networks and symbols. It may be taught another language."""
+    ours, tree = config.model_dump(), theirs.model_dump(include={"audio", "model", "text"})
+    tree["text"]["language"] = config.text.language or theirs.text.language
+    tree["model"]["prior"]["dropout"] = ours["model"]["prior"]["dropout"]
+    return check_config({**ours, **tree}, "the settings, with the shape of the voice to start from")
 
 
 def _with_widths_of(theirs: Config, config: Config) -> Config:

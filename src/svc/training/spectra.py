@@ -10,8 +10,9 @@ from torch.nn import functional as F
 
 from svc.config.schema import Audio, Loss
 from svc.dsp.exact import full_precision
-from svc.dsp.mel import MelSpectrogram, mel_filters
+from svc.dsp.mel import mel_filters
 from svc.dsp.stft import Stft
+from svc.models.build import build_mel
 
 _FLATNESS_BANDS, _DETAIL_BANDS = 24, 32
 
@@ -44,15 +45,7 @@ class Spectra(nn.Module):
     def __init__(self, audio: Audio, loss: Loss) -> None:
         super().__init__()
         self.loss = loss
-        self.mel = MelSpectrogram(
-            audio.sample_rate,
-            audio.n_fft,
-            audio.hop,
-            audio.mel_bands,
-            audio.window,
-            audio.mel_low_hz,
-            audio.mel_high_hz,
-        )
+        self.mel = build_mel(audio)
         self.short_stft = Stft(audio.hop, audio.hop // 2)
         self.register_buffer("wide", _averages(audio.sample_rate, audio.n_fft, _FLATNESS_BANDS), persistent=False)
         self.register_buffer("short", _averages(audio.sample_rate, audio.hop, _DETAIL_BANDS), persistent=False)

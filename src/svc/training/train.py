@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Callable, NamedTuple
 
 import numpy as np
@@ -13,8 +15,11 @@ from svc import runtime
 from svc.config import Config
 from svc.data.batches import BatchSampler, Example
 from svc.data.cache import Clip
-from svc.data.corpus import Corpus, find_corpus
+from svc.data.corpus import Corpus
 from svc.data.prepare import Prepared, prepare
+from svc.data.prepare_speech import prepare_speech
+from svc.data.speech_batches import SpeechSampler
+from svc.data.speech_corpus import find_data
 from svc.features.encoder import load_encoder
 from svc.training.checkpoint import restore_checkpoint, take_weights
 from svc.training.fit import fit
@@ -22,6 +27,7 @@ from svc.training.ipu.sdk import check_ready
 from svc.training.ipu.strategy import IpuStrategy
 from svc.training.module import VoiceModule
 from svc.training.origin import sample_recordings
+from svc.training.rebuild import rebuild
 from svc.training.schedule import Progress
 from svc.training.setup import Setup
 from svc.voice import Speaker, VoiceInfo
@@ -48,22 +54,21 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         check_ready(config)
     else:
         precision = runtime.choose_precision(config.train.precision, device)
-    corpus = _with_stored_name(setup.corpus or find_corpus(setup.data), setup)
+    corpus = _with_stored_name(setup.corpus or find_data(setup.data, config), setup)
     setup = replace(setup, origin=replace(setup.origin, recordings=sample_recordings(corpus)))
     for note in setup.notes:
         say(note)
     runtime.keep_freed_memory()
 
-    encoder = load_encoder(config.content, device)
-    if earlier := setup.resume or setup.init_from:
-        encoder.require(earlier.info.encoder_fingerprint, "--set content.encoder=FOLDER", earlier.info.content_width)
-    config = config.model_copy(update={"content": config.content.model_copy(update={"encoder": encoder.model})})
-    with setup.run.claim():
-        prepared = prepare(corpus, config, encoder)
+    with ExitStack() as held:
+        claim = partial(held.enter_context, setup.run.claim())
+        prepared, info = (
+            _prepare_speech(setup, corpus, claim) if config.reads_text else _prepare(setup, corpus, device, claim)
+        )
         say(prepared.report())
         known = [*(setup.resume.info.speakers if setup.resume else []), *setup.speakers]
-        info = VoiceInfo(config, _speakers(known, prepared), encoder.width, encoder.fingerprint)
-        del encoder
+        info = replace(info, speakers=_speakers(known, prepared))
+        config = info.config
 
         torch.manual_seed(config.train.seed)
         module = VoiceModule(info, precision)
@@ -76,7 +81,12 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         elif setup.init_from:
             notes = [f"Starting from the weights of {setup.init_from.path}."]
             say("\n".join(notes + take_weights(module, setup.init_from)))
-        sampler = BatchSampler(_examples(prepared.training, info), config)
+        sampler = (SpeechSampler if config.reads_text else BatchSampler)(_examples(prepared.training, info), config)
+        if setup.init_from and config.reads_text:
+            progress.fine_tuning = True
+            if not setup.init_from.has_posterior() and config.fine_tuning.rebuild_steps:
+                say("Rebuilding the parts that only training needs, from the voice's own speech.")
+                progress.seconds += rebuild(module.objective, sampler.examples, device)
         held_out = _examples(prepared.held_out, info)
         if module.on_ipu:
             outcome = _fit_on_ipus(module, setup, sampler, held_out, say)
@@ -84,6 +94,29 @@ def train(setup: Setup, say: Say = print) -> Outcome:
             say(f"Training on {device.type} in precision {precision}. Ctrl-C saves and stops.")
             outcome = Outcome(progress, True, *fit(module, setup, sampler.batches(progress.step), held_out, device))
         return outcome._replace(failed_files=len(prepared.failed))
+
+
+def _prepare(
+    setup: Setup, corpus: Corpus, device: torch.device, claim: Callable[[], object]
+) -> tuple[Prepared, VoiceInfo]:
+    """`claim` takes the run's folder, and so makes it: an encoder that fails to load should leave none behind."""
+    config = setup.config
+    encoder = load_encoder(config.content, device)
+    if earlier := setup.resume or setup.init_from:
+        encoder.require(earlier.info.encoder_fingerprint, "--set content.encoder=FOLDER", earlier.info.content_width)
+    config = config.model_copy(update={"content": config.content.model_copy(update={"encoder": encoder.model})})
+    claim()
+    return prepare(corpus, config, encoder), VoiceInfo(config, [], encoder.width, encoder.fingerprint)
+
+
+def _prepare_speech(setup: Setup, corpus: Corpus, claim: Callable[[], object]) -> tuple[Prepared, VoiceInfo]:
+    config, earlier = setup.config, setup.resume or setup.init_from
+    if config.data.alignments:  # so that the run resumes from any folder
+        absolute = str(Path(config.data.alignments).expanduser().resolve())
+        config = config.model_copy(update={"data": config.data.model_copy(update={"alignments": absolute})})
+    prepared, symbols = prepare_speech(corpus, config, earlier.info.symbols if earlier else None)
+    claim()
+    return prepared, VoiceInfo(config, [], symbols.rows, "", symbols.ids)
 
 
 def _fit_on_ipus(

@@ -1,4 +1,4 @@
-"""Converts held-out clips back into their own voice, for a score and for listening."""
+"""Makes held-out clips again, from their content or their text, for a score and for listening."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from svc.data.batches import Batch, Example, Window, collate
+from svc.models.build import posterior_input
+from svc.models.text_vits import Delivery, TextVits
 from svc.training.objective import Objective
 
 _MOST_CLIPS = 12
@@ -31,17 +33,38 @@ def validate(objective: Objective, examples: Sequence[Example], device: torch.de
     random, samples = torch.Generator().manual_seed(0), []
     generator.eval()
     for example in chosen:
-        frames = min(example.clip.frames, round(_LONGEST_SECONDS * config.audio.frame_rate))
+        frames = example.clip.frames
+        if not config.reads_text:
+            frames = min(frames, round(_LONGEST_SECONDS * config.audio.frame_rate))
         batch = collate([Window(example, 0, frames, range(frames))], config)
         batch = Batch(*(field.to(device) for field in batch))
         latent_noise = torch.randn(1, config.model.latent, frames, generator=random) * config.infer.noise_scale
         noises = latent_noise.to(device), torch.randn(batch.audio.shape, generator=random).to(device)
         with torch.no_grad():
-            made = generator(batch.content.transpose(1, 2), batch.controls(), batch.speaker, *noises)
-            results = batch.audio, made, objective.spectra.mel(batch.audio), objective.spectra.mel(made)
+            if isinstance(generator, TextVits):
+                timed = _at_recorded_pace(objective, generator, batch, *noises)
+                delivery = Delivery(config.infer.speed, config.infer.noise_scale, config.infer.duration_noise)
+                made = generator.speak(
+                    batch.content[..., 0], batch.speaker, config.audio.hop, delivery, random
+                ).waveform
+            else:
+                made = timed = generator(batch.content.transpose(1, 2), batch.controls(), batch.speaker, *noises)
+            results = batch.audio, made, objective.spectra.mel(batch.audio), objective.spectra.mel(timed)
         samples.append(Sample(example.speaker, *(result[0].cpu() for result in results)))
     generator.train()
     return samples
+
+
+def _at_recorded_pace(
+    objective: Objective, generator: TextVits, batch: Batch, latent_noise: Tensor, source_noise: Tensor
+) -> Tensor:
+    """The text with the recording's own durations, so that the two can be compared frame by frame."""
+    controls, speaker, mask = batch.controls(), generator.speaker(batch.speaker), batch.mask.unsqueeze(1)
+    spectrum = posterior_input(objective.config, objective.spectra.mel, batch.audio)
+    with torch.random.fork_rng([mask.device] if mask.is_cuda else []):
+        latents, _ = generator.align(batch.content.transpose(1, 2), spectrum, controls, speaker, mask, noise=0)
+    latent = generator.flow.inverse(latents.prior.sample(latent_noise), speaker, mask)
+    return generator.decoder(latent, controls, speaker, mask, source_noise)
 
 
 def mel_error(samples: Sequence[Sample]) -> float:

@@ -1,4 +1,4 @@
-"""HiFi-GAN with a harmonic source added at every rate (a neural source-filter). It wants a GPU."""
+"""HiFi-GAN, plain or with a harmonic source added at every rate (a neural source-filter). It wants a GPU."""
 
 from __future__ import annotations
 
@@ -15,6 +15,25 @@ from svc.models.types import Controls
 
 _HARMONICS = 9
 _SINE_LEVEL, _NOISE_LEVEL = 0.1, 0.003
+
+
+class PlainHifiGanDecoder(nn.Module):
+    """The pitch reaches it only through the latent."""
+
+    def __init__(self, latent: int, speaker_channels: int, shape: Shape) -> None:
+        super().__init__()
+        self.input = NormedConv1d(latent, shape.channels, 7)
+        self.speaker = nn.Conv1d(speaker_channels, shape.channels, 1)
+        self.stages = nn.ModuleList(Stage(shape, number) for number in range(len(shape.upsample_rates)))
+        self.output = NormedConv1d(shape.channels >> len(self.stages), 1, 7, bias=False)
+
+    def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
+        x = self.input(latent * mask) + self.speaker(speaker)
+        if x.device.type == "cpu":  # where narrow convolutions are up to twice as fast with the channels last
+            x = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
+        for stage in self.stages:
+            x = stage(x)
+        return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
 
 
 class HifiGanDecoder(nn.Module):

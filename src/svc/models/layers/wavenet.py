@@ -19,11 +19,15 @@ def gate(x: Tensor, condition: Tensor) -> Tensor:
 class WaveNet(nn.Module):
     """Maps `[batch, inputs, frames]` to `[batch, outputs, frames]`; masked frames affect no others."""
 
-    def __init__(self, inputs: int, outputs: int, speaker_channels: int, channels: int, layers: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, speaker_channels: int, channels: int, layers: int, dilation: int = 1
+    ) -> None:
         super().__init__()
         self.input = nn.Conv1d(inputs, channels, 1)
         self.speaker = NormedConv1d(speaker_channels, 2 * channels * layers, 1)
-        self.gated = nn.ModuleList(NormedConv1d(channels, 2 * channels, _KERNEL) for _ in range(layers))
+        self.gated = nn.ModuleList(
+            NormedConv1d(channels, 2 * channels, _KERNEL, dilation=dilation**number) for number in range(layers)
+        )
         # Each gives a residual and a skip. Nothing follows the last, so it has only the skip.
         widths = [2 * channels] * (layers - 1) + [channels]
         self.mixes = nn.ModuleList(NormedConv1d(channels, width, 1) for width in widths)

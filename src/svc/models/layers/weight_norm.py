@@ -40,6 +40,10 @@ class NormedConv1d(_WeightNorm):
         self.stride, self.dilation, self.padding, self.groups = stride, dilation, dilation * (kernel // 2), groups
 
     def forward(self, x: Tensor) -> Tensor:
+        """`x` is `[batch, channels, frames]`, or `[batch, channels, 1, frames]` to keep its memory layout."""
+        if x.dim() == 4:
+            steps = (1, self.stride), (0, self.padding), (1, self.dilation)
+            return F.conv2d(x, self.weight.unsqueeze(2), self.bias, *steps, self.groups)
         return F.conv1d(x, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups)
 
 
@@ -62,4 +66,6 @@ class NormedUpsample(_WeightNorm):
         self.rate, self.padding = rate, (kernel - rate) // 2
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.dim() == 4:
+            return F.conv_transpose2d(x, self.weight.unsqueeze(2), self.bias, (1, self.rate), (0, self.padding))
         return F.conv_transpose1d(x, self.weight, self.bias, self.rate, self.padding)

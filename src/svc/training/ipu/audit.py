@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Iterator, NamedTuple
 
 import torch
+from torch import Tensor
 
 from svc.config import Config
 from svc.data.batches import Batch
@@ -16,6 +17,7 @@ from svc.training.objective import Objective
 IPU_BYTES = 900e6  # of a Mk2, for code and data together
 
 _SPEAKERS = 2
+_FRAMES_PER_TOKEN = 4
 _MOST_TRACED_FRAMES = 1024
 _PIPELINE_DEPTH = 3  # micro-batches that the first of two IPUs has under way
 
@@ -40,6 +42,9 @@ def audit(config: Config, content_width: int, half: bool) -> Audit:
 
     A trace holds every tensor it sees, so a large batch is traced as two items, and its memory is extrapolated.
     """
+    if config.reads_text:  # every utterance is padded to the longest
+        longest = round(config.data.max_clip_seconds * config.audio.frame_rate)
+        config = config.model_copy(update={"train": config.train.model_copy(update={"window_frames": longest})})
     wanted = config.train.batch_size
     size = wanted if wanted * config.train.window_frames <= _MOST_TRACED_FRAMES else min(wanted, 2)
     with torch.random.fork_rng(devices=[]):
@@ -66,7 +71,7 @@ def _batch(config: Config, content_width: int, size: int, padded: bool) -> Batch
     start = 0 if padded else frames - kept
     return Batch(
         audio=audio,
-        content=torch.randn(size, frames, content_width),
+        content=_script(mask, content_width) if config.reads_text else torch.randn(size, frames, content_width),
         f0_hz=100 + 300 * torch.rand(size, frames),
         phase=torch.rand(size, frames),
         voiced=torch.rand(size, frames).round() * mask,
@@ -76,6 +81,11 @@ def _batch(config: Config, content_width: int, size: int, padded: bool) -> Batch
         segment=torch.arange(start, start + kept).repeat(size, 1),
         segment_audio=audio[:, start * hop : (start + kept) * hop].clone(),
     )
+
+
+def _script(mask: Tensor, symbols: int) -> Tensor:
+    used = mask[:, _FRAMES_PER_TOKEN - 1 :: _FRAMES_PER_TOKEN].long()
+    return torch.stack([torch.randint(symbols, used.shape) * used, _FRAMES_PER_TOKEN * used, used], 2)
 
 
 def _difference(first: Trace, second: Trace) -> Iterator[Finding]:

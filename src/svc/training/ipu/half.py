@@ -11,7 +11,8 @@ from torch.overrides import TorchFunctionMode
 
 from svc.dsp.exact import in_full_precision
 
-_PRODUCTS = (F.linear, F.conv1d, F.conv2d, F.conv_transpose1d, torch.matmul, Tensor.matmul, Tensor.__matmul__)
+_CONVOLUTIONS = (F.conv1d, F.conv2d, F.conv_transpose1d, F.conv_transpose2d)
+_PRODUCTS = (*_CONVOLUTIONS, F.linear, torch.matmul, Tensor.matmul, Tensor.__matmul__)
 
 
 class HalfProducts(TorchFunctionMode):

@@ -1,0 +1,71 @@
+# tts: text to speech, shaped like a Piper medium voice. It finds its own alignments.
+#
+# On a CPU, start from a voice: svc train DATA -c tts --init-from en_US-ljspeech-medium
+# From nothing it needs hours of speech and a GPU (docs/speech.md).
+# Settings that are left out are those of sing-fast, which `svc init` explains.
+version: 1
+extends: sing-fast
+
+text:
+  symbols: espeak         # espeak-ng's phonemes, or characters
+  language: null          # such as de or en-gb; null for that of the voice started from, or else en-us
+
+train:
+  max_minutes: 45
+  save_minutes: 5
+  batch_size: 4           # whole utterances; on a GPU, 16 to 32
+  segment_frames: 48      # how much of each is turned into sound; there are 86 frames in a second
+  quieter_db: 0
+  learning_rate: 1e-3
+  final_learning_rate: 2e-5
+  clip_norm: 500
+  adversarial_start: 0
+  crop_frames: 32
+
+fine_tuning:              # with --init-from
+  rebuild_steps: 1000     # to fit the parts that a Piper voice comes without; at most 15% of max_minutes
+  hold_steps: 50          # in which only those parts and the discriminators learn
+  prior: 0.05             # each inherited part's share of the learning rate
+  durations: 0.2
+  flow: 0.2
+  decoder: 0.2
+
+infer:
+  noise_scale: 0.667      # variation in the sound
+  duration_noise: 0.5     # and in the rhythm
+  speed: 1
+  sentence_pause: 0.2     # seconds
+
+data:
+  max_clip_seconds: 20    # longer recordings are skipped, since their text cannot be split
+
+loss:
+  kl: 1
+  duration: 1
+
+# The rest fixes the voice's shape. With --init-from, that voice's is used instead.
+
+audio:
+  sample_rate: 22050
+  hop: 256
+  n_fft: 1024
+
+model:                    # docs/config.md lists each kind's settings
+  latent: 192
+  speaker_channels: 64
+  prior:
+    kind: text
+  posterior:
+    channels: 256
+    layers: 4
+  flow:
+    kind: wavenet
+  decoder:
+    kind: hifi-gan
+    harmonics: false
+    channels: 256
+    upsample_rates: [8, 8, 4]
+    upsample_kernels: [16, 16, 8]
+    block_kernels: [3, 5, 7]
+    block_dilations: [[1, 2], [2, 6], [3, 12]]
+    block_depth: 1

@@ -1,0 +1,67 @@
+"""`svc infer` with a text."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from svc.errors import UserError
+from svc.files import decode_text, read_text
+
+STANDARD_INPUT = Path("-")
+
+
+def speak(
+    text: str | None,
+    text_file: Path,
+    model: Path | None,
+    config: Path | None,
+    output: Path | None,
+    speaker: str | None,
+    seed: int,
+    accelerator: str,
+    noise_scale: float | None,
+    speed: float,
+    duration_noise: float | None,
+    sentence_pause: float | None,
+    language: str | None,
+    normalize: bool,
+) -> None:
+    """`text_file` is read if there is no `text`."""
+    from svc.inference.jobs import plan_speech
+
+    output = plan_speech(None if text_file == STANDARD_INPUT else text_file, output)
+    if text is None and text_file == STANDARD_INPUT:
+        text = decode_text(sys.stdin.buffer.read(), "Standard input")
+        if not text.strip():
+            raise UserError("There is nothing to do. Give a recording, --text, --text-file, or text on standard input.")
+    elif text is None:
+        text = read_text(text_file)
+
+    from svc import runtime
+    from svc.cli.models import open_model
+    from svc.data.audio import write_audio
+    from svc.inference.speak import Narrator
+    from svc.progress import progress_bar
+    from svc.text.symbols import named
+
+    device, opened = runtime.choose_device(accelerator), open_model(model, config)
+    if not opened.info.config.reads_text:
+        raise UserError(
+            f"{opened.path} converts recordings, and cannot read text. Give it a recording, or use a voice that "
+            "was trained with -c tts, or one of Piper's, as in -m en_US-ljspeech-medium."
+        )
+    number = opened.info.speaker_number(speaker)
+    runtime.keep_freed_memory()
+    narrator = Narrator(opened.voice(), device)
+    passage = narrator.read(text, language)
+    if passage.lacking:
+        click.echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)
+    delivery = narrator.delivery(speed, noise_scale, duration_noise)
+    sentences = narrator.speak(passage, number, delivery, seed, sentence_pause, normalize)
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
+    with progress_bar("Speaking", len(passage.sentences), layout, iterable=sentences, leave=False, delay=2) as counted:
+        write_audio(output, counted, opened.info.config.audio.sample_rate)
+    click.echo(click.format_filename(output))

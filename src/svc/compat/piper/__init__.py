@@ -1,0 +1,1 @@
+"""Piper's voices: NAME.onnx beside NAME.onnx.json."""

@@ -1,0 +1,142 @@
+"""Finds a Piper voice, on disk or on the hub, and opens it as one of our models."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any, Dict, List, Optional
+
+import torch
+from pydantic import BaseModel, PositiveFloat, ValidationError
+
+from svc.compat.piper.graph import SPEAKERS, SYMBOLS, read_graph
+from svc.compat.piper.weights import model_settings, our_weights
+from svc.config import Config, load_config
+from svc.config.load import check_config
+from svc.errors import UserError
+from svc.features.hub import HubFile
+from svc.files import read_text
+from svc.text.symbols import BLANK, END, START
+from svc.voice import ImportedModel, Speaker, VoiceInfo
+
+REPOSITORY = "rhasspy/piper-voices"
+
+_HUB_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-([^/\\]+)-(x_low|low|medium|high)")
+_SYMBOL_KINDS = {"espeak": "espeak", "text": "characters"}
+
+
+class _Audio(BaseModel):
+    sample_rate: int
+
+
+class _Espeak(BaseModel):
+    voice: str
+
+
+class _Inference(BaseModel):
+    noise_scale: float = 0.667
+    length_scale: PositiveFloat = 1
+    noise_w: float = 0.8
+
+
+class _Card(BaseModel):
+    """What we use of NAME.onnx.json."""
+
+    audio: _Audio
+    espeak: _Espeak
+    phoneme_id_map: Dict[str, List[int]]
+    phoneme_type: str = "espeak"
+    inference: _Inference = _Inference()
+    speaker_id_map: Optional[Dict[str, int]] = None
+    vowel_clusters: Optional[List[List[str]]] = None
+
+
+def find_voice(name: Path) -> Path | None:
+    """The .onnx file that `name` means, if any. A name like en_US-ljspeech-medium is downloaded, once."""
+    if name.suffix.lower() == ".onnx" and not name.is_dir():
+        return name
+    if name.name.lower().endswith(".onnx.json"):
+        return name.with_suffix("")
+    match = None if name.exists() else _HUB_NAME.fullmatch(str(name))
+    if match is None:
+        return None
+    if Path(f"{name}.onnx").is_file():
+        return Path(f"{name}.onnx")
+    try:
+        return download(HubFile(REPOSITORY, f"{match[2]}/{match[1]}/{match[3]}/{match[4]}/{name}.onnx"))
+    except UserError as error:
+        raise UserError(
+            f"{error}\nCheck your connection, and the name against https://huggingface.co/{REPOSITORY}. "
+            "Or give the path of a .onnx file."
+        ) from None
+
+
+def download(file: HubFile) -> Path:
+    file._replace(name=f"{file.name}.json").download()
+    return file.download()
+
+
+def open_voice(path: Path, target: Config | None = None, card_path: Path | None = None) -> ImportedModel:
+    """`target` supplies the settings that the voice does not: by default, those of the tts preset."""
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. Give a Piper voice's path, or a name like en_US-ljspeech-medium.")
+    card_path = card_path or Path(f"{path}.json")
+    card, graph = _read_card(card_path), read_graph(path)
+    try:
+        config = _config(card, model_settings(graph), target, path)
+        rows = len(graph.weights[SYMBOLS])
+        names = {number: name for name, number in (card.speaker_id_map or {}).items()}
+        count = len(graph.weights[SPEAKERS]) if SPEAKERS in graph.weights else 1
+        speakers = [Speaker(names.get(n, str(n) if count > 1 else path.stem), None, None, None) for n in range(count)]
+        info = VoiceInfo(config, speakers, rows, "", _symbols(card, rows, card_path))
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            fresh = info.build().state_dict()
+        per_stage = len(config.model_dump()["model"]["decoder"]["block_kernels"])
+        return ImportedModel(path, info, {"generator": our_weights(graph, fresh, per_stage)})
+    except (KeyError, ValueError, IndexError, ZeroDivisionError) as error:
+        raise UserError(
+            f"{path} is not a Piper voice that svc can read: its weights differ from VITS's at {error}. "
+            "Use the file as Piper exported it, neither quantised nor optimised."
+        ) from None
+
+
+def _read_card(path: Path) -> _Card:
+    if not path.is_file():
+        raise UserError(f"{path} is missing. A Piper voice is two files: download it to beside the .onnx.")
+    try:
+        card = _Card.model_validate(json.loads(read_text(path)))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"])) or "the top level"
+        raise UserError(f"In {path}, {key}: {problem['msg'].lower()}. Download it again.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not JSON ({error}). Download it again.") from None
+    if card.phoneme_type not in _SYMBOL_KINDS:
+        raise UserError(
+            f"{path} has phoneme_type {card.phoneme_type}, but svc reads espeak and text. Use another voice."
+        )
+    return card
+
+
+def _symbols(card: _Card, rows: int, path: Path) -> dict[str, list[int]]:
+    """Piper's default table lists diphthongs that only some voices were trained with."""
+    clusters = {"".join(cluster) for cluster in card.vowel_clusters or []}
+    ids = {
+        symbol: own for symbol, own in card.phoneme_id_map.items() if own and (len(symbol) == 1 or symbol in clusters)
+    }
+    if not {BLANK, START, END} <= set(ids) or not all(0 <= number < rows for own in ids.values() for number in own):
+        raise UserError(f"The phoneme_id_map in {path} does not fit the voice. Use the .onnx.json that came with it.")
+    return ids
+
+
+def _config(card: _Card, model: dict[str, Any], target: Config | None, path: Path) -> Config:
+    tree = (target if target and target.searches_alignment else load_config("tts")).model_dump()
+    tree["model"].update(model)
+    tree["audio"].update(sample_rate=card.audio.sample_rate, hop=math.prod(model["decoder"]["upsample_rates"]))
+    tree["text"] = {"symbols": _SYMBOL_KINDS[card.phoneme_type], "language": card.espeak.voice}
+    noise_scale, length_scale, noise_w = card.inference.model_dump().values()
+    tree["infer"].update(noise_scale=noise_scale, speed=1 / length_scale, duration_noise=noise_w)
+    return check_config(tree, str(path))

@@ -1,0 +1,119 @@
+"""Forced alignments: Praat's TextGrid, long and short, and the Montreal Forced Aligner's JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple, Sequence
+
+from svc.errors import UserError
+from svc.files import read_text, write_text
+from svc.text.timing import Interval
+
+SUFFIXES = (".textgrid", ".json")
+
+# Both text forms are the same run of strings, numbers and <flags>. The long one adds labels, which mean nothing.
+_TOKEN = re.compile(r'"([^"]*(?:""[^"]*)*)"|!.*|([^\s="]+)')
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+class Alignment(NamedTuple):
+    seconds: float
+    phones: Sequence[Interval]
+    words: Sequence[Interval]  # may be empty
+
+
+def read_alignment(path: Path) -> Alignment:
+    text = read_text(path)
+    seconds, tiers = (_from_json if path.suffix.lower() == ".json" else _from_textgrid)(text, path)
+
+    def tier(kind: str) -> list[list[Interval]]:
+        """With several speakers, the aligner's names are like "anna - phones"."""
+        return [found for name, found in tiers if name.lower().rpartition(" - ")[2].strip() in (kind, f"{kind}s")]
+
+    phones, words = tier("phone") or tier("phoneme"), tier("word")
+    if len(phones) != 1:
+        names = ", ".join(name for name, _ in tiers) or "none"
+        raise UserError(f"{path} should have one tier named phones; its tiers are: {names}. Rename or remove some.")
+    time = 0.0
+    for start, end, label in phones[0]:
+        if not (time - 1e-3 <= start <= end <= seconds + 1e-3 and math.isfinite(seconds)):
+            raise UserError(f"{path}: the phone {label!r} from {start} to {end} s is out of order. Align it again.")
+        time = end
+    return Alignment(seconds, phones[0], words[0] if words else [])
+
+
+def _from_json(text: str, path: Path) -> tuple[float, list[tuple[str, list[Interval]]]]:
+    try:
+        tree = json.loads(text)
+        tiers = [
+            (name, [Interval(float(start), float(end), str(label)) for start, end, label in tier["entries"]])
+            for name, tier in tree["tiers"].items()
+            if tier.get("type", "interval").lower().startswith("interval")
+        ]
+        return float(tree.get("end") or max(entry.end for _, entries in tiers for entry in entries)), tiers
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
+        raise UserError(
+            f"{path} is not the Montreal Forced Aligner's JSON ({type(error).__name__}: {error}). Export it again."
+        ) from None
+
+
+def _values(text: str) -> Iterator[tuple[int, str | float]]:
+    for match in _TOKEN.finditer(text):
+        if match[1] is not None:
+            yield match.start(), match[1].replace('""', '"')
+        elif match[2] and _NUMBER.fullmatch(match[2]):
+            yield match.start(), float(match[2])
+
+
+def _from_textgrid(text: str, path: Path) -> tuple[float, list[tuple[str, list[Interval]]]]:
+    if "TextGrid" not in text[:200] or "ooTextFile" not in text[:100]:
+        raise UserError(f"{path} is not a TextGrid in text form. In Praat, use Save as text file.")
+    values = _values(text)
+
+    def take(kind: type) -> Any:
+        place, value = next(values, (None, None))
+        if place is None:
+            raise UserError(f"{path} ends before its last interval. Export it again.")
+        if not isinstance(value, kind) or value == math.inf:
+            line, wanted = text.count("\n", 0, place) + 1, "a number" if kind is float else "a quoted label"
+            raise UserError(f"{path}, line {line}: expected {wanted}, not {str(value)[:30]!r}. Export it again.")
+        return value
+
+    _, _, _, seconds = take(str), take(str), take(float), take(float)
+    tiers = []
+    for _ in range(int(take(float))):
+        kind, name, _, _, count = take(str), take(str), take(float), take(float), int(take(float))
+        if kind == "IntervalTier":
+            tiers.append((name, [Interval(take(float), take(float), take(str)) for _ in range(count)]))
+        else:
+            for _ in range(count):
+                take(float), take(str)
+    return seconds, tiers
+
+
+def write_textgrid(path: Path, alignment: Alignment) -> None:
+    """In the long form, with what the intervals leave uncovered as empty ones."""
+    span = ["xmin = 0", f"xmax = {alignment.seconds:.6f}"]
+    lines = [
+        'File type = "ooTextFile"',
+        'Object class = "TextGrid"',
+        "",
+        *span,
+        "tiers? <exists>",
+        "size = 2",
+        "item []:",
+    ]
+    for number, (name, intervals) in enumerate((("words", alignment.words), ("phones", alignment.phones)), 1):
+        filled, time = [], 0.0
+        for interval in [*intervals, Interval(alignment.seconds, alignment.seconds, "")]:
+            filled += [each for each in (Interval(time, interval.start, ""), interval) if each.end - each.start > 1e-6]
+            time = interval.end
+        tier = ['class = "IntervalTier"', f'name = "{name}"', *span, f"intervals: size = {len(filled)}"]
+        for place, (start, end, label) in enumerate(filled, 1):
+            fields = f"xmin = {start:.6f}", f"xmax = {end:.6f}", 'text = "{}"'.format(label.replace('"', '""'))
+            tier += [f"intervals [{place}]:", *(f"    {field}" for field in fields)]
+        lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
+    write_text(path, "\n".join(lines) + "\n")

@@ -1,0 +1,47 @@
+"""Batches of whole utterances of like length, each a pure function of the seed and the step."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+
+from svc.config import Config
+from svc.data.batches import Batch, BatchSampler, Example, Window, collate
+from svc.data.cache import Utterance
+
+_ROUND_STEPS = 16  # so many steps' examples are drawn together and sorted by length
+_PAD_FRAMES, _PAD_TOKENS = 16, 8  # few distinct shapes, since convolution libraries plan for each
+
+
+class SpeechSampler(BatchSampler):
+    """Speakers are drawn equally often, and so are a speaker's clips. On an IPU all are padded to the longest."""
+
+    def __init__(self, examples: Sequence[Example], config: Config) -> None:
+        super().__init__(examples, config)
+        speakers = np.array([example.speaker for example in examples])
+        chances = 1 / np.bincount(speakers)[speakers]
+        self.chances = chances / chances.sum()
+        self.frames = np.array([example.clip.frames for example in examples])
+
+    def draw(self, step: int, size: int) -> list[Window]:
+        train, (number, turn) = self.config.train, divmod(step, _ROUND_STEPS)
+        random = np.random.default_rng([train.seed, number, _ROUND_STEPS])
+        drawn = random.choice(len(self.examples), _ROUND_STEPS * size, p=self.chances)
+        buckets = drawn[np.argsort(self.frames[drawn], kind="stable")].reshape(_ROUND_STEPS, size)
+        chosen = buckets[random.permutation(_ROUND_STEPS)[turn]]
+        random, windows = np.random.default_rng([train.seed, step]), []
+        for index in chosen:
+            frames, overshoot = int(self.frames[index]), train.segment_frames // 4
+            room = max(0, frames - train.segment_frames)
+            start = int(np.clip(random.integers(-overshoot, room + overshoot + 1), 0, room))
+            windows.append(Window(self.examples[index], 0, frames, range(start, start + train.segment_frames)))
+        return windows
+
+    def collate(self, windows: Sequence[Window]) -> Batch:
+        fixed = self.config.train.accelerator == "ipu"
+        clips = [example.clip for example in (self.examples if fixed else (window.example for window in windows))]
+        frames = max(self.config.train.segment_frames, *(clip.frames for clip in clips))
+        tokens = max(len(clip.ids) for clip in clips if isinstance(clip, Utterance))
+        padded = [window._replace(frames=frames + -frames % _PAD_FRAMES) for window in windows]
+        return collate(padded, self.config, tokens + -tokens % _PAD_TOKENS)

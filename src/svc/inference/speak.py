@@ -1,0 +1,76 @@
+"""Speaks a text, a sentence at a time."""
+
+from __future__ import annotations
+
+from typing import Iterator, NamedTuple
+
+import numpy as np
+import torch
+
+from svc.dsp.level import limit_peaks
+from svc.errors import UserError
+from svc.models.text_vits import Delivery, TextVits
+from svc.text.sentences import breaths, read_sentences
+from svc.text.symbols import is_sound, named
+from svc.voice import Voice
+
+
+class Passage(NamedTuple):
+    sentences: list[list[int]]  # as ids
+    lacking: list[str]  # the symbols that were left out, since the voice does not have them
+
+
+class Narrator:
+    def __init__(self, voice: Voice, device: torch.device | str = "cpu") -> None:
+        if not isinstance(voice.generator, TextVits):
+            raise UserError("This voice converts recordings, and cannot read text. Train one that can with -c tts.")
+        self.config, self.symbols = voice.info.config, voice.info.symbols
+        self.generator, self.device = voice.generator.to(device).eval(), device
+
+    def read(self, text: str, language: str | None = None) -> Passage:
+        """`language` replaces the voice's own."""
+        settings = self.config.text.model_copy(update={"language": language or self.config.text.language})
+        sentences, lacking = [], []
+        for sentence in read_sentences(text, settings):
+            for part in breaths(sentence):
+                symbols, absent = self.symbols.speakable(self.symbols.split(part))
+                lacking += absent
+                if any(map(is_sound, symbols)):
+                    sentences.append(self.symbols.encode(symbols, self.config.searches_alignment))
+        if not sentences:
+            cause = f"The voice lacks all of its symbols: {named(lacking)}" if lacking else "It holds no words"
+            raise UserError(f"There is nothing to speak in the text. {cause}. Give some words in {settings.spoken}.")
+        return Passage(sentences, sorted(set(lacking)))
+
+    def delivery(
+        self, speed: float = 1, noise_scale: float | None = None, duration_noise: float | None = None
+    ) -> Delivery:
+        """The voice's own, where nothing is given. `speed` multiplies its own."""
+        own = self.config.infer
+        noise_scale = own.noise_scale if noise_scale is None else noise_scale
+        return Delivery(
+            own.speed * speed, noise_scale, own.duration_noise if duration_noise is None else duration_noise
+        )
+
+    def speak(
+        self,
+        passage: Passage,
+        speaker: int = 0,
+        delivery: Delivery | None = None,
+        seed: int = 0,
+        pause_seconds: float | None = None,
+        normalize: bool = False,
+    ) -> Iterator[np.ndarray]:
+        """A block for each sentence, with the pause before it. Its take depends only on the seed and its place."""
+        audio, delivery = self.config.audio, delivery or self.delivery()
+        pause = self.config.infer.sentence_pause / delivery.speed if pause_seconds is None else pause_seconds
+        number = torch.tensor([speaker], device=self.device)
+        for place, ids in enumerate(passage.sentences):
+            random = torch.Generator().manual_seed(int(np.random.SeedSequence([seed, place]).generate_state(1)[0]))
+            with torch.inference_mode():
+                spoken = self.generator.speak(
+                    torch.tensor([ids], device=self.device), number, audio.hop, delivery, random
+                )
+            samples = spoken.waveform[0].cpu().numpy()
+            samples = limit_peaks(samples / max(np.abs(samples).max(), 1e-4) if normalize else samples, audio.hop)
+            yield np.pad(samples, (round(pause * audio.sample_rate) if place else 0, 0))

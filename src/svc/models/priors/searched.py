@@ -1,0 +1,76 @@
+"""VITS's text prior: a transformer gives each token a Gaussian, and a search finds the frames that fit it."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from svc.dsp.exact import full_precision
+from svc.models.alignment import alignment_matrix, search_alignment
+from svc.models.durations import DurationPosterior, StochasticDurations
+from svc.models.layers.attention import TransformerLayer
+from svc.models.priors.text import LONGEST_TOKEN_FRAMES, Expectation, Reading, Script, TextPrior
+from svc.models.types import Controls, Gaussian
+
+
+class SearchedPrior(TextPrior):
+    def __init__(
+        self,
+        symbols: int,
+        latent: int,
+        speaker_channels: int,
+        channels: int,
+        layers: int,
+        heads: int,
+        feed_forward_channels: int,
+        kernel: int,
+        dropout: float,
+        duration_channels: int,
+        duration_couplings: int,
+    ) -> None:
+        super().__init__()
+        self.symbol_table = nn.Embedding(symbols, channels)
+        nn.init.normal_(self.symbol_table.weight, std=channels**-0.5)
+        self.layers = nn.ModuleList(
+            TransformerLayer(channels, heads, feed_forward_channels, kernel, dropout) for _ in range(layers)
+        )
+        self.output = nn.Conv1d(channels, 2 * latent, 1)
+        self.durations = StochasticDurations(channels, speaker_channels, duration_channels, duration_couplings)
+        self.duration_posterior = DurationPosterior(duration_channels)
+
+    def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Gaussian]:
+        """The hidden states and each token's Gaussian. `ids` is `[batch, tokens]` and `mask` `[batch, 1, tokens]`."""
+        x = self.symbol_table(ids).transpose(1, 2) * self.symbol_table.embedding_dim**0.5
+        for layer in self.layers:
+            x = layer(x, mask)
+        return x * mask, Gaussian(*(self.output(x) * mask).float().chunk(2, 1))
+
+    def expect(self, script: Script, flowed: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Expectation:
+        token_mask = script.mask.unsqueeze(1)
+        hidden, tokens = self(script.ids, token_mask)
+        with torch.no_grad():
+            durations = search_alignment(_log_likelihood(flowed, tokens), script.mask.sum(1), mask.sum((1, 2)))
+        loss = self.durations.loss(self.duration_posterior, durations, hidden, speaker, token_mask)
+        return Expectation(_spread(tokens, durations, mask.shape[2]), durations, {"duration": loss})
+
+    def read(self, ids: Tensor, speaker: Tensor, speed: float, noise: Tensor) -> Reading:
+        mask = torch.ones_like(noise[:, :1])
+        hidden, tokens = self(ids, mask)
+        durations = torch.ceil(self.durations(hidden, speaker, mask, noise) / speed).clamp(1, LONGEST_TOKEN_FRAMES)
+        frames = int(durations.sum())
+        unused = noise.new_zeros(1, frames)  # the pitch and the loudness are in the latent
+        return Reading(_spread(tokens, durations, frames), durations, Controls(*[unused] * len(Controls._fields)))
+
+
+def _log_likelihood(flowed: Tensor, tokens: Gaussian) -> Tensor:
+    """Of each frame under each token's Gaussian, up to a constant, as `[batch, frames, tokens]`."""
+    with full_precision():
+        frames, precision = flowed.float().transpose(1, 2), torch.exp(-2 * tokens.log_scale)
+        fixed = (tokens.log_scale + 0.5 * tokens.mean.square() * precision).sum(1, keepdim=True)
+        return frames @ (tokens.mean * precision) - 0.5 * frames.square() @ precision - fixed
+
+
+def _spread(tokens: Gaussian, durations: Tensor, frames: int) -> Gaussian:
+    with full_precision():
+        path = alignment_matrix(durations, frames)
+        return Gaussian(tokens.mean @ path, tokens.log_scale @ path)

@@ -1,0 +1,74 @@
+"""A voice's symbols, and the ids that its networks know them by."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Iterable, Mapping, Sequence
+
+BLANK, START, END = "_", "^", "$"
+
+_STRESS_MARKS = "ˈˌ"
+# What may stand in for a mark that a voice never met, best first. Any pause is closer than none.
+_OTHER_PAUSES = {".": ",", "?": ".,", "!": ".,", ":": ",.", ";": ",.", ",": ". ", "-": " "}
+
+
+@dataclass(frozen=True)
+class Symbols:
+    """`ids` is Piper's `phoneme_id_map`, and `rows` the size of the embedding, which may have rows to spare."""
+
+    ids: Mapping[str, Sequence[int]] = field(default_factory=lambda: {BLANK: [0], START: [1], END: [2], " ": [3]})
+    rows: int = 4
+
+    def split(self, sentence: str) -> list[str]:
+        """Into code points, except where the voice has a longer symbol."""
+        longer = sorted((symbol for symbol in self.ids if len(symbol) > 1), key=len, reverse=True)
+        symbols, place = [], 0
+        while place < len(sentence):
+            symbols.append(next((each for each in longer if sentence.startswith(each, place)), sentence[place]))
+            place += len(symbols[-1])
+        return symbols
+
+    def including(self, symbols: Iterable[str]) -> Symbols:
+        """With a new row for each of `symbols` that is new. No id changes."""
+        new = sorted(set(symbols) - set(self.ids))
+        return Symbols({**self.ids, **{each: [row] for row, each in enumerate(new, self.rows)}}, self.rows + len(new))
+
+    def speakable(self, symbols: Iterable[str]) -> tuple[list[str], list[str]]:
+        """What the voice can say of `symbols`, and what it lacks."""
+        kept, lacking = [], []
+        for symbol in symbols:
+            options = [each for each in (symbol, *_OTHER_PAUSES.get(symbol, "")) if each in self.ids]
+            kept += options[:1]
+            lacking += [] if options else [symbol]
+        return kept, lacking
+
+    def encode(self, symbols: Sequence[str], blanks: bool) -> list[int]:
+        """A sentence's ids, from `START` to `END`."""
+        return [number for symbol in tokens(symbols, blanks) for number in self.ids[symbol]]
+
+
+def tokens(symbols: Sequence[str], blanks: bool) -> list[str]:
+    """A sentence between `START` and `END`. Blanks give alignment search somewhere to put each transition."""
+    spaced = [each for symbol in (START, *symbols) for each in ((symbol, BLANK) if blanks else (symbol,))]
+    return [*spaced, END]
+
+
+def is_sound(symbol: str) -> bool:
+    """Whether it takes time of its own, unlike a stress mark or a space."""
+    return any(unicodedata.category(character) in ("Ll", "Lu", "Lo", "Mc") for character in symbol)
+
+
+def is_boundary(symbol: str) -> bool:
+    """Whether it lies between words, where there may be a pause."""
+    return symbol in (START, END) or (symbol not in "'-_" and unicodedata.category(symbol[0])[0] in "PZ")
+
+
+def is_stress(symbol: str) -> bool:
+    """Stress marks belong to the sound after them, and other marks to the one before."""
+    return symbol in _STRESS_MARKS
+
+
+def named(symbols: Iterable[str]) -> str:
+    """For a message; a combining mark alone is hard to see."""
+    return ", ".join(f"{each!r} (U+{ord(each[0]):04X})" for each in sorted(set(symbols)))
