@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import TINY, save_encoder, svc, write_song
+from tone_speech import ALIGNED, TTS, write_corpus
 
 from svc.data import synthetic
 
@@ -60,4 +61,26 @@ def trained(tmp_path_factory, duet, config_file, _private_cache):
         "--set",
         "train.adversarial_start=0.9",
     )
+    return run
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """Transcribed and aligned recordings of two speakers."""
+    return write_corpus(tmp_path_factory.mktemp("data") / "tones")
+
+
+@pytest.fixture(scope="session")
+def searched_run(tmp_path_factory, tones, _private_cache):
+    run = tmp_path_factory.mktemp("runs") / "searched"
+    fast = ["--set", "train.learning_rate=8e-3", "--set", "train.adversarial_start=0.95"]
+    svc("train", tones, "-c", TTS, "-m", run, "--max-steps", 250, *fast)
+    return run
+
+
+@pytest.fixture(scope="session")
+def aligned_run(tmp_path_factory, tones, _private_cache):
+    run = tmp_path_factory.mktemp("runs") / "aligned"
+    fast = ["--set", "train.learning_rate=1e-2", "--set", "train.adversarial_start=0.95"]
+    svc("train", tones, "-c", ALIGNED, "-m", run, "--max-steps", 300, *fast)
     return run

@@ -7,6 +7,7 @@ import torch
 from helpers import ARCHITECTURES, decibels, random_batch, shake, svc, tiny_module
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tone_speech import ALIGNED, TTS
 
 from svc.data.batches import Batch
 from svc.dsp.stft import InverseStft, Stft
@@ -73,3 +74,18 @@ def test_a_run_learns_and_moves_to_the_cpu_and_back(duet, config_file, architect
     assert "random.cuda" in stored
     assert all(value.isfinite().all() for value in stored.values())
     assert stored["adamw.generator.speaker_table.weight.step"] > 120  # float16 skips some while it finds its scale
+
+
+@pytest.mark.parametrize("file", [TTS, ALIGNED])
+@pytest.mark.parametrize("precision", ["32", "auto"])
+def test_a_text_voice_learns_fine_tunes_and_speaks_as_on_the_cpu(tones, file, precision):
+    on_gpu = ["-c", file, "--accelerator", "cuda", "--precision", precision]
+    svc("train", tones, *on_gpu, "--max-steps", 150, "--set", "train.learning_rate=5e-3")
+    mel = [event.value for event in EventAccumulator("logs/tones/tensorboard").Reload().Scalars("train/mel")]
+    assert mel[-1] < 0.8 * mel[0]
+    svc("export", "-o", "voice.safetensors")
+    assert "Rebuilding" in svc("train", tones, *on_gpu, "-m", "tuned", "--init-from", "voice.safetensors")
+    for device in ("cpu", "cuda"):
+        svc("infer", "--text", "abc ba.", "-m", "tuned", "-s", "low", "-o", f"{device}.wav", "-d", device)
+    wanted, found = (soundfile.read(f"{device}.wav")[0] for device in ("cpu", "cuda"))
+    assert decibels(found - wanted) < decibels(wanted) - 20

@@ -49,7 +49,13 @@ def plant(monkeypatch):
     return lambda fault: monkeypatch.setattr(SourceFilterDecoder, "forward", lambda *args: fault(original(*args)))
 
 
-@pytest.mark.parametrize("preset", presets())
+def test_alignment_search_is_refused_with_the_preset_to_use(tones):
+    for command in (["doctor", "--ipu"], ["train", tones, "--accelerator", "ipu"]):
+        output = svc(*command, "-c", "tts", status=1)
+        assert "alignment search" in output and "tts-aligned" in output
+
+
+@pytest.mark.parametrize("preset", [name for name in presets() if name != "tts"])
 @pytest.mark.parametrize("precision", ["32", "16-mixed"])
 def test_every_preset_passes(preset, precision, encoder_folder):
     settings = ["--set", f"content.encoder={encoder_folder}", "--set", f"train.precision={precision}"]

@@ -83,10 +83,11 @@ def test_it_trains_resumes_and_converts(target, duet, config_file, settings):
     assert soundfile.read(Path("out.wav"))[0].std() > 0.01
 
 
-@pytest.mark.parametrize("preset", presets())
-def test_each_preset_compiles(preset, duet, encoder_folder):
+@pytest.mark.parametrize("preset", [name for name in presets() if name != "tts"])
+def test_each_preset_compiles(preset, duet, tones, encoder_folder):
     options = ["--set", f"content.encoder={encoder_folder}", "--set", "ipu.target=compile-only"]
     options += ["--set", "content.layer=2", "--init-from", "none"]
     if load_config(preset).discriminator.kind == "full":
         options += ["--set", "train.batch_size=1"]
-    assert "compiles" in svc("train", duet, "-c", preset, "--accelerator", "ipu", *options)
+    data = tones if load_config(preset).reads_text else duet
+    assert "compiles" in svc("train", data, "-c", preset, "--accelerator", "ipu", *options)

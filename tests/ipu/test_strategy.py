@@ -14,6 +14,7 @@ import torch
 from helpers import random_batch, shake, svc, tiny_module, write_song
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tone_speech import ALIGNED
 
 from svc.data.batches import BatchSampler
 from svc.runs import Run, find_model
@@ -59,6 +60,15 @@ def test_it_learns_logs_saves_tears_down_and_converts(stand_in, train, duet):
     svc("infer", duet / "baritone" / "0.flac", "-s", "alto", "-o", "out.wav")
     audio, rate = soundfile.read("out.wav")
     assert len(audio) == 1.5 * rate and audio.std() > 0.01
+
+
+def test_an_aligned_text_voice_trains_in_one_fixed_shape(stand_in, tones):
+    svc("train", tones, "-c", ALIGNED, "--accelerator=ipu", "--max-steps", 60, "--set", "train.learning_rate=1e-2")
+    events = EventAccumulator("logs/tones/tensorboard").Reload()
+    for name in ("mel", "contour", "duration"):
+        assert events.Scalars(f"train/{name}")[-1].value < 0.8 * events.Scalars(f"train/{name}")[0].value
+    svc("infer", "--text", "ab", "-s", "low")
+    assert soundfile.read("speech.out.wav")[0].std() > 0.01
 
 
 def test_the_schedule_reaches_the_device(stand_in, train):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor, nn
 
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning, log_level
@@ -14,6 +15,11 @@ class ConvNeXtPosterior(nn.Module):
     def __init__(self, mel_bands: int, latent: int, speaker_channels: int, channels: int, layers: int) -> None:
         super().__init__()
         self.network = ConvNeXt(mel_bands, 2 * latent, CONTROL_CHANNELS + speaker_channels, channels, layers)
+
+    def start_at(self, latents: Tensor) -> None:
+        """Answer with the mean and the spread of `[latent, frames]`, until more is learned."""
+        self.network.start_quiet(0.1)
+        self.network.output.bias.data.copy_(torch.cat([latents.mean(1), (latents.std(1) + 1e-3).log() + 1]))
 
     def forward(self, log_mel: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
         """`log_mel` is `[batch, bands, frames]`."""

@@ -24,6 +24,7 @@ from svc.dsp.level import smooth_rms
 from svc.features.conventions import convention_of
 from svc.models.build import posterior_input
 from svc.models.decoders.hifi_gan import PlainHifiGanDecoder
+from svc.models.posterior import ConvNeXtPosterior
 from svc.models.priors.searched import SearchedPrior
 from svc.models.text_vits import Delivery, TextVits
 from svc.models.types import Controls
@@ -63,6 +64,8 @@ def rebuild(objective: Objective, examples: Sequence[Example], device: torch.dev
         while done < 1:
             for _ in range(_FIRST_TAKES if not step else step % _STEPS_PER_TAKE == 0):
                 takes.append(_speak(objective, generator, examples[int(random.integers(len(examples)))], noise))
+            if not step and isinstance(generator.posterior, ConvNeXtPosterior):
+                generator.posterior.start_at(torch.cat([take.latent for take in takes], 1))
             drawn = [takes[index] for index in random.integers(len(takes), size=_WINDOWS)]
             loss = _latent_loss(generator, drawn, random)
             if prior and step % _STEPS_PER_TAKE == 0:

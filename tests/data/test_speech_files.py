@@ -1,0 +1,126 @@
+"""metadata.csv, alignments and shards."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import reference
+from praatio import textgrid
+from tone_speech import SHARDS
+
+from svc.data.alignments import Alignment, read_alignment, write_textgrid
+from svc.data.light_speed import find_shards
+from svc.data.metadata import read_metadata
+from svc.errors import UserError
+from svc.text.timing import Interval
+
+QUOTED, OTHER = '"Go, he said', 'It was 5 "feet" long.'
+
+
+def rows(text):
+    Path("metadata.csv").write_text(text, "utf-8")
+    return [row[1:] for row in read_metadata(Path("metadata.csv"))]
+
+
+@pytest.mark.parametrize(
+    ("text", "speakers"),
+    [
+        (f"1|{QUOTED}\n2|{OTHER}\n", [None, None]),
+        (f"\ufeff1\t{QUOTED}\r\n\r\n2\t{OTHER}", [None, None]),
+        (f"1|{QUOTED}|{QUOTED}\n2|It was five feet long.|{OTHER}\n", [None, None]),
+        (f"1|Go, said Dr. No.|{QUOTED}\n2|It was 5' long.|{OTHER}\n", [None, None]),
+        (f"1||{QUOTED}\n2||{OTHER}\n", [None, None]),
+        (f"1|{QUOTED}|\n2|{OTHER}|\n", [None, None]),
+        (f"1|no|{QUOTED}\n2|007|{OTHER}\n", ["no", "007"]),
+        (f"1|{QUOTED}|Ann Lee\n2|{OTHER}|Ann Lee\n", ["Ann Lee", "Ann Lee"]),
+        (f"audio_file|text|speaker_name|emotion\n1|{QUOTED}|a|sad\n2|{OTHER}|b|\n", ["a", "b"]),
+    ],
+)
+def test_each_dialect_gives_the_same_rows(text, speakers):
+    assert rows(text) == list(zip("12", [QUOTED, OTHER], speakers))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1|one\n2 two\n", "line 2: there are 1 columns"),
+        ("1|one\n\n2|two|three\n", "line 3: there are 3 columns, but line 1 has 2"),
+        ("1|red|cat\n2|blue|dog\n", "may be the speaker"),
+        ("id|speaker|text\n1||Hello\n", "line 2: the speaker is missing"),
+    ],
+)
+def test_an_unclear_table_is_refused(text, message):
+    with pytest.raises(UserError, match=message):
+        rows(text)
+
+
+def as_praatio_reads(path):
+    grid = textgrid.openTextgrid(str(path), includeEmptyIntervals=True)
+    return grid.maxTimestamp, *([tuple(entry) for entry in grid.getTier(name).entries] for name in ("phones", "words"))
+
+
+@pytest.mark.parametrize("name", ["LJ001-0002", "LJ001-0004", "LJ001-0008", "mfa_michael"])
+def test_real_textgrids_read_as_praatio_reads_them(name):
+    path = reference("data", "textgrids", f"{name}.TextGrid")
+    assert tuple(read_alignment(path)) == as_praatio_reads(path)
+
+
+@pytest.fixture
+def grid():
+    phones = [Interval(0.1, 0.25, 'say "ʃ"'), Interval(0.25, 0.5, "x = 3 ! [1]")]
+    write_textgrid(Path("a.TextGrid"), Alignment(0.75, phones, [Interval(0.1, 0.5, "word")]))
+    assert as_praatio_reads("a.TextGrid")[1] == [(0, 0.1, ""), *phones, (0.5, 0.75, "")]
+    return Path("a.TextGrid")
+
+
+@pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid", "json", "utf-16"])
+def test_every_form_of_one_alignment_reads_alike(grid, form):
+    path, theirs = Path("b.json" if form == "json" else "b.TextGrid"), textgrid.openTextgrid(str(grid), True)
+    if form != "json":
+        theirs.addTier(textgrid.PointTier("tones", [(0.2, "H*")], 0, 0.75), 0)
+    theirs.save(str(path), form.replace("utf-16", "long_textgrid"), includeBlankSpaces=True)
+    if form == "utf-16":
+        path.write_text(path.read_text("utf-8"), "utf-16")
+    assert tuple(read_alignment(path)) == as_praatio_reads(grid)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "ends before"),
+        (lambda text: text.replace('"phones"', '"sounds"'), "words, sounds"),
+        (lambda text: text.replace("xmin = 0.250000", "xmin = 0.2"), "out of order"),
+        (lambda text: text.replace('text = "word"', "text = 4"), r"line 22: expected a quoted label"),
+        (lambda text: "RIFF", "not a TextGrid"),
+    ],
+)
+def test_a_broken_textgrid_is_refused(grid, edit, message):
+    grid.write_text(edit(grid.read_text("utf-8")), "utf-8")
+    with pytest.raises(UserError, match=f"a.TextGrid.*{message}"):
+        read_alignment(grid)
+
+
+def test_shards_that_tensorflow_wrote_read_back():
+    """benchmarks/light_speed_peer.py wrote them."""
+    shards = find_shards(SHARDS)
+    assert (len(shards.training), len(shards.test), shards.sample_rate) == (2, 1, 8000)
+    first, second = shards.records(shards.training[0])
+    assert first.phones.tolist() == [4, 0, 1, 2, 0, 3, 0, 4, 0]
+    assert first.ends == pytest.approx([0.06, 0.06, 0.19, 0.32, 0.32, 0.45, 0.45, 0.51, 0.51])
+    np.testing.assert_allclose(first.samples[480:1520], 0.3 * np.sin(np.arange(1, 1041) * np.pi / 20), atol=1e-3)
+    frames = np.arange(1, len(second.phones) + 1)
+    assert shards.tokens(second.phones, frames) == (list("^c, ba.$"), [3, 3, 11, 4, 7, 8, 21, 9])
+
+
+@pytest.mark.parametrize(
+    ("place", "message"), [(3, "checksum in record 1"), (-9, "checksum in record 2"), (None, "cut short")]
+)
+def test_a_damaged_shard_is_refused(place, message):
+    shards = find_shards(Path(shutil.copytree(SHARDS, "shards")))
+    data = bytearray(shards.training[0].read_bytes())
+    if place:
+        data[place] ^= 1
+    shards.training[0].write_bytes(data if place else data[:-5])
+    with pytest.raises(UserError, match=f"part_000.tfrecords.*{message}"):
+        list(shards.records(shards.training[0]))

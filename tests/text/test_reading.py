@@ -1,0 +1,103 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from svc.config.schema import Text
+from svc.errors import UserError
+from svc.text import espeak
+from svc.text.sentences import breaths, read_sentences
+from svc.text.symbols import Symbols
+
+PAGE = Path(__file__).with_name("page.txt").read_text("utf-8").splitlines()
+# What piper-tts 1.8.0 makes of each line in en-us. A bar follows each sentence.
+PIPERS = Path(__file__).with_name("page.phonemes.txt").read_text("utf-8").splitlines()
+
+
+def characters(text, language="en-us"):
+    return read_sentences(text, Text(symbols="characters", language=language))
+
+
+def test_phonemes_and_sentences_equal_pipers():
+    assert [read_sentences(line, Text()) for line in PAGE] == [line[:-1].split(" | ") for line in PIPERS]
+
+
+def test_wrapped_lines_are_joined_and_paragraphs_are_not():
+    assert read_sentences("A title\n\nThe cat\nsat.\n", Text()) == [
+        *read_sentences("A title", Text()),
+        *read_sentences("The cat sat.", Text()),
+    ]
+
+
+def test_every_language_of_espeak_reads_a_number():
+    def reads(language):
+        try:
+            return bool(read_sentences("a 12", Text(language=language)))
+        except UserError:
+            return False
+
+    assert len(espeak.languages()) > 130
+    assert [language for language in espeak.languages() if not reads(language)] == []
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "sentences"),
+    [("fr-fr", "Le week-end. Oui ?", 2), ("hi", "नमस्ते। आप", 2), ("cmn", "你好。再见", 2), ("EN-GB", "One, two", 1)],
+)
+def test_other_scripts_end_sentences_and_no_language_mark_is_left(language, text, sentences):
+    found = read_sentences(text, Text(language=language))
+    assert len(found) == sentences and "(" not in "".join(found)
+
+
+def test_an_unknown_language_names_the_nearest():
+    with pytest.raises(UserError, match=r"text\.language is en-usa.*en-us"):
+        read_sentences("Hello", Text(language="en-usa"))
+
+
+def test_symbols_in_double_brackets_are_taken_as_they_are():
+    (say,), (now,) = (read_sentences(word, Text()) for word in ("Say", "Now"))
+    assert read_sentences("Say [[ abc ]]. Now", Text()) == [f"{say} abc.", now]
+
+
+@pytest.mark.parametrize(
+    ("text", "spoken"),
+    [
+        ("Dr. Lee met Mrs. Fox, e.g. twice.", ["doctor lee met missus fox, for example twice."]),
+        ("In 1984, 1,250 men came 3rd", ["in nineteen eighty four, one thousand two hundred and fifty men came third"]),
+        (
+            "$3.50 or $2, -4.5% & 007",
+            ["three dollars fifty cents or two dollars, minus four point five percent and zero zero seven"],
+        ),
+        ('"Go!" he said... Cats etc. Why?!', ["go!", "he said.", "cats et cetera.", "why?"]),
+        ("It\u2019s (so) here", ["it's so here"]),
+        ("... !", []),
+    ],
+)
+def test_characters_are_spelled_out_and_split(text, spoken):
+    assert characters(text) == spoken
+
+
+def test_numbers_follow_the_language():
+    assert characters("1.000 und 2,5", "de") == ["eintausend und zwei komma fu\u0308nf"]
+
+
+def test_a_long_sentence_is_cut_between_words_and_loses_none():
+    sentence = ", ".join(["some words here"] * 100) + " " + "x" * 500
+    parts = list(breaths(sentence))
+    assert max(map(len, parts)) <= 400 and parts[0].endswith(",")
+    assert "".join(parts).replace(" ", "") == sentence.replace(" ", "")
+
+
+def test_ids_have_pipers_layout_and_new_symbols_renumber_none():
+    table = Symbols().including("ba")
+    assert table.encode("ab", blanks=True) == [1, 0, 4, 0, 5, 0, 2]
+    assert table.including("0a").encode("ab0", blanks=False) == [1, 4, 5, 6, 2]
+    assert table.including(["ab", "."]).split("aab") == ["a", "ab"]
+    assert table.including(".").speakable("az!") == (["a", "."], ["z"])
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "num2words", None)
+    assert characters("no digits") == ["no digits"]
+    with pytest.raises(UserError, match=r"pip install '\.\[tts\]'"):
+        characters("2 digits")
