@@ -58,8 +58,6 @@ def main() -> None:
 
     for task in arguments.tasks:
         if task == "tts":
-            judge("the real recordings", work / "real", *options)
-            score(START, START)
             start = ["--init-from", START]
         else:
             seconds = svc(work, "align", corpus, "-m", work / "tts", "-o", work / "alignments")
@@ -67,6 +65,9 @@ def main() -> None:
             start = ["--alignments", work / "alignments"]
         svc(work, "train", corpus, "-c", task, "-m", work / task, "--max-minutes", arguments.max_minutes, *start)
         score(task, work / task)
+    if "tts" in arguments.tasks:
+        judge("the real recordings", work / "real", *options)
+        score(START, START)
 
 
 if __name__ == "__main__":

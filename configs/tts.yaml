@@ -13,22 +13,22 @@ text:
 train:
   max_minutes: 45
   save_minutes: 5
-  batch_size: 4           # whole utterances; on a GPU, 16 to 32
-  segment_frames: 48      # how much of each is turned into sound; there are 86 frames in a second
+  batch_size: 2           # whole utterances; on a GPU, 16 to 32
+  segment_frames: 64      # how much of each is turned into sound; there are 86 frames in a second
   quieter_db: 0
   learning_rate: 1e-3
   final_learning_rate: 2e-5
   clip_norm: 500
   adversarial_start: 0
-  crop_frames: 32
+  crop_frames: 40
 
 fine_tuning:              # with --init-from
-  rebuild_steps: 1000     # to fit the parts that a Piper voice comes without; at most 15% of max_minutes
-  hold_steps: 50          # in which only those parts and the discriminators learn
+  rebuild_steps: 800      # to fit the parts that a Piper voice comes without; at most 15% of max_minutes
+  hold_steps: 30          # in which only those parts and the discriminators learn
   prior: 0.05             # each inherited part's share of the learning rate
-  durations: 0.2
-  flow: 0.2
-  decoder: 0.2
+  durations: 0.3
+  flow: 0.25
+  decoder: 0.5
 
 infer:
   noise_scale: 0.667      # variation in the sound
@@ -40,8 +40,9 @@ data:
   max_clip_seconds: 20    # longer recordings are skipped, since their text cannot be split
 
 loss:
-  kl: 1
+  kl: 0.6
   duration: 1
+  contour: 10             # the pitch, as read back from the latent
 
 # The rest fixes the voice's shape. With --init-from, that voice's is used instead.
 
@@ -63,6 +64,7 @@ model:                    # docs/config.md lists each kind's settings
   decoder:
     kind: hifi-gan
     harmonics: false
+    guided: true          # sines at the pitch, added to any voice started from; false keeps Piper's exact shape
     channels: 256
     upsample_rates: [8, 8, 4]
     upsample_kernels: [16, 16, 8]

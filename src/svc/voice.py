@@ -28,6 +28,7 @@ FORMAT_VERSION = 2  # 1 is the same without text voices
 SPEAKER_TABLE = "speaker_table.weight"
 SYMBOL_TABLE = "prior.symbol_table.weight"
 TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
+ADDED_PARTS = ("decoder.guides.", "listener.")  # and those that fine-tuning may add to a text voice
 
 
 class DamagedFile(UserError):

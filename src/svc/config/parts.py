@@ -114,10 +114,17 @@ class HifiGanDecoder(_Upsampler):
     kind: Literal["hifi-gan"]
     source_rate: Optional[Count] = None
     harmonics: bool = True
+    guided: bool = False  # without `harmonics`: sines at the pitch, which can be added to a trained decoder
 
     @property
     def samples_per_frame(self) -> int:
         return math.prod(self.upsample_rates)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.harmonics and self.guided:
+            raise ValueError("guided is for a decoder without harmonics; set one to false")
+        return self
 
 
 class IstftDecoder(_Upsampler):

@@ -66,7 +66,7 @@ class Loss(Section):
     pitch: Weight = 1  # with a pitch predictor
     subband: Weight = 1  # with an istft decoder whose merge is fixed
     duration: Weight = 1  # with a text prior
-    contour: Weight = 1  # with an aligned-text prior
+    contour: Weight = 1  # of the pitch and voicing that a text voice predicts
 
 
 class FineTuning(Section):

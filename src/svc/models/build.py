@@ -16,6 +16,7 @@ from svc.models.decoders.source_filter import SourceFilterDecoder
 from svc.models.decoders.upsampler import Shape
 from svc.models.discriminators import Discriminators, MelDiscriminator, PeriodDiscriminator, WaveDiscriminator
 from svc.models.flow import Flow, convnext_flow, wavenet_flow
+from svc.models.listener import Listener
 from svc.models.pitch_predictor import PitchPredictor
 from svc.models.posterior import ConvNeXtPosterior, WaveNetPosterior
 from svc.models.priors.aligned import AlignedPrior
@@ -80,7 +81,8 @@ def _decoder(config: Config) -> nn.Module:
         )
     shape = Shape(*(getattr(decoder, name) for name in Shape._fields))
     if decoder.kind == "hifi-gan" and not decoder.harmonics:
-        return PlainHifiGanDecoder(model.latent, model.speaker_channels, shape)
+        guide_rate = (decoder.source_rate or audio.sample_rate) if decoder.guided else None
+        return PlainHifiGanDecoder(model.latent, model.speaker_channels, shape, guide_rate)
     if decoder.kind == "hifi-gan":
         return HifiGanDecoder(model.latent, model.speaker_channels, decoder.source_rate or audio.sample_rate, shape)
     return IstftDecoder(model.latent, shape, **_arguments(decoder, *Shape._fields))
@@ -88,14 +90,15 @@ def _decoder(config: Config) -> nn.Module:
 
 def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
     """For a voice that reads text, `content_width` is the number of rows in its table of symbols."""
-    return (TextVits if config.reads_text else Vits)(
-        nn.Embedding(speakers, config.model.speaker_channels),
-        _prior(config, content_width),
-        _posterior(config),
-        _flow(config),
-        _decoder(config),
-        _pitch_predictor(config),
-    )
+    model = config.model
+    table = nn.Embedding(speakers, model.speaker_channels)
+    parts = table, _prior(config, content_width), _posterior(config), _flow(config), _decoder(config)
+    if not config.reads_text:
+        return Vits(*parts, _pitch_predictor(config))
+    generator = TextVits(*parts)
+    if config.searches_alignment and model.decoder.kind == "hifi-gan" and model.decoder.guided:
+        generator.listener = Listener(model.latent, model.speaker_channels, config.phase_rate)
+    return generator
 
 
 def build_discriminator(config: Config) -> Discriminators:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from svc.models.listener import Listener
 from svc.models.priors.text import Expectation, Script, TextPrior
 from svc.models.types import Controls
 from svc.models.vits import Latents, Vits
@@ -30,6 +31,11 @@ class TextVits(Vits):
     """Its `content` is a packed `Script`."""
 
     prior: TextPrior
+    listener: Listener | None
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.listener = None
 
     def align(
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: float = 1.0
@@ -44,7 +50,8 @@ class TextVits(Vits):
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor
     ) -> tuple[Latents, dict[str, Tensor]]:
         latents, expected = self.align(content, spectrum, controls, speaker, mask)
-        return latents, expected.terms
+        heard = {"contour": self.listener.loss(latents.latent, controls, speaker, mask)} if self.listener else {}
+        return latents, {**expected.terms, **heard}
 
     def speak(
         self, ids: Tensor, speaker_number: Tensor, hop: int, delivery: Delivery, random: torch.Generator
@@ -59,5 +66,6 @@ class TextVits(Vits):
         drawn = reading.prior.sample(delivery.noise_scale * noise(*reading.prior.mean.shape))
         mask = torch.ones_like(drawn[:, :1])
         latent = self.flow.inverse(drawn, speaker, mask)
-        waveform = self.decoder(latent, reading.controls, speaker, mask, noise(1, drawn.shape[2] * hop))
+        controls = self.listener(latent, speaker, mask) if self.listener else reading.controls
+        waveform = self.decoder(latent, controls, speaker, mask, noise(1, drawn.shape[2] * hop))
         return Spoken(waveform, latent, reading.durations)

@@ -11,7 +11,7 @@ from torch import Tensor
 from svc.errors import UserError
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
-from svc.voice import SPEAKER_TABLE, SYMBOL_TABLE, TRAINING_ONLY, DamagedFile, Model, write_model_file
+from svc.voice import ADDED_PARTS, SPEAKER_TABLE, SYMBOL_TABLE, TRAINING_ONLY, DamagedFile, Model, write_model_file
 
 
 def random_state(device: torch.device) -> dict[str, Tensor]:
@@ -100,7 +100,10 @@ def take_weights(module: VoiceModule, file: Model) -> list[str]:
     if module.config.reads_text:
         own = module.objective.generator.state_dict()
         weights[SYMBOL_TABLE] = _with_rows(weights[SYMBOL_TABLE], module.info.content_width)
-        weights = {**{name: value for name, value in own.items() if name.startswith(TRAINING_ONLY)}, **weights}
+        weights = {
+            **{name: value for name, value in own.items() if name.startswith((*TRAINING_ONLY, *ADDED_PARTS))},
+            **weights,
+        }
     stored: dict[str, dict[str, Tensor]] = {"discriminator": file.tensors("discriminator")}
     for key, value in weights.items():
         part, _, name = key.partition(".")

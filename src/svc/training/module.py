@@ -17,12 +17,12 @@ from svc.models.build import build_discriminator
 from svc.training.compiled import CompiledStrategy
 from svc.training.objective import Objective, Terms, adversarial_terms, discriminator_loss
 from svc.training.schedule import Plan, Progress, plan_step, rate_share
-from svc.voice import VoiceInfo
+from svc.voice import ADDED_PARTS, TRAINING_ONLY, VoiceInfo
 
 _AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 # The first that a weight's name starts with is its part in `config.fine_tuning`.
 _INHERITED = {
-    "prior.duration_posterior.": None,
+    **dict.fromkeys((*TRAINING_ONLY, *ADDED_PARTS)),
     "prior.durations.": "durations",
     "prior.": "prior",
     "flow.": "flow",

@@ -33,7 +33,7 @@ from svc.training.objective import Objective
 
 _MOST_OF_BUDGET = 0.15
 _RATE, _WARMUP_STEPS = 2e-3, 20
-_WINDOWS, _WINDOW_FRAMES, _TEXTS = 16, 64, 6
+_WINDOWS, _WINDOW_FRAMES, _TEXTS = 16, 48, 3
 _STEPS_PER_TAKE, _FIRST_TAKES, _KEPT_TAKES = 4, 8, 1000  # speaking costs more than a step, so takes are reused
 
 
@@ -54,7 +54,8 @@ def rebuild(objective: Objective, examples: Sequence[Example], device: torch.dev
     config, generator = objective.config, objective.to(device).generator.eval()
     assert isinstance(generator, TextVits)
     prior = generator.prior if isinstance(generator.prior, SearchedPrior) else None
-    parts = nn.ModuleList([generator.posterior, *([prior.duration_posterior] if prior else [])]).train()
+    missing = generator.posterior, generator.listener, prior.duration_posterior if prior else None
+    parts = nn.ModuleList(part for part in missing if part is not None).train()
     optimizer = torch.optim.AdamW(parts.parameters(), _RATE, (0.9, 0.99))
     random, noise = np.random.default_rng(config.train.seed), torch.Generator().manual_seed(config.train.seed)
     steps, most_seconds = config.fine_tuning.rebuild_steps, _MOST_OF_BUDGET * 60 * (config.train.max_minutes or np.inf)
@@ -102,7 +103,7 @@ def _speak(objective: Objective, generator: TextVits, example: Example, noise: t
 
 
 def _latent_loss(generator: TextVits, takes: list[_Take], random: np.random.Generator) -> Tensor:
-    """The negative log likelihood of the latents, in nats per frame."""
+    """The negative log likelihood of the latents, in nats per frame, and the listener's loss."""
     rows = []
     for take in takes:
         frames = take.latent.shape[1]
@@ -113,8 +114,10 @@ def _latent_loss(generator: TextVits, takes: list[_Take], random: np.random.Gene
     spectrum, curves, latent, mask = map(torch.stack, zip(*rows))
     f0_hz, voiced, rms = curves.unbind(1)
     controls = Controls(f0_hz, torch.zeros_like(f0_hz), f0_hz.clamp(min=1), voiced, rms)
-    mean, log_scale = generator.posterior(spectrum, controls, torch.stack([take.speaker for take in takes]), mask)
-    return ((log_scale + 0.5 * ((latent - mean) * torch.exp(-log_scale)).square()) * mask).sum() / mask.sum()
+    speakers = torch.stack([take.speaker for take in takes])
+    mean, log_scale = generator.posterior(spectrum, controls, speakers, mask)
+    loss = ((log_scale + 0.5 * ((latent - mean) * torch.exp(-log_scale)).square()) * mask).sum() / mask.sum()
+    return loss + generator.listener.loss(latent, controls, speakers, mask) if generator.listener else loss
 
 
 def _duration_loss(prior: SearchedPrior, takes: list[_Take]) -> Tensor:

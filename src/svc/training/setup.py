@@ -14,7 +14,7 @@ from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError
 from svc.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
 from svc.training.origin import Origin
-from svc.voice import Model, Speaker
+from svc.voice import ImportedModel, Model, Speaker
 
 DEFAULT_DATA = Path("dataset_raw")
 
@@ -131,7 +131,9 @@ def _new_run(
         find_corpus(data)
     start = open_start(str(name), chosen)
     theirs = start.info.config
-    if chosen is None:
+    if chosen is None and theirs.searches_alignment and isinstance(start, ImportedModel):
+        chosen = load_config("tts", settings)  # Piper's files say nothing about training
+    elif chosen is None:
         # The model's own shape and losses, but not the budget or the device of the run that made it.
         fresh = load_config(_nearest_preset(theirs)).train
         kept = {key: getattr(fresh, key) for key in ("max_minutes", "max_steps", "accelerator", "devices", "precision")}
@@ -162,10 +164,12 @@ def _nearest_preset(config: Config) -> str:
 
 
 def _with_shape_of(theirs: Config, config: Config) -> Config:
-    """A text voice brings its own networks and symbols. It may be taught another language."""
+    """A text voice brings its own networks and symbols. It may be taught another language, and be guided."""
     ours, tree = config.model_dump(), theirs.model_dump(include={"audio", "model", "text"})
     tree["text"]["language"] = config.text.language or theirs.text.language
     tree["model"]["prior"]["dropout"] = ours["model"]["prior"]["dropout"]
+    if tree["model"]["decoder"].get("harmonics") is False:
+        tree["model"]["decoder"]["guided"] |= ours["model"]["decoder"].get("guided", False)
     return check_config({**ours, **tree}, "the settings, with the shape of the voice to start from")
 
 

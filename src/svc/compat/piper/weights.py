@@ -51,6 +51,7 @@ def model_settings(graph: Graph) -> dict[str, Any]:
         "decoder": {
             "kind": "hifi-gan",
             "harmonics": False,
+            "guided": False,
             "channels": shape["dec.conv_pre.weight"][0],
             "upsample_rates": [graph.strides[name] for name in ups],
             "upsample_kernels": [shape[f"{name}.weight"][2] for name in ups],

@@ -3,37 +3,62 @@
 from __future__ import annotations
 
 import math
+from itertools import zip_longest
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.dsp.exact import full_precision
+from svc.dsp.oscillator import sample_phase
 from svc.models.decoders.upsampler import Shape, Stage
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls
 
-_HARMONICS = 9
+_HARMONICS, _GUIDES = 9, 8
 _SINE_LEVEL, _NOISE_LEVEL = 0.1, 0.003
 
 
 class PlainHifiGanDecoder(nn.Module):
-    """The pitch reaches it only through the latent."""
+    """Piper's decoder, which makes its own harmonics from the latent, and takes long to learn a pitch that is new.
 
-    def __init__(self, latent: int, speaker_channels: int, shape: Shape) -> None:
+    With a `guide_rate`, the sample rate, each stage also hears sines at the pitch. They start with no effect, so
+    they can be added to a trained decoder.
+    """
+
+    def __init__(self, latent: int, speaker_channels: int, shape: Shape, guide_rate: int | None = None) -> None:
         super().__init__()
+        rates = shape.upsample_rates
+        self.guide_rate, self.hop = guide_rate, math.prod(rates)
         self.input = NormedConv1d(latent, shape.channels, 7)
         self.speaker = nn.Conv1d(speaker_channels, shape.channels, 1)
-        self.stages = nn.ModuleList(Stage(shape, number) for number in range(len(shape.upsample_rates)))
-        self.output = NormedConv1d(shape.channels >> len(self.stages), 1, 7, bias=False)
+        self.stages = nn.ModuleList(Stage(shape, number) for number in range(len(rates)))
+        self.output = NormedConv1d(shape.channels >> len(rates), 1, 7, bias=False)
+        self.guides = nn.ModuleList(
+            nn.Linear(_GUIDES * math.prod(rates[done:]), shape.channels >> done, bias=False)
+            for done in range(1, len(rates) + 1)
+            if guide_rate
+        )
+        for parameter in self.guides.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
         x = self.input(latent * mask) + self.speaker(speaker)
-        if x.device.type == "cpu":  # where narrow convolutions are up to twice as fast with the channels last
-            x = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
-        for stage in self.stages:
-            x = stage(x)
+        # Narrow convolutions are up to twice as fast on a CPU with the channels last.
+        x = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
+        for stage, guide in zip_longest(self.stages, self._guides(controls)):
+            x = stage(x, guide)
         return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
+
+    def _guides(self, controls: Controls) -> list[Tensor]:
+        """For each stage, `[batch, channels, 1, length]`."""
+        if self.guide_rate is None:
+            return []
+        with full_precision():
+            angle = 2 * math.pi * sample_phase(controls.f0_hz, controls.phase, self.guide_rate, self.hop)
+            multiples = torch.arange(1, _GUIDES + 1, device=angle.device, dtype=torch.float32)
+            sines = torch.sin(angle.unsqueeze(3) * multiples) * controls.voiced.reshape(len(angle), -1, 1, 1)
+        return [guide(sines.reshape(len(sines), 1, -1, guide.in_features)).permute(0, 3, 1, 2) for guide in self.guides]
 
 
 class HifiGanDecoder(nn.Module):

@@ -18,10 +18,22 @@ def log_level(rms: Tensor) -> Tensor:
     return torch.log(rms.clamp(min=SILENT_RMS)) - math.log(WORKING_RMS)
 
 
+def pitch_height(f0_hz: Tensor) -> Tensor:
+    return 2 * torch.log2(f0_hz / 220)
+
+
+def controls_from(height: Tensor, voicing: Tensor, level: Tensor, frame_rate: float) -> Controls:
+    """The reverse of `conditioning`, for a sentence's predicted curves. Each is `[batch, frames]`."""
+    f0_hz = (220 * 2 ** (height / 2)).clamp(40, 1500)
+    advance = torch.frac(f0_hz / frame_rate)
+    rms = (WORKING_RMS * torch.exp(2 * level - 1)).clamp(max=1)
+    return Controls(f0_hz, torch.frac(advance.cumsum(1) - advance), f0_hz, (voicing > 0).float(), rms)
+
+
 def conditioning(controls: Controls, speaker: Tensor) -> Tensor:
     """`[batch, CONTROL_CHANNELS + speaker channels, frames]`, from `speaker` as `[batch, channels, 1]`."""
     curves = [
-        2 * torch.log2(controls.register_hz / 220),
+        pitch_height(controls.register_hz),
         2 * controls.voiced - 1,
         log_level(controls.rms) / 2 + 0.5,
     ]

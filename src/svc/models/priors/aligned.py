@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from svc.dsp.exact import full_precision
-from svc.dsp.level import WORKING_RMS
 from svc.models.alignment import alignment_matrix
-from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
+from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning, controls_from
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.priors.text import LONGEST_TOKEN_FRAMES, Expectation, Reading, Script, TextPrior
 from svc.models.types import Controls, Gaussian
@@ -72,7 +71,8 @@ class AlignedPrior(TextPrior):
         ends = (log_frames.exp() / speed).clamp(max=LONGEST_TOKEN_FRAMES).cumsum(1).round().clamp(min=1)
         durations, frames = ends.diff(prepend=ends.new_zeros(1, 1)), int(ends[0, -1])
         placed, mask = self._over_frames(hidden, durations, frames), noise.new_ones(1, 1, frames)
-        controls = self._controls(self.contours(placed, speaker, mask).float())
+        height, voicing, level = self.contours(placed, speaker, mask).float().unbind(1)
+        controls = controls_from(height, voicing, level, self.frame_rate)
         prior = Gaussian(*self.frames(placed, conditioning(controls, speaker), mask).float().chunk(2, 1))
         return Reading(prior, durations, controls)
 
@@ -94,11 +94,3 @@ class AlignedPrior(TextPrior):
             length = torch.log(length.clamp(min=1) / _TYPICAL_FRAMES)
             place = [2 * along - 1, torch.sin(math.pi * along), length, (time / total).clamp(max=1), to_end]
         return torch.cat([self.dropout(hidden) @ path, *(4 * each for each in place)], 1)
-
-    def _controls(self, contours: Tensor) -> Controls:
-        """The reverse of `conditioning`."""
-        pitch, voicing, level = contours.unbind(1)
-        f0_hz = (220 * 2 ** (pitch / 2)).clamp(40, 1500)
-        advance = torch.frac(f0_hz / self.frame_rate)
-        rms = (WORKING_RMS * torch.exp(2 * level - 1)).clamp(max=1)
-        return Controls(f0_hz, torch.frac(advance.cumsum(1) - advance), f0_hz, (voicing > 0).float(), rms)
