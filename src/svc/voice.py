@@ -30,6 +30,8 @@ SYMBOL_TABLE = "prior.symbol_table.weight"
 TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
 ADDED_PARTS = ("decoder.guides.", "listener.")  # and those that fine-tuning may add to a text voice
 
+_MOST_LISTED = 30
+
 
 class DamagedFile(UserError):
     """The file is not one of ours, or is no longer whole."""
@@ -67,7 +69,8 @@ class VoiceInfo:
         names = [known.name for known in self.speakers]
         if not names:
             raise UserError("These are base weights, with no voice in them. Train one with --init-from.")
-        listing = ", ".join(f"{number}: {name}" for number, name in enumerate(names))
+        listing = ", ".join(f"{number}: {name}" for number, name in enumerate(names[:_MOST_LISTED]))
+        listing += f", and so on to {len(names) - 1}" if len(names) > _MOST_LISTED else ""
         if speaker is None:
             if len(names) > 1:
                 raise UserError(f"This voice has several speakers ({listing}). Choose one with -s.")

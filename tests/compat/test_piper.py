@@ -57,6 +57,7 @@ def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):
     )
     info = find_model(Path("logs/two")).info
     assert (info.config.text.language, len(info.speakers), info.content_width) == ("en", 2, 256)
+    assert "already finished" in svc("train", "two", "-c", "tts")
     for name, options in (("before", ["-m", voice]), ("after", ["-s", "high"])):
         svc("infer", "--text", "Hello, world!", "-n", 0, "--duration-noise", 0, "-o", f"{name}.wav", *options)
     assert np.corrcoef(*(soundfile.read(f"{name}.wav")[0] for name in ("before", "after")))[0, 1] > 0.999

@@ -108,7 +108,7 @@ def test_shards_are_resampled_and_their_test_split_is_held_out():
     prepared, symbols = prepare_speech(find_data(SHARDS, config), config)
     (held,) = prepared.held_out["shards"]
     assert len(prepared.training["shards"]) == 3 and "".join(held.symbols) == "ca b."
-    assert held.durations == (7, 16, 17, 0, 16, 7, 1)  # floor(125 frames a second x 0.06, 0.19, 0.32, 0.45, 0.51)
+    assert held.durations == (7, 16, 17, 0, 16, 8, 0)  # 125 frames a second, ending at 0.06, 0.19, 0.32, 0.45 s
     assert held.open().pitch[0, [15, 31, 48]] == pytest.approx([400, 200, 300], rel=0.02)
     assert set(symbols.ids) == set("_^$ abc,.")
 

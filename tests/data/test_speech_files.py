@@ -34,6 +34,9 @@ def rows(text):
         (f"1|{QUOTED}|\n2|{OTHER}|\n", [None, None]),
         (f"1|no|{QUOTED}\n2|007|{OTHER}\n", ["no", "007"]),
         (f"1|{QUOTED}|Ann Lee\n2|{OTHER}|Ann Lee\n", ["Ann Lee", "Ann Lee"]),
+        (f"1|{QUOTED}|Maria de la Cruz\n2|{OTHER}|John\n", ["Maria de la Cruz", "John"]),
+        (f"1|{'f' * 128}|{QUOTED}\n2|{'e' * 128}|{OTHER}\n", ["f" * 128, "e" * 128]),
+        (f"id|text|normalised text\n1|x|{QUOTED}\n2|y|{OTHER}\n", [None, None]),
         (f"audio_file|text|speaker_name|emotion\n1|{QUOTED}|a|sad\n2|{OTHER}|b|\n", ["a", "b"]),
     ],
 )
@@ -47,6 +50,7 @@ def test_each_dialect_gives_the_same_rows(text, speakers):
         ("1|one\n2 two\n", "line 2: there are 1 columns"),
         ("1|one\n\n2|two|three\n", "line 3: there are 3 columns, but line 1 has 2"),
         ("1|red|cat\n2|blue|dog\n", "may be the speaker"),
+        ("id|text|who\n1|Hello|me\n", "has a column who"),
         ("id|speaker|text\n1||Hello\n", "line 2: the speaker is missing"),
     ],
 )
@@ -109,8 +113,8 @@ def test_shards_that_tensorflow_wrote_read_back():
     assert first.phones.tolist() == [4, 0, 1, 2, 0, 3, 0, 4, 0]
     assert first.ends == pytest.approx([0.06, 0.06, 0.19, 0.32, 0.32, 0.45, 0.45, 0.51, 0.51])
     np.testing.assert_allclose(first.samples[480:1520], 0.3 * np.sin(np.arange(1, 1041) * np.pi / 20), atol=1e-3)
-    frames = np.arange(1, len(second.phones) + 1)
-    assert shards.tokens(second.phones, frames) == (list("^c, ba.$"), [3, 3, 11, 4, 7, 8, 21, 9])
+    frames = np.arange(1, len(second.phones) + 1) * (second.phones > 0)
+    assert shards.tokens(second.phones, frames) == (list("^c, ba.$"), [1, 3, 5, 0, 7, 8, 10, 0])
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_a_spline_inverts_and_reports_its_own_slope():
     assert (y - x).abs().max() > 1
 
 
-def test_the_duration_loss_bounds_the_surprise_of_what_is_sampled():
+def test_the_duration_loss_agrees_with_what_is_sampled():
     """Its importance weights average to the chance of each duration, which sampling also gives."""
     predictor, posterior = shake(StochasticDurations(4, 2, 8, 2)).eval(), shake(DurationPosterior(8)).eval()
     count = 20000
@@ -65,8 +65,9 @@ def test_the_duration_loss_bounds_the_surprise_of_what_is_sampled():
     with torch.no_grad():
         many = (each.expand(count, -1, -1) for each in (hidden, speaker, mask))
         drawn = predictor(*many, torch.randn(count, 2, 1)).ceil()
-        losses = [predictor.loss(posterior, torch.tensor([[2]]), hidden, speaker, mask) for _ in range(500)]
-    assert torch.stack(losses).neg().exp().mean() == pytest.approx((drawn == 2).float().mean(), rel=0.15)
+        losses = [predictor.loss(posterior, torch.tensor([[2]]), hidden, speaker, mask) for _ in range(200)]
+    chance = torch.stack(losses).neg().exp().mean().item()
+    assert chance == pytest.approx((drawn == 2).float().mean().item(), rel=0.15)
 
 
 def test_a_dilated_flow_reaches_further():

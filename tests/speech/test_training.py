@@ -14,6 +14,7 @@ from tone_speech import ALIGNED, SHARDS, TTS, write_clip
 from svc.data.alignments import read_alignment
 from svc.runs import Run, find_model
 from svc.training.module import VoiceModule
+from svc.voice import ADDED_PARTS
 
 BOTH = pytest.mark.parametrize("file", [TTS, ALIGNED], ids=["tts", "tts-aligned"])
 
@@ -80,7 +81,7 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tones, start, request,
 
 
 def test_fine_tuning_holds_the_voice_still_and_then_moves_all_of_it(exported, tones):
-    before = weights(exported)
+    before = {name: value for name, value in weights(exported).items() if not name.startswith(ADDED_PARTS)}
     options = [tones, "-c", TTS, "--init-from", exported, "--set", "train.weight_decay=0"]
     svc("train", *options, "-m", "held", "--max-steps", 2)
     held = weights("held")
@@ -93,12 +94,13 @@ def test_fine_tuning_holds_the_voice_still_and_then_moves_all_of_it(exported, to
     assert [name for name in before if torch.equal(held[name], moved[name])] == []
 
 
-def test_rebuilding_gives_training_a_head_start(exported, tones):
+def test_rebuilding_gives_training_a_head_start(exported, searched_run, tones):
     for steps in (0, 120):
         options = ["--init-from", exported, "--max-steps", 2, "--set", f"fine_tuning.rebuild_steps={steps}"]
         svc("train", tones, "-c", TTS, "-m", f"after{steps}", *options)
     for name in ("train/kl", "train/duration"):
-        assert curve("after120", name)[0] < 0.8 * curve("after0", name)[0]
+        whole = curve(searched_run, name)[-1]  # with the posteriors that exporting dropped
+        assert curve("after120", name)[0] - whole < 0.7 * (curve("after0", name)[0] - whole)
 
 
 def test_the_shape_comes_from_the_voice_and_new_symbols_and_speakers_get_rows(exported):

@@ -50,7 +50,7 @@ def test_other_scripts_end_sentences_and_no_language_mark_is_left(language, text
 
 
 def test_an_unknown_language_names_the_nearest():
-    with pytest.raises(UserError, match=r"text\.language is en-usa.*en-us"):
+    with pytest.raises(UserError, match=r"no language en-usa.*nearest is en-us"):
         read_sentences("Hello", Text(language="en-usa"))
 
 
@@ -70,6 +70,11 @@ def test_symbols_in_double_brackets_are_taken_as_they_are():
         ),
         ('"Go!" he said... Cats etc. Why?!', ["go!", "he said.", "cats et cetera.", "why?"]),
         ("It\u2019s (so) here", ["it's so here"]),
+        (
+            "-0.5, $1.5 million, $1.00, 5 $",
+            ["minus zero point five, one point five million dollars, one dollar, five dollars"],
+        ),
+        ("On Main St. We met St. Ann of the U.S. army", ["on main street.", "we met saint ann of the u s army"]),
         ("... !", []),
     ],
 )
@@ -77,8 +82,17 @@ def test_characters_are_spelled_out_and_split(text, spoken):
     assert characters(text) == spoken
 
 
-def test_numbers_follow_the_language():
-    assert characters("1.000 und 2,5", "de") == ["eintausend und zwei komma fu\u0308nf"]
+@pytest.mark.parametrize(
+    ("language", "text", "spoken"),
+    [
+        ("de", "1.000 und -2,3 und 2.3", "eintausend und minus zwei komma drei und zwei komma drei"),
+        ("fr-fr", "10 000", "dix mille"),
+        ("pl", "-2", "\u2212dwa"),  # the sign is left to be reported
+        ("am", "1234567", "1234567"),
+    ],
+)
+def test_numbers_follow_the_language(language, text, spoken):
+    assert characters(text, language) == [spoken]
 
 
 def test_a_long_sentence_is_cut_between_words_and_loses_none():
@@ -92,7 +106,7 @@ def test_ids_have_pipers_layout_and_new_symbols_renumber_none():
     table = Symbols().including("ba")
     assert table.encode("ab", blanks=True) == [1, 0, 4, 0, 5, 0, 2]
     assert table.including("0a").encode("ab0", blanks=False) == [1, 4, 5, 6, 2]
-    assert table.including(["ab", "."]).split("aab") == ["a", "ab"]
+    assert table.including(["ab", "."]).split("aaba|b") == ["a", "ab", "a", "b"]
     assert table.including(".").speakable("az!") == (["a", "."], ["z"])
 
 

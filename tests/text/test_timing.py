@@ -23,6 +23,12 @@ def test_an_aligners_own_phones_and_pauses_land_on_our_symbols():
     assert timing.agreement == 1
 
 
+def test_letters_of_another_script_pair_up_by_their_vowels():
+    phones = [Interval(place / 10, (place + 1) / 10, phone) for place, phone in enumerate("doska")]
+    timing = time_tokens(list("^доска$"), phones, [])
+    assert timing.ends == pytest.approx([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.5]) and timing.agreement > 0.9
+
+
 @pytest.mark.parametrize("symbols", ["espeak", "characters"])
 def test_real_alignments_fit_their_own_text_and_no_other(symbols):
     folder = reference("data", "textgrids")

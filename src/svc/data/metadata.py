@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from difflib import SequenceMatcher
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -11,12 +12,13 @@ from svc.files import read_text
 
 NAMES = ("metadata.csv", "metadata.txt")
 
+_NORMALISED = ("normalized_text", "normalized_transcription", "normalized")
 _HEADINGS = {
     "clip": ("id", "audio_file", "audio", "file", "file_name", "filename", "path", "wav", "wav_filename"),
-    "text": ("normalized_text", "normalized_transcription", "text", "transcript", "transcription", "sentence"),
-    "speaker": ("speaker", "speaker_name", "speaker_id"),
+    "text": (*_NORMALISED, "text", "transcript", "transcription", "sentence"),
+    "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "client_id"),
 }
-_NAME_WORDS, _NAME_LENGTH = 3, 40
+_NAME_WORDS, _SAMPLED_ROWS, _ALIKE = 4, 100, 0.5
 
 
 class Row(NamedTuple):
@@ -39,7 +41,7 @@ def read_metadata(path: Path) -> list[Row]:
     separator = "\t" if "\t" in lines[0][1] and "|" not in lines[0][1] else "|"
     table = {number: [cell.strip() for cell in line.split(separator)] for number, line in lines}
     first = lines[0][0]
-    width, columns = len(table[first]), _headed(table[first])
+    width, columns = len(table[first]), _headed(table[first], path)
     for number, cells in table.items():
         if len(cells) < 2 or (len(cells) > 3 and columns is None) or len(cells) > max(width, 3):
             raise UserError(
@@ -65,33 +67,35 @@ def read_metadata(path: Path) -> list[Row]:
     return rows
 
 
-def _headed(cells: list[str]) -> _Columns | None:
-    words = [cell.lower().replace(" ", "_") for cell in cells]
+def _headed(cells: list[str], path: Path) -> _Columns | None:
+    words = [cell.lower().replace(" ", "_").replace("normalised", "normalized") for cell in cells]
     clip, texts, speaker = ([words.index(name) for name in names if name in words] for names in _HEADINGS.values())
-    return _Columns(clip[0], texts, speaker[0] if speaker else None) if clip and texts else None
+    if not clip or not texts:
+        return None
+    unknown = [cell for place, cell in enumerate(cells) if cell and place not in clip + texts + speaker]
+    if unknown and not speaker:
+        raise UserError(f"{path} has a column {unknown[0]}. If it is the speaker, call it speaker; if not, remove it.")
+    return _Columns(clip[0], texts, speaker[0] if speaker else None)
 
 
 def _guessed(rows: list[list[str]], path: Path) -> _Columns:
     """Of three columns, the last two are a text and its normalised form, or a text and a speaker in either order."""
     if len(rows[0]) == 2:
         return _Columns(0, [1])
-    _, second, third = zip(*rows)
-    if not any(second) or not any(third) or 2 * sum(a.lower() == b.lower() for a, b in zip(second, third)) >= len(rows):
+    columns = {place: [row[place] for row in rows] for place in (1, 2)}
+    pairs = [(a.lower()[:200], b.lower()[:200]) for _, a, b in rows if a and b][:_SAMPLED_ROWS]
+    if not pairs or mean(SequenceMatcher(None, *pair, autojunk=False).ratio() for pair in pairs) >= _ALIKE:
         return _Columns(0, [2, 1])
+    # Speakers recur and texts seldom do. Failing that, a name is short and ends in no sentence's mark.
+    names = [place for place in columns if 2 * len(set(columns[place])) <= len(set(columns[3 - place]))]
+    names = names or [place for place, cells in columns.items() if all(map(_is_name, cells))]
+    if len(names) != 1:
+        raise UserError(
+            f"{path}: the second or the third column may be the speaker. "
+            "Name them in a first line, as in id|speaker|text or id|text|normalised text."
+        )
+    return _Columns(0, [3 - names[0]], names[0])
 
-    def holds_names(cells: tuple[str, ...]) -> bool:
-        short = all(len(cell.split()) <= _NAME_WORDS and len(cell) <= _NAME_LENGTH for cell in cells)
-        return short and not any(cell.endswith(tuple("?!,。")) for cell in cells)
 
-    names = [column for column, cells in ((1, second), (2, third)) if holds_names(cells)]
-    if len(names) == 2:  # speakers recur, and texts seldom do
-        counts = {1: len(set(second)), 2: len(set(third))}
-        names = [column for column in names if 2 * counts[column] <= counts[3 - column]]
-        if not names:
-            raise UserError(
-                f"{path}: the second or the third column may be the speaker. "
-                "Name them in a first line, as in id|speaker|text."
-            )
-    elif names and mean(map(len, (second, third)[names[0] - 1])) > mean(map(len, (third, second)[names[0] - 1])):
-        names = []
-    return _Columns(0, [3 - names[0]], names[0]) if names else _Columns(0, [2, 1])
+def _is_name(cell: str) -> bool:
+    return len(cell.split()) <= _NAME_WORDS and not cell.endswith(tuple(".?!,。"))

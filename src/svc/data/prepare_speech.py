@@ -24,7 +24,7 @@ from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, is_sound, named, tokens
 from svc.text.timing import PAUSES, time_tokens
 
-_LEAST_AGREEMENT = 0.4  # an alignment of another sentence reaches about 0.3
+_LEAST_AGREEMENT = 0.4  # an alignment of another sentence usually reaches about 0.3
 _LENGTH_TOLERANCE = 0.25  # seconds
 
 
@@ -52,6 +52,7 @@ def prepare_speech(
         symbols = symbols.including(_symbols_in(prepared.training))
     if known and (new := set(symbols.ids) - set(known.ids)):
         prepared.notes.append(f"New symbols, to be learned from these recordings: {named(new)}.")
+    prepared.notes += _advice(corpus, config, _symbols_in(prepared.training))
     if reader.lacking:
         prepared.notes.append(f"Left out, since the voice lacks them: {named(reader.lacking)}.")
     for split in (prepared.training, prepared.held_out):
@@ -62,6 +63,15 @@ def prepare_speech(
                 if isinstance(clip, Utterance)
             ]
     return prepared, symbols
+
+
+def _advice(corpus: Corpus, config: Config, used: set[str]) -> Iterator[str]:
+    if corpus.shards and config.text.language is None:
+        yield "This voice will read numbers in English. For another language, give it as in --set text.language=vi."
+    elif config.text.symbols == "characters" and used & set("0123456789"):
+        yield f"Warning: numbers cannot be read out in {config.text.spoken}. Write them as words, or check text.language."
+    if config.searches_alignment and config.data.alignments:
+        yield "This config finds its own alignments, and takes no timing from those given. For that, use -c tts-aligned."
 
 
 def _symbols_in(split: dict[str, list[Clip]]) -> set[str]:
@@ -96,8 +106,9 @@ class _Reader:
                 yield arrays
             return
         for number, (samples, phones, ends) in enumerate(shards.records(path), 1):
-            if arrays := analyse(soxr.resample(samples, shards.sample_rate, audio.sample_rate), self.config):
-                yield arrays._replace(content=np.stack([phones, ends, np.full(len(ends), number)], 1))
+            arrays = analyse(soxr.resample(samples, shards.sample_rate, audio.sample_rate), self.config)
+            arrays = arrays or pack(np.zeros(audio.hop), np.zeros(1), np.zeros((3, 1)))  # one frame, to be reported
+            yield arrays._replace(content=np.stack([phones, ends, np.full(len(ends), number)], 1))
 
     def utterances(self, path: Path, clips: list[Clip]) -> list[Clip]:
         if self.corpus.shards is None:
@@ -151,8 +162,11 @@ class _Reader:
         phones, ends, numbers = clip.open().content.T
         if not 0 <= phones.min() <= phones.max() < len(shards.phone_set):
             raise AudioError(f"{path} holds phones that phone_set.json does not list. Use the one it was written with.")
+        name = f"{path}, record {int(numbers[0])},"
+        if clip.frames == 1:
+            raise Unusable(f"{name} is silent or too short.")
         spelled, durations = shards.tokens(phones.astype(int), self._frames(ends, clip))
-        self._require_fit(f"{path}, record {int(numbers[0])},", clip, spelled[1:-1])
+        self._require_fit(name, clip, spelled[1:-1])
         timed = () if self.config.searches_alignment else tuple(durations)
         return Utterance(**vars(clip), source=path, symbols=tuple(spelled[1:-1]), durations=timed)
 

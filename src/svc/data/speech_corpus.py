@@ -18,6 +18,9 @@ _TEXT_SUFFIXES = (".lab", ".txt")
 
 def find_data(folder: Path, config: Config) -> Corpus:
     """Whichever kind of corpus `config` trains on."""
+    if config.data.alignments and (not config.reads_text or find_shards(folder)):
+        cause = "shards hold their own" if config.reads_text else "only -c tts-aligned trains on them"
+        raise UserError(f"Alignments were given, but {cause}. Leave out --alignments and data.alignments.")
     return find_speech(folder, config) if config.reads_text else find_corpus(folder)
 
 

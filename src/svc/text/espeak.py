@@ -7,6 +7,7 @@ import os
 import re
 import threading
 from functools import lru_cache
+from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from svc.errors import UserError, nearest
@@ -55,13 +56,24 @@ def languages() -> dict[str, bytes]:
             claims.append((rank, name.decode().lower(), voice.identifier))
             address += len(name) + 2
     known = {name: file for _, name, file in sorted(claims, reverse=True)}
-    return {**known, **{name: file for file, name in files.items()}}
+    known.update({name: file for file, name in files.items()})
+    return {name: file for name, file in known.items() if _has_dictionary(file.decode())}
+
+
+def _has_dictionary(file: str) -> bool:
+    """A few voices are listed, but were built without one."""
+    data = Path(import_extra("espeakng_loader", "tts", "Turning text into phonemes").get_data_path())
+    text = (data / "lang" / file).read_text("utf-8", "replace")
+    named = re.search(r"^dictionary\s+([\w-]+)", text, re.MULTILINE) or re.search(
+        r"^language\s+(\w+)", text, re.MULTILINE
+    )
+    return named is not None and (data / f"{named[1]}_dict").is_file()
 
 
 def check_language(language: str) -> None:
     if language.lower() not in languages():
         raise UserError(
-            f"text.language is {language}, which espeak-ng does not have. The nearest is "
+            f"espeak-ng has no language {language} (from text.language or --language). The nearest is "
             f"{nearest(language.lower(), languages())}; `svc doctor --languages` lists them all."
         )
 

@@ -15,7 +15,15 @@ _LONGEST = 400  # symbols; attention takes memory by the square, and no voice wa
 _RAW = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
 _END = "\n"
 _PLAIN = str.maketrans(
-    {"\u2019": "'", "\u2018": "'", "\u2026": ".", "\u2013": ",", "\u2014": ", ", **dict.fromkeys('"“”„«»()[]_^$*', " ")}
+    {
+        "\u2019": "'",
+        "\u2018": "'",
+        "\u2026": ".",
+        "\u2013": ",",
+        "\u2014": ", ",
+        "$": "\uff04",
+        **dict.fromkeys('"“”„«»()[]_^*', " "),
+    }
 )
 
 

@@ -21,13 +21,13 @@ class Symbols:
     rows: int = 4
 
     def split(self, sentence: str) -> list[str]:
-        """Into code points, except where the voice has a longer symbol."""
+        """Into code points, except where the voice has a longer symbol. A bar keeps two from being read as one."""
         longer = sorted((symbol for symbol in self.ids if len(symbol) > 1), key=len, reverse=True)
         symbols, place = [], 0
         while place < len(sentence):
             symbols.append(next((each for each in longer if sentence.startswith(each, place)), sentence[place]))
             place += len(symbols[-1])
-        return symbols
+        return [symbol for symbol in symbols if symbol != "|"] if longer else symbols
 
     def including(self, symbols: Iterable[str]) -> Symbols:
         """With a new row for each of `symbols` that is new. No id changes."""

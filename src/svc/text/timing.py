@@ -91,7 +91,8 @@ def _cheapest_edit(ours: list[str], theirs: list[str]) -> tuple[list[tuple[int, 
 
     (code, gap, vowel, glide), (their_code, their_gap, their_vowel, their_glide) = traits(ours), traits(theirs)
     alike = (vowel[:, None] == their_vowel) | (vowel[:, None] & their_glide) | (glide[:, None] & their_vowel)
-    change = np.where(code[:, None] == their_code, 0, np.where(alike, _ALIKE, _UNLIKE))
+    same_script = bool(set(ours) & set(theirs) - {_GAP})  # if not, the pattern of vowels is all there is to go by
+    change = np.where(code[:, None] == their_code, 0, np.where(alike, _ALIKE * same_script, _UNLIKE))
     change[gap[:, None] != their_gap] = _NEVER
     skip, skipped = np.where(gap, _SKIP_GAP, _SKIP), np.r_[0, np.cumsum(np.where(their_gap, _SKIP_GAP, _SKIP))]
 

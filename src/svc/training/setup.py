@@ -131,6 +131,8 @@ def _new_run(
         find_corpus(data)
     start = open_start(str(name), chosen)
     theirs = start.info.config
+    if chosen is None and theirs.reads_text:  # so that naming this preset later changes nothing
+        origin = replace(origin, source=read_tree(_nearest_preset(theirs)))
     if chosen is None and theirs.searches_alignment and isinstance(start, ImportedModel):
         chosen = load_config("tts", settings)  # Piper's files say nothing about training
     elif chosen is None:

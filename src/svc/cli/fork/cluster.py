@@ -54,6 +54,8 @@ def command(
     else:
         opened = open_model(model or default_model(path if path.exists() else None, "--model"), config_path)
         config, fingerprint = opened.info.config, opened.info.encoder_fingerprint
+        if config.reads_text:
+            raise UserError(f"{opened.path} reads text, and has no use for clusters. Give a voice that converts.")
         names = [speaker.name for speaker in opened.info.speakers]
         folder = opened.path.parent.parent if opened.path.parent.name == "checkpoints" else opened.path.parent
         if opened.training and Path(opened.training["data"]).is_dir():
