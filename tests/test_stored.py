@@ -11,7 +11,9 @@ from svc.config import load_config
 from svc.runs import find_model
 
 
-@pytest.fixture(autouse=True, params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(
+    autouse=True, params=sorted(Path(__file__).with_name("stored").glob("format-*")), ids=lambda path: path.name
+)
 def _stored(request, _seeded_in_an_empty_folder):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
 

@@ -7,7 +7,7 @@ model:
   latent: 4
   speaker_channels: 4
   loudness_frames: 1
-  prior: {channels: 32, layers: 1, frame_layers: 1, dropout: 0}
+  prior: {channels: 32, layers: 1, frame_layers: 1, dropout: 0.2}
   posterior: {channels: 16, layers: 1}
   flow: {channels: 4, layers: 2}
   decoder: {channels: 16, layers: 1, bands: 16, n_fft: 256}

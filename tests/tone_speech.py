@@ -14,7 +14,8 @@ TTS, ALIGNED = (Path(__file__).with_name(f"tiny-{name}.yaml") for name in ("tts"
 SHARDS = Path(__file__).parent / "data" / "shards"
 
 RATE, PAUSE = 8000, 0.128
-LETTERS = {"a": (150, 0.16), "b": (225, 0.24), "c": (340, 0.32)}  # Hz and seconds
+# Hz and seconds. A pitch tracker would take a leap of an octave for a steady note.
+LETTERS = {"a": (170, 0.16), "b": (210, 0.24), "c": (260, 0.32)}
 OCTAVES = {"low": 0, "high": 0.25}
 
 
@@ -52,7 +53,7 @@ def write_corpus(folder, clips=12):
     rows = []
     for speaker in OCTAVES:
         for number in range(clips):
-            name, text = f"{speaker}{number}", sentence(number)
+            name, text = f"{speaker}{number}", sentence(len(rows))
             phones = write_clip(folder / "wav" / f"{name}.wav", text, speaker)
             write_alignment(folder / "aligned" / f"{name}.json", phones, phones[-1][1] + PAUSE)
             rows.append(f"{name}|{speaker}|{text}\n")

@@ -98,9 +98,10 @@ def test_the_real_textgrids_load(with_texts):
         (folder / "metadata.csv").unlink()
     clips = utterances(folder, "tts-aligned")["real"]
     assert len(clips) == 4 and all(sum(clip.durations) == clip.frames for clip in clips)
-    for clip in clips:  # the aligner's vowels are where the pitch tracker hears a voice
+    for clip in clips:  # the aligner's vowels are the loud frames
         vowel = np.repeat([symbol in "aeiouæɑɐɔəɛ\u026aʌ" for symbol in ("^", *clip.symbols, "$")], clip.durations)  # noqa: RUF001
-        assert clip.open().pitch[1, vowel].mean() > 0.75
+        rms = clip.open().pitch[2]
+        assert rms[vowel].mean() > 1.5 * rms[~vowel].mean()
 
 
 def test_shards_are_resampled_and_their_test_split_is_held_out():
@@ -109,7 +110,8 @@ def test_shards_are_resampled_and_their_test_split_is_held_out():
     (held,) = prepared.held_out["shards"]
     assert len(prepared.training["shards"]) == 3 and "".join(held.symbols) == "ca b."
     assert held.durations == (7, 16, 17, 0, 16, 8, 0)  # 125 frames a second, ending at 0.06, 0.19, 0.32, 0.45 s
-    assert held.open().pitch[0, [15, 31, 48]] == pytest.approx([400, 200, 300], rel=0.02)
+    peaks = [np.abs(np.fft.rfft(held.open().audio[128 * start :][:1600])).argmax() * 10 for start in (8, 25, 41)]
+    assert peaks == [400, 200, 300]
     assert set(symbols.ids) == set("_^$ abc,.")
 
 

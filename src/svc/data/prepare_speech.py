@@ -69,9 +69,9 @@ def _advice(corpus: Corpus, config: Config, used: set[str]) -> Iterator[str]:
     if corpus.shards and config.text.language is None:
         yield "This voice will read numbers in English. For another language, give it as in --set text.language=vi."
     elif config.text.symbols == "characters" and used & set("0123456789"):
-        yield f"Warning: numbers cannot be read out in {config.text.spoken}. Write them as words, or check text.language."
+        yield f"Warning: numbers cannot be read out in {config.text.spoken}. Spell them, or check text.language."
     if config.searches_alignment and config.data.alignments:
-        yield "This config finds its own alignments, and takes no timing from those given. For that, use -c tts-aligned."
+        yield "This config finds its own alignments, and takes no timing from yours. For that, use -c tts-aligned."
 
 
 def _symbols_in(split: dict[str, list[Clip]]) -> set[str]:

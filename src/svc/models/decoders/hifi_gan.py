@@ -34,10 +34,9 @@ class PlainHifiGanDecoder(nn.Module):
         self.speaker = nn.Conv1d(speaker_channels, shape.channels, 1)
         self.stages = nn.ModuleList(Stage(shape, number) for number in range(len(rates)))
         self.output = NormedConv1d(shape.channels >> len(rates), 1, 7, bias=False)
+        self.guide_widths = [_GUIDES * math.prod(rates[done:]) for done in range(1, len(rates) + 1) if guide_rate]
         self.guides = nn.ModuleList(
-            nn.Linear(_GUIDES * math.prod(rates[done:]), shape.channels >> done, bias=False)
-            for done in range(1, len(rates) + 1)
-            if guide_rate
+            nn.Linear(width, shape.channels >> done, bias=False) for done, width in enumerate(self.guide_widths, 1)
         )
         for parameter in self.guides.parameters():
             nn.init.zeros_(parameter)
@@ -58,7 +57,8 @@ class PlainHifiGanDecoder(nn.Module):
             angle = 2 * math.pi * sample_phase(controls.f0_hz, controls.phase, self.guide_rate, self.hop)
             multiples = torch.arange(1, _GUIDES + 1, device=angle.device, dtype=torch.float32)
             sines = torch.sin(angle.unsqueeze(3) * multiples) * controls.voiced.reshape(len(angle), -1, 1, 1)
-        return [guide(sines.reshape(len(sines), 1, -1, guide.in_features)).permute(0, 3, 1, 2) for guide in self.guides]
+        patches = (sines.reshape(len(sines), 1, -1, width) for width in self.guide_widths)
+        return [guide(patch).permute(0, 3, 1, 2) for guide, patch in zip(self.guides, patches)]
 
 
 class HifiGanDecoder(nn.Module):
