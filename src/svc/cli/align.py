@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from svc.cli.options import PATH, model_option
+from svc.cli.options import PATH, fail_if_unread, model_option
 from svc.errors import UserError
 
 
@@ -32,6 +32,7 @@ def command(
     from svc.data.alignments import write_textgrid
     from svc.data.audio import AudioFile
     from svc.data.cache import Utterance
+    from svc.data.corpus import folder_name
     from svc.data.prepare_speech import prepare_speech
     from svc.data.speech_corpus import find_speech
     from svc.inference.align import Aligner
@@ -40,7 +41,7 @@ def command(
     device, opened = runtime.choose_device(accelerator), open_model(model)
     info = opened.info
     if not info.config.searches_alignment or not opened.has_posterior():
-        start = f" --init-from {shlex.quote(str(model))}" if info.config.searches_alignment else ""
+        start = f" --init-from {shlex.quote(str(opened.path))}" if info.config.searches_alignment else ""
         raise UserError(
             f"{opened.path} cannot align: only a run of the tts preset has the parts for it. "
             f"Make one first: svc train {shlex.quote(str(data))} -c tts{start} --max-minutes 10"
@@ -69,12 +70,9 @@ def command(
     text = config.text
     flags = [] if text.spoken == "en-us" else ["--set", f"text.language={text.spoken}"]
     flags += [] if text.symbols == "espeak" else ["--set", f"text.symbols={text.symbols}"]
-    run = f"logs/{Path(os.path.abspath(data)).name}-aligned"
+    run = f"logs/{folder_name(data)}-aligned"
     click.echo(
         "Next: svc train "
         + shlex.join([str(data), "-c", "tts-aligned", "--alignments", str(output), "-m", run, *flags])
     )
-    if prepared.failed:
-        raise click.ClickException(
-            f"{len(prepared.failed)} of the recordings could not be read; they are listed above."
-        )
+    fail_if_unread(len(prepared.failed))

@@ -53,6 +53,12 @@ alignments_option = click.option(
 )
 
 
+def fail_if_unread(count: int) -> None:
+    """The last act of a command that has listed the files it could not use, and done the rest."""
+    if count:
+        raise click.ClickException(f"{count} of the recordings could not be read; they are listed above.")
+
+
 def with_alignments(settings: tuple[str, ...], folder: Path | None) -> tuple[str, ...]:
     return (
         (*settings, f"data.alignments={json.dumps(str(folder.resolve()), ensure_ascii=False)}") if folder else settings

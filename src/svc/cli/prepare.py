@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from svc.cli.options import PATH, alignments_option, config_option, set_option, with_alignments
+from svc.cli.options import PATH, alignments_option, config_option, fail_if_unread, set_option, with_alignments
 
 if TYPE_CHECKING:
     from svc.config import Config
@@ -42,7 +42,4 @@ def prepare_and_report(corpus: Corpus, config: Config) -> None:
             corpus, config, load_encoder(config.content, runtime.choose_device(config.train.accelerator))
         )
     click.echo(prepared.report())
-    if prepared.failed:
-        raise click.ClickException(
-            f"{len(prepared.failed)} of the recordings could not be read; they are listed above."
-        )
+    fail_if_unread(len(prepared.failed))

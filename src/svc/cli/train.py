@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from svc.cli.options import PATH, alignments_option, config_option, set_option, with_alignments
+from svc.cli.options import PATH, alignments_option, config_option, fail_if_unread, set_option, with_alignments
 
 if TYPE_CHECKING:
     from svc.training.setup import Setup
@@ -122,7 +122,4 @@ def _conclude(setup: Setup, outcome: Outcome) -> None:
     click.echo(f"Finished: {extent}.{score}")
     what = '--text "Hello there."' if setup.config.reads_text else "song.wav"
     click.echo(f"Next: svc infer {what} -m {folder}")
-    if outcome.failed_files:
-        raise click.ClickException(
-            f"{outcome.failed_files} of the recordings could not be read; they are listed above."
-        )
+    fail_if_unread(outcome.failed_files)

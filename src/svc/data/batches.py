@@ -92,15 +92,25 @@ def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]
     )
 
 
+def draw_start(random: np.random.Generator, frames: int, wanted: int) -> int:
+    """Overshooting and clamping gives the first and last sounds of a clip a fairer share."""
+    room, overshoot = max(0, frames - wanted), wanted // 4
+    return int(np.clip(random.integers(-overshoot, room + overshoot + 1), 0, room))
+
+
 class BatchSampler:
     """Speakers are drawn equally often, and a speaker's clips in proportion to their length."""
 
     def __init__(self, examples: Sequence[Example], config: Config) -> None:
         self.examples, self.config = examples, config
-        frames = np.array([example.clip.frames for example in examples], np.float64)
-        speakers = np.array([example.speaker for example in examples])
-        chances = frames / np.bincount(speakers, frames)[speakers]
+        self.frames = np.array([example.clip.frames for example in examples])
+        speakers, shares = np.array([example.speaker for example in examples]), self._shares()
+        chances = shares / np.bincount(speakers, shares)[speakers]
         self.chances = chances / chances.sum()
+
+    def _shares(self) -> np.ndarray:
+        """How often each clip is drawn, beside the others of its speaker."""
+        return self.frames
 
     def batches(self, first_step: int, steps_each: int = 1) -> Iterator[Batch]:
         """Endless. A loader may read ahead, which is harmless: batches have no state."""
@@ -118,9 +128,7 @@ class BatchSampler:
         windows = []
         for index in random.choice(len(self.examples), size, p=self.chances):
             frames = self.examples[index].clip.frames
-            # Overshooting and clamping gives the first and last sounds of a clip a fairer share.
-            room, overshoot = max(0, frames - train.window_frames), train.window_frames // 4
-            start = int(np.clip(random.integers(-overshoot, room + overshoot + 1), 0, room))
+            start = draw_start(random, frames, train.window_frames)
             offset = int(random.integers(max(0, min(frames, train.window_frames) - train.segment_frames) + 1))
             gain = 10 ** (train.quieter_db * random.uniform(-1, _LOUDER_SHARE) / 20)
             segment = range(offset, offset + train.segment_frames)

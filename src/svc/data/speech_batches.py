@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from svc.config import Config
-from svc.data.batches import Batch, BatchSampler, Example, Window, collate
+from svc.data.batches import Batch, BatchSampler, Example, Window, collate, draw_start
 from svc.data.cache import Utterance
 
 _ROUND_STEPS = 16  # so many steps' examples are drawn together and sorted by length
@@ -19,10 +19,10 @@ class SpeechSampler(BatchSampler):
 
     def __init__(self, examples: Sequence[Example], config: Config) -> None:
         super().__init__(examples, config)
-        speakers = np.array([example.speaker for example in examples])
-        chances = 1 / np.bincount(speakers)[speakers]
-        self.chances = chances / chances.sum()
-        self.frames = np.array([example.clip.frames for example in examples])
+        self._fixed_shape = self._shape(examples) if config.train.accelerator == "ipu" else None
+
+    def _shares(self) -> np.ndarray:
+        return np.ones(len(self.examples))
 
     def draw(self, step: int, size: int) -> list[Window]:
         train, (number, turn) = self.config.train, divmod(step, _ROUND_STEPS)
@@ -32,16 +32,18 @@ class SpeechSampler(BatchSampler):
         chosen = buckets[random.permutation(_ROUND_STEPS)[turn]]
         random, windows = np.random.default_rng([train.seed, step]), []
         for index in chosen:
-            frames, overshoot = int(self.frames[index]), train.segment_frames // 4
-            room = max(0, frames - train.segment_frames)
-            start = int(np.clip(random.integers(-overshoot, room + overshoot + 1), 0, room))
+            frames = int(self.frames[index])
+            start = draw_start(random, frames, train.segment_frames)
             windows.append(Window(self.examples[index], 0, frames, range(start, start + train.segment_frames)))
         return windows
 
     def collate(self, windows: Sequence[Window]) -> Batch:
-        fixed = self.config.train.accelerator == "ipu"
-        clips = [example.clip for example in (self.examples if fixed else (window.example for window in windows))]
+        frames, tokens = self._fixed_shape or self._shape([window.example for window in windows])
+        return collate([window._replace(frames=frames) for window in windows], self.config, tokens)
+
+    def _shape(self, examples: Sequence[Example]) -> tuple[int, int]:
+        """The frames and tokens that hold any of them."""
+        clips = [example.clip for example in examples]
         frames = max(self.config.train.segment_frames, *(clip.frames for clip in clips))
         tokens = max(len(clip.ids) for clip in clips if isinstance(clip, Utterance))
-        padded = [window._replace(frames=frames + -frames % _PAD_FRAMES) for window in windows]
-        return collate(padded, self.config, tokens + -tokens % _PAD_TOKENS)
+        return frames + -frames % _PAD_FRAMES, tokens + -tokens % _PAD_TOKENS

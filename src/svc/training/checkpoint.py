@@ -27,14 +27,14 @@ def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
         getattr(torch, device.type).set_rng_state(state[device.type])
 
 
-def _optimizer_group(module: VoiceModule) -> str:
+def _optimizer_group(on_ipu: bool) -> str:
     """PopTorch keeps its optimiser's state under names and in forms of its own."""
-    return "ipu_adamw" if module.on_ipu else "adamw"
+    return "ipu_adamw" if on_ipu else "adamw"
 
 
 def save_checkpoint(path: Path, module: VoiceModule, origin: Origin) -> None:
     groups = {name: network.state_dict() for name, network in module.networks().items()}
-    groups.update({_optimizer_group(module): module.optimizer_tensors(), "random": random_state(module.device)})
+    groups.update({_optimizer_group(module.on_ipu): module.optimizer_tensors(), "random": random_state(module.device)})
     training = {"progress": asdict(module.progress), "scaler": module.scaler.state_dict(), **asdict(origin)}
     write_model_file(path, module.info, groups, training)
 
@@ -49,7 +49,8 @@ def restore_checkpoint(module: VoiceModule, file: Model, reset_optimizer: bool =
             raise DamagedFile(
                 f"The weights in {file.path} do not fit its config. Delete it to use the one before."
             ) from None
-    module.adam_state = file.tensors("ipu_adamw") if module.on_ipu else _grown(file.tensors("adamw"), module)
+    state = file.tensors(_optimizer_group(module.on_ipu))
+    module.adam_state = state if module.on_ipu else _grown(state, module)
     has_grown = (len(module.info.speakers), module.info.content_width) != (
         len(file.info.speakers),
         file.info.content_width,
@@ -58,7 +59,7 @@ def restore_checkpoint(module: VoiceModule, file: Model, reset_optimizer: bool =
         module.scaler.load_state_dict(file.training["scaler"])
     if reset_optimizer:
         cause = "--reset-optimizer was given"
-    elif not module.adam_state and file.tensors("adamw" if module.on_ipu else "ipu_adamw"):
+    elif not module.adam_state and file.tensors(_optimizer_group(not module.on_ipu)):
         cause = "Optimiser state does not move between IPUs and other devices"
     elif not module.adam_state:
         cause = f"{file.path} has no usable optimiser state"

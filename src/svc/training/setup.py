@@ -140,6 +140,15 @@ def _new_run(
         fresh = load_config(_nearest_preset(theirs)).train
         kept = {key: getattr(fresh, key) for key in ("max_minutes", "max_steps", "accelerator", "devices", "precision")}
         chosen = apply_settings(theirs.model_copy(update={"train": theirs.train.model_copy(update=kept)}), settings)
+    config = _fitted_to(start, chosen, data)
+    changed = _differences(chosen, config)
+    notes = [f"To fit {start.path.name}, {' and '.join(changed)}."] if changed else []
+    return Setup(run, data, origin, config, None, start, True, [*start.notes, *notes])
+
+
+def _fitted_to(start: Model, chosen: Config, data: Path) -> Config:
+    """`chosen` with what it must take from the model that it starts from; an error if they cannot agree."""
+    theirs = start.info.config
     config = _with_widths_of(theirs, chosen)
     if theirs.reads_text and theirs.model.prior.kind == chosen.model.prior.kind:
         config = _with_shape_of(theirs, chosen)
@@ -154,9 +163,7 @@ def _new_run(
         _require_same(theirs, chosen, _SIGNAL_KEYS, start.path, "Leave out -c, or build on the sing-44k preset.")
     else:
         _require_same(theirs, chosen, _VOICE_KEYS, start.path, "Leave it as it was, or drop --init-from.")
-    changed = _differences(chosen, config)
-    notes = [f"To fit {start.path.name}, {' and '.join(changed)}."] if changed else []
-    return Setup(run, data, origin, config, None, start, True, [*start.notes, *notes])
+    return config
 
 
 def _nearest_preset(config: Config) -> str:

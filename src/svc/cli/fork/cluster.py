@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from svc.cli.options import PATH
+from svc.cli.options import PATH, fail_if_unread
 from svc.errors import UserError
 
 
@@ -79,5 +79,4 @@ def command(
         centres[name] = fit_centres(features, count, batch_size if minibatch else None, partial_fit)
     (kmeans.write_kmeans if output.suffix == ".pt" else write_clusters)(Clusters(output, centres, encoder.fingerprint))
     click.echo(f"Next: svc infer song.wav -k {shlex.quote(str(output))} -r 0.5")
-    if prepared.failed:
-        raise UserError(f"{len(prepared.failed)} of the recordings could not be read; they are listed above.")
+    fail_if_unread(len(prepared.failed))
