@@ -31,9 +31,9 @@ fine_tuning:              # with --init-from
   decoder: 0.5
 
 infer:
-  noise_scale: 0.667      # variation in the sound
-  duration_noise: 0.5     # and in the rhythm
-  speed: 1
+  noise_scale: 0.333      # variation in the sound; more of it slurs a voice trained on minutes of speech
+  duration_noise: 0.333   # and in the rhythm
+  speed: 0.85             # less variation drops the long durations, and this makes up for it
   sentence_pause: 0.2     # seconds
 
 data:
