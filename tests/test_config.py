@@ -87,7 +87,7 @@ def test_mistakes_are_named_before_any_work(setting, words):
     "text, message",
     [
         ("train:\n  seed: 1\n  seed: 2\n", "my.yaml, line 3: seed is given twice"),
-        ("train:\n\tseed: 1\n", "my.yaml, line 2"),
+        ("train:\n  seed: 1: 2\n", "my.yaml, line 2"),
         ("just words", "should hold settings"),
         ("extends: my.yaml", "extends itself"),
         ("extends: sing-fats", "nearest preset is sing-fast"),

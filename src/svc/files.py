@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
+import errno
 import os
+import platform
+import re
 import shutil
-from contextlib import contextmanager
+import tempfile
+import zlib
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Iterator
 
@@ -13,11 +18,49 @@ from svc.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
 
+_HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"  # a folder may be shared, and process numbers are not
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class WriteError(UserError):
+    """A file could not be written. Whatever was at its place is still there."""
+
+
+def cannot_write(path: Path, error: OSError) -> WriteError:
+    advice = "Free some space or choose another place" if error.errno in (*_NO_ROOM, None) else "Choose another place"
+    return WriteError(f"Cannot write {path}: {error.strerror or error}. {advice}.")
+
+
+def check_place(path: Path) -> None:
+    """Before the work: that a file can be made at `path`. It leaves nothing behind."""
+    try:
+        if path.is_dir():
+            raise OSError(errno.EISDIR, "it is a folder")
+        if path.exists() and not path.is_file():
+            raise OSError(errno.EINVAL, "it is a device or a pipe")
+        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+        with suppress(FileNotFoundError):
+            os.lstat(folder / path.name)  # fails otherwise if the name is too long
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
 
 def _flush(path: Path) -> None:
     for file in sorted(path.iterdir()) if path.is_dir() else [path]:
         with open(file, "r+b") as handle:
             os.fsync(handle.fileno())
+
+
+def _flush_names(folder: Path) -> None:
+    """Or a power cut could undo a rename, and keep a deletion that followed it. Windows has no such call."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def remove(path: Path) -> None:
@@ -28,44 +71,42 @@ def remove(path: Path) -> None:
         path.unlink()
 
 
+@lru_cache(maxsize=None)
+def _sweep(folder: Path) -> None:
+    """Once for each folder, clear away what killed processes of this machine were writing there."""
+    for leftover in folder.glob(f".*.{_HOST}-*{PARTIAL_SUFFIX}") if os.name == "posix" else ():
+        if owner := re.search(r"-(\d{1,9})$", leftover.stem):
+            with suppress(OSError):
+                try:
+                    os.kill(int(owner[1]), 0)
+                except ProcessLookupError:
+                    remove(leftover)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a hidden path to write a file or a flat folder at; it takes `path`'s place once it is whole."""
-    partial = path.with_name(f".{path.name[:40]}.{os.getpid()}{PARTIAL_SUFFIX}")
+    holder = path.with_name(f".{path.name[:40]}.{_HOST}-{os.getpid()}{PARTIAL_SUFFIX}")
+    partial = holder / "new"  # in a folder, which also catches the temporary files of whatever writes it
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _sweep(path.parent.absolute())
         try:
+            remove(holder)
+            holder.mkdir()
             yield partial
             _flush(partial)
             os.replace(partial, path)
+            _flush_names(path.parent)
         finally:
-            remove(partial)
+            remove(holder)
     except OSError as error:
-        raise UserError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
-        ) from None
-
-
-def decode_text(data: bytes, name: object) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark as Praat and Windows write it. Lines end in a line feed."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{name}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def read_text(path: Path) -> str:
-    try:
-        return decode_text(path.read_bytes(), path)
-    except OSError as error:
-        raise UserError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
+        raise cannot_write(path, error) from None
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, "utf-8")
+        partial.write_text(text, "utf-8", "surrogateescape")
 
 
 def cache_folder() -> Path:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Iterator
 
@@ -12,7 +13,7 @@ from filelock import FileLock, Timeout
 from svc import files
 from svc.config import Config, dump_config
 from svc.errors import UserError
-from svc.voice import DamagedFile, ModelFile
+from svc.voice import ModelFile
 
 RUNS_FOLDER = Path("logs")
 
@@ -43,17 +44,30 @@ class Run:
     def is_trained(self) -> bool:
         return bool(self._saved())
 
+    def newest(self) -> Path | None:
+        """The newest checkpoint, or else the best."""
+        return next(reversed(self._saved()), None)
+
     def latest(self) -> ModelFile | None:
-        """The newest checkpoint, or else the best. A damaged one is an error, never silently passed over."""
-        checkpoints = self._saved()
-        try:
-            return ModelFile(checkpoints[-1]) if checkpoints else None
-        except DamagedFile:
-            if len(checkpoints) < 2:
-                raise
-            raise DamagedFile(
-                f"{checkpoints[-1]} is damaged. Delete it to go on from the one before, {checkpoints[-2].name}."
-            ) from None
+        """`newest`, opened. A damaged one is an error, never silently passed over."""
+        path = self.newest()
+        return self.open(path) if path else None
+
+    def open(self, checkpoint: Path) -> ModelFile:
+        return ModelFile(checkpoint, partial(self._way_past, checkpoint))
+
+    def _way_past(self, damaged: Path) -> str:
+        """Names a checkpoint that has been read through, and all that stand in its way."""
+        newer: list[Path] = []
+        for path in reversed(self._saved()):
+            if path == damaged or not _is_whole(path):
+                newer.append(path)
+            elif damaged not in newer:
+                return f"Use {path} instead."
+            else:
+                others = "".join(f" and {each.name}" for each in newer if each != damaged)
+                return f"Delete it{others} to go on from the one before, {path.name}."
+        return "No other checkpoint of this run is whole. Restore a copy, or start a new run with another -m."
 
     def write_config(self, config: Config) -> None:
         files.write_text(self.config, _CONFIG_HEADING + dump_config(config))
@@ -86,6 +100,14 @@ class Run:
             lock.release()
 
 
+def _is_whole(checkpoint: Path) -> bool:
+    try:
+        ModelFile(checkpoint).verify()
+    except UserError:
+        return False
+    return True
+
+
 def trained_runs() -> list[Run]:
     """The runs under `logs/` that have a checkpoint."""
     return [run for run in map(Run, sorted(RUNS_FOLDER.glob("*/"))) if run.is_trained()]
@@ -107,7 +129,8 @@ def only_run() -> Run:
 def find_model(model: Path) -> ModelFile:
     """`model` is a model file, or a run folder (its newest checkpoint)."""
     if model.is_file():
-        return ModelFile(model)
+        owner = Run(model.parent.parent)
+        return owner.open(model) if model in owner.checkpoints() or model == owner.best else ModelFile(model)
     run = Run(model)
     latest = run.latest()
     if latest is None:

@@ -6,12 +6,16 @@ A checkpoint is the same file with the training state added. docs/runs.md descri
 from __future__ import annotations
 
 import json
+import os
+import re
+import zlib
 from abc import ABC, abstractmethod
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -20,9 +24,11 @@ from svc.config import Config
 from svc.config.load import check_config
 from svc.errors import UserError, nearest
 from svc.files import atomic
+from svc.header import parse_header
+from svc.models.budget import cost_of, weight_budget
 from svc.models.build import build_generator
 from svc.models.vits import Vits
-from svc.text.symbols import Symbols
+from svc.text.symbols import BLANK, END, START, Symbols
 
 FORMAT_VERSION = 2  # 1 is the same without text voices
 SPEAKER_TABLE = "speaker_table.weight"
@@ -31,6 +37,7 @@ TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that 
 ADDED_PARTS = ("decoder.guides.", "listener.")  # and those that fine-tuning may add to a text voice
 
 _MOST_LISTED = 30
+_ABSENT_WEIGHTS = 100_000_000  # room for the parts that only training needs
 
 
 class DamagedFile(UserError):
@@ -107,14 +114,18 @@ class Model(ABC):
         return any(name.startswith(TRAINING_ONLY) for name in self.tensors("generator"))
 
     def voice(self) -> Voice:
-        generator = self.info.build()
+        weights = self.tensors("generator")
+        misfit = DamagedFile(f"The weights in {self.path} do not fit its config. Use another checkpoint or config.")
+        with weight_budget(2 * sum(map(cost_of, weights.values())) + _ABSENT_WEIGHTS, misfit):
+            generator = self.info.build()
         try:
-            missing, extra = generator.load_state_dict(self.tensors("generator"), strict=False)
-            fits = not extra and all(name.startswith(TRAINING_ONLY) for name in missing)
+            missing, extra = generator.load_state_dict(weights, strict=False)
         except RuntimeError:
-            fits = False
-        if not fits:
-            raise DamagedFile(f"The weights in {self.path} do not fit its config. Use another checkpoint or config.")
+            raise misfit from None
+        if extra or not all(name.startswith(TRAINING_ONLY) for name in missing):
+            raise misfit
+        if name := first_not_finite({name: x for name, x in weights.items() if not name.startswith(TRAINING_ONLY)}):
+            raise DamagedFile(f"{self.path} holds NaN in {name}, so its training had failed. Use an earlier one.")
         return Voice(self.info, generator.eval())
 
 
@@ -133,42 +144,67 @@ class ImportedModel(Model):
 
 
 class ModelFile(Model):
-    """Reads the header at once and tensors on request, so inference never touches optimiser state."""
+    """Reads the header at once and tensors on request, so inference never touches optimiser state.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    `advice` is asked what to do about a damaged file.
+    """
+
+    def __init__(self, path: Path, advice: Callable[[], str] = lambda: "Use another checkpoint.") -> None:
+        self.path, self._advice = path, advice
         with self._open() as file:
             text = (file.metadata() or {}).get("svc")
             if text is None:
                 raise DamagedFile(f"{path} is not an svc model. Give a run folder or one of its checkpoints.")
-            header = json.loads(text)
-            if header["version"] not in range(1, FORMAT_VERSION + 1):
-                raise UserError(
-                    f"{path} has format version {header['version']}, but this svc reads {FORMAT_VERSION}. Upgrade svc."
-                )
+            header = parse_header(text, path, FORMAT_VERSION)
+            try:
+                config = check_config(header["config"], "its settings")
+            except UserError as error:
+                raise ValueError(" ".join(str(error).split())) from None
+            if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
+                raise ValueError("its symbols are missing")
+            speakers = [Speaker(**speaker) for speaker in header["speakers"]]
             self.info = VoiceInfo(
-                check_config(header["config"], str(path)),
-                [Speaker(**speaker) for speaker in header["speakers"]],
-                header["content_width"],
-                header["encoder_fingerprint"],
-                header["symbols"] if header["version"] > 1 else {},
+                config, speakers, header["content_width"], header["encoder_fingerprint"], header["symbols"]
             )
-            self.training = header.get("training")
+            self.training, self._checksums = header["training"], header["checksums"]
 
     def tensors(self, group: str) -> dict[str, Tensor]:
         with self._open() as file:
             names = [name for name in list(file.keys()) if name.startswith(f"{group}.")]
-            return {name[len(group) + 1 :]: file.get_tensor(name).clone() for name in names}
+            found = {name[len(group) + 1 :]: file.get_tensor(name).clone() for name in names}
+            if group in self._checksums and self._checksums[group] != _checksum(found):
+                raise ValueError(f"its {group} tensors fail their checksum")
+            return found
+
+    def verify(self) -> None:
+        """Reads all of it, and raises if any is damaged."""
+        for group in self._checksums:
+            self.tensors(group)
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
         try:
+            self.path.open("rb").close()
+        except OSError as error:  # no reason to think it damaged
+            raise UserError(f"Cannot read {self.path}: {error.strerror}. Check the file.") from None
+        try:
             with safe_open(str(self.path), "pt") as file:
                 yield file
         except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
-            raise DamagedFile(
-                f"{self.path} is damaged or is not an svc model ({error}). Use another checkpoint."
-            ) from None
+            raise DamagedFile(f"{self.path} is damaged or is not an svc model ({error}). {self._advice()}") from None
+
+
+def first_not_finite(tensors: Mapping[str, Tensor]) -> str | None:
+    return next((name for name, tensor in tensors.items() if not tensor.float().sum().isfinite()), None)
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    """CRC-32 of their bytes, in the order of their names."""
+    total = 0
+    for name in sorted(tensors):
+        if tensors[name].numel():
+            total = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, total)
+    return total
 
 
 def write_model_file(
@@ -178,6 +214,10 @@ def write_model_file(
     training: dict[str, Any] | None = None,
 ) -> None:
     """`groups` maps `generator`, and for a checkpoint more, to named tensors."""
+    stored = {
+        group: {name: tensor.detach().cpu().contiguous() for name, tensor in named.items()}
+        for group, named in groups.items()
+    }
     header = {
         "version": FORMAT_VERSION,
         "config": info.config.model_dump(),
@@ -185,18 +225,16 @@ def write_model_file(
         "content_width": info.content_width,
         "encoder_fingerprint": info.encoder_fingerprint,
         "symbols": dict(info.symbol_ids),
+        "checksums": {group: _checksum(named) for group, named in stored.items()},
         "training": training,
     }
-    tensors = {
-        f"{group}.{name}": tensor.detach().cpu().contiguous()
-        for group, named in groups.items()
-        for name, tensor in named.items()
-    }
+    tensors = {f"{group}.{name}": tensor for group, named in stored.items() for name, tensor in named.items()}
     with atomic(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode
         try:
             save_file(tensors, str(partial), {"svc": json.dumps(header, default=str)})
         except SafetensorError as error:
-            raise OSError(str(error)) from None
+            code = re.search(r"(?:os error|code:) (\d+)", str(error))
+            raise (OSError(int(code[1]), os.strerror(int(code[1]))) if code else OSError(str(error))) from None
         partial.chmod(mode)  # some releases of safetensors make the file private

@@ -14,9 +14,9 @@ from svc.features.analysis import measure
 
 # Each group may import from the groups before it, and from itself only within one entry.
 LAYERS = [
-    {"errors", "stack", "progress", "install"},
-    {"files", "extras", "runtime"},
-    {"config"},
+    {"errors", "stack", "progress", "install", "limits"},
+    {"files", "text_files", "extras", "runtime", "memory"},
+    {"config", "header"},
     {"dsp", "text"},
     {"models", "features"},
     {"voice", "data"},

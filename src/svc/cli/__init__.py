@@ -8,8 +8,8 @@ import click
 
 from svc import __version__
 from svc.cli import align, demo, doctor, export, infer, init, prepare, train
+from svc.cli.boundary import guarded
 from svc.cli.fork import cluster, dataset, others
-from svc.errors import UserError
 
 _SECTIONS = {  # each in the order of use
     "Commands": [module.command for module in (demo, train, infer, prepare, align, init, export, doctor)],
@@ -32,10 +32,8 @@ class _Commands(click.Group):
                 formatter.write_dl([(str(each.name), each.short_help or "") for each in commands if not each.hidden])
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with guarded():
             return super().invoke(ctx)
-        except UserError as error:
-            raise click.ClickException(str(error)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -10,6 +10,7 @@ import click
 
 from svc.cli.options import PATH, fail_if_unread, model_option
 from svc.errors import UserError
+from svc.files import check_place
 
 
 @click.command("align", short_help="Write TextGrids for transcribed recordings, with a tts voice.")
@@ -54,6 +55,7 @@ def command(
     targets = {path: output / path.relative_to(data).with_suffix(".TextGrid") for path in corpus.files()}
     if not overwrite and (there := next((path for path in targets.values() if path.exists()), None)):
         raise UserError(f"{there} already exists. Choose another -o, or add --overwrite.")
+    check_place(next(iter(targets.values())))
     known = {each.name for each in info.speakers}
     numbers = {name: info.speaker_number(name if name in known else speaker) for name in corpus.speakers}
 

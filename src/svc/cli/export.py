@@ -8,6 +8,7 @@ import click
 
 from svc.cli.options import PATH, model_option, so_vits_config_option
 from svc.errors import UserError
+from svc.files import check_place
 
 
 @click.command("export", short_help="Write a voice as one safe file.")
@@ -19,6 +20,8 @@ def command(model: Path | None, config: Path | None, output: Path, trainable: bo
     """Write MODEL's weights, settings and speakers as a .safetensors file, without optimiser state."""
     if output.suffix != ".safetensors":
         raise UserError(f"Cannot write {output}: end the name with .safetensors.")
+
+    check_place(output)
 
     from svc.cli.models import default_model, generator_file, open_model
     from svc.compat.so_vits import checkpoints

@@ -141,9 +141,9 @@ def _convert(
 
     jobs = plan_jobs(source, output)
 
-    from svc import runtime
+    from svc import memory, runtime
     from svc.cli.models import open_model
-    from svc.data.audio import AudioFile, write_audio
+    from svc.data.audio import AudioFile, check_output_format, write_audio
     from svc.inference.convert import Converter
     from svc.progress import progress_bar
 
@@ -157,6 +157,8 @@ def _convert(
             speaker = _first_speaker(info)
             notes.append(f"Using the first speaker, {speaker}. Choose another with -s.")
     number, rate, tuning = info.speaker_number(speaker), info.config.audio.sample_rate, _tuning(info, **finer)
+    for job in jobs:
+        check_output_format(job.output, rate, AudioFile(job.source, rate).seconds())
     for note in notes:
         click.echo(note, err=True)
     runtime.keep_freed_memory()
@@ -165,10 +167,11 @@ def _convert(
     failures = []
     for job in jobs:
         try:
-            conversion = converter.convert(AudioFile(job.source, rate), number, transpose, seed)
-            layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
-            with progress_bar(job.source.name, conversion.samples, layout, leave=False, delay=2) as bar:
-                write_audio(job.output, _counted(conversion, bar), rate)
+            with memory.reported(f"converting {job.source}", f"Lower -mc, as in: -mc {chunk_seconds / 2:g}"):
+                conversion = converter.convert(AudioFile(job.source, rate), number, transpose, seed)
+                layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
+                with progress_bar(job.source.name, conversion.samples, layout, leave=False, delay=2) as bar:
+                    write_audio(job.output, _counted(conversion, bar), rate)
         except AudioError as error:
             failures.append(str(error))
         else:

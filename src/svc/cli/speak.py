@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from svc.errors import UserError
-from svc.files import decode_text, read_text
+from svc.text_files import decode_text, read_bytes, read_stream
 
 STANDARD_INPUT = Path("-")
 
@@ -33,16 +33,17 @@ def speak(
     from svc.inference.jobs import plan_speech
 
     output = plan_speech(None if text_file == STANDARD_INPUT else text_file, output)
+    data = b""  # which code page it may be in depends on the voice
     if text is None and text_file == STANDARD_INPUT:
-        text = decode_text(sys.stdin.buffer.read(), "Standard input")
-        if not text.strip():
+        data = read_stream(sys.stdin.buffer, "Standard input")
+        if not data.strip():
             raise UserError("There is nothing to do. Give a recording, --text, --text-file, or text on standard input.")
     elif text is None:
-        text = read_text(text_file)
+        data = read_bytes(text_file)
 
     from svc import runtime
     from svc.cli.models import open_model
-    from svc.data.audio import write_audio
+    from svc.data.audio import check_output_format, write_audio
     from svc.inference.speak import Narrator
     from svc.progress import progress_bar
     from svc.text.symbols import named
@@ -53,7 +54,11 @@ def speak(
             f"{opened.path} converts recordings, and cannot read text. Give it a recording, or use a voice that "
             "was trained with -c tts, or one of Piper's, as in -m en_US-ljspeech-medium."
         )
-    number = opened.info.speaker_number(speaker)
+    number, settings = opened.info.speaker_number(speaker), opened.info.config
+    check_output_format(output, settings.audio.sample_rate)
+    if text is None:
+        name = "Standard input" if text_file == STANDARD_INPUT else text_file
+        text = decode_text(data, name, language or settings.text.spoken)
     runtime.keep_freed_memory()
     narrator = Narrator(opened.voice(), device)
     passage = narrator.read(text, language)
@@ -63,5 +68,5 @@ def speak(
     sentences = narrator.speak(passage, number, delivery, seed, sentence_pause, normalize)
     layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
     with progress_bar("Speaking", len(passage.sentences), layout, iterable=sentences, leave=False, delay=2) as counted:
-        write_audio(output, counted, opened.info.config.audio.sample_rate)
+        write_audio(output, counted, settings.audio.sample_rate)
     click.echo(click.format_filename(output))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any, Dict, Iterable
 
 import yaml
 from pydantic import ValidationError
 
+from svc import limits
 from svc.config.problems import describe
 from svc.config.schema import CONFIG_VERSION, Config
 from svc.config.yaml_file import parse_yaml, read_yaml
@@ -80,8 +82,8 @@ def check_config(tree: Tree, origin: str) -> Config:
 def _locate(source: str, beside: Path) -> Path:
     if source in presets():
         return presets()[source]
-    path = beside / Path(source).expanduser()
-    if not path.is_file():
+    path = beside / os.path.expanduser(source)
+    if not os.path.isfile(path):  # which, unlike Path's, never raises
         raise UserError(
             f"{path} is neither a file nor a preset. The nearest preset is {nearest(source, presets())}; "
             f"the presets are {', '.join(presets())}."
@@ -92,6 +94,8 @@ def _locate(source: str, beside: Path) -> Path:
 def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
     if path.resolve() in children:
         raise UserError(f"{path} extends itself, directly or through other files. Extend a preset instead.")
+    if len(children) >= limits.NESTING:
+        raise UserError(f"{children[0]} extends over {limits.NESTING} files in a row. Join some of them.")
     tree = read_yaml(path)
     tree = {} if tree is None else tree
     if not isinstance(tree, dict):
@@ -108,9 +112,9 @@ def _with_settings(base: Tree, settings: Iterable[str]) -> Tree:
     changes: Tree = {}
     for setting in settings:
         key, equals, text = setting.partition("=")
-        if not equals or not all(key.strip().split(".")):
+        if not equals or not all(key.strip().split(".")) or key.count(".") >= limits.NESTING:
             raise UserError(f"--set {setting}: write KEY=VALUE, as in --set train.batch_size=8")
-        value = parse_yaml(text, f"--set {setting}")
+        value = parse_yaml(text, f"--set {setting}", key.strip().rpartition(".")[2])
         for part in reversed(key.strip().split(".")):
             value = {part: value}
         changes = _merge(changes, value)

@@ -6,23 +6,24 @@ from typing import List, Literal, Optional, Union
 from pydantic import Field, model_validator
 from typing_extensions import Self
 
-from svc.config.values import BelowOne, Count, Counts, FftSize, Section
+from svc import limits
+from svc.config.values import BelowOne, Count, Counts, Depth, FftSize, Section, Width
 
 
 class ConvNeXtPrior(Section):
     kind: Literal["convnext"]
-    channels: Count
-    layers: Count
+    channels: Width
+    layers: Depth
     dropout: BelowOne
 
 
 class _Transformer(Section):
     kind: str
-    channels: Count = 192
-    layers: Count = 6
-    heads: Count = 2
-    feed_forward_channels: Count = 768
-    kernel: Count = 3
+    channels: Width = 192
+    layers: Depth = 6
+    heads: Width = 2
+    feed_forward_channels: Width = 768
+    kernel: Width = 3
     dropout: BelowOne = 0.1
 
     @model_validator(mode="after")
@@ -40,56 +41,62 @@ class AttentionPrior(_Transformer):
 
 class SearchedPrior(_Transformer):
     kind: Literal["text"]
-    duration_channels: Count = 192
-    duration_couplings: Count = 3
+    duration_channels: Width = 192
+    duration_couplings: Depth = 3
 
 
 class AlignedPrior(Section):
     kind: Literal["aligned-text"]
-    channels: int = Field(192, ge=2)
-    layers: Count = 3
-    frame_layers: Count = 2
+    channels: int = Field(192, ge=2, le=limits.WIDTH)
+    layers: Depth = 3
+    frame_layers: Depth = 2
     dropout: BelowOne = 0.2
 
 
 class ConvNeXtPosterior(Section):
     kind: Literal["convnext"]
-    channels: Count
-    layers: Count
+    channels: Width
+    layers: Depth
 
 
 class WaveNetPosterior(Section):
     kind: Literal["wavenet"]
-    channels: Count = 192
-    layers: Count = 16
+    channels: Width = 192
+    layers: Depth = 16
 
 
 class ConvNeXtFlow(Section):
     kind: Literal["convnext"]
-    couplings: Count
-    channels: Count
-    layers: Count
+    couplings: Depth
+    channels: Width
+    layers: Depth
 
 
 class WaveNetFlow(Section):
     kind: Literal["wavenet"]
-    couplings: Count = 4
-    channels: Count = 192
-    layers: Count = 4
+    couplings: Depth = 4
+    channels: Width = 192
+    layers: Depth = 4
     dilation: int = Field(1, ge=1, le=4)  # each layer's is this many times that of the one before
+
+    @model_validator(mode="after")
+    def _within_reach(self) -> Self:
+        if self.dilation ** (self.layers - 1) > limits.WIDTH:
+            raise ValueError(f"the last layer's dilation would be over {limits.WIDTH}; lower dilation or layers")
+        return self
 
 
 class SourceFilterDecoder(Section):
     kind: Literal["source-filter"]
-    channels: Count
-    layers: Count
-    bands: int = Field(ge=8)
+    channels: Width
+    layers: Depth
+    bands: int = Field(ge=8, le=limits.WIDTH)
     n_fft: FftSize
 
 
 class _Upsampler(Section):
     kind: str
-    channels: Count = 512
+    channels: Width = 512
     upsample_rates: Counts = [8, 8, 2, 2, 2]
     upsample_kernels: Counts = [16, 16, 4, 4, 4]
     block_kernels: Counts = [3, 7, 11]
@@ -132,7 +139,7 @@ class IstftDecoder(_Upsampler):
     upsample_rates: Counts = [8, 4]
     upsample_kernels: Counts = [32, 16]
     n_fft: int = Field(16, ge=4, le=8192, multiple_of=2)
-    hop: Count = 4
+    hop: Width = 4
     bands: int = Field(4, ge=1, le=32)
     merge: Literal["none", "learned", "fixed"] = "learned"
 
@@ -150,8 +157,8 @@ class IstftDecoder(_Upsampler):
 
 
 class Model(Section):
-    latent: int = Field(ge=2, multiple_of=2)
-    speaker_channels: Count
+    latent: int = Field(ge=2, le=limits.WIDTH, multiple_of=2)
+    speaker_channels: Width
     loudness_frames: int = Field(ge=0, le=200)
     prior: Union[ConvNeXtPrior, AttentionPrior, SearchedPrior, AlignedPrior] = Field(discriminator="kind")
     posterior: Union[ConvNeXtPosterior, WaveNetPosterior] = Field(discriminator="kind")
@@ -163,11 +170,11 @@ class LightDiscriminator(Section):
     kind: Literal["light"]
     periods: Counts
     period_channels: Counts
-    mel_channels: List[Count]
+    mel_channels: List[Width]
 
 
 class FullDiscriminator(Section):
     kind: Literal["full"]
     periods: Counts = [2, 3, 5, 7, 11]
     period_channels: Counts = [32, 128, 512, 1024, 1024]
-    wave_channels: List[Count] = Field([16, 64, 256, 1024, 1024, 1024], min_length=2)
+    wave_channels: List[Width] = Field([16, 64, 256, 1024, 1024, 1024], min_length=2)

@@ -6,7 +6,7 @@ needs a default that behaves as before, because stored runs do not have it.
 
 from typing import List, Literal, Optional, Union
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 from typing_extensions import Annotated, Self
 
 from svc.config.parts import FullDiscriminator, LightDiscriminator, Model
@@ -44,11 +44,6 @@ class Analysis(Section):
 class Text(Section):
     symbols: Literal["espeak", "characters"] = "espeak"
     language: Optional[Annotated[str, Field(min_length=1)]] = None  # that of the voice started from, or else en-us
-
-    @field_validator("language", mode="before")
-    @classmethod
-    def _norwegian(cls, value: object) -> object:
-        return "no" if value is False else value  # as YAML reads it
 
     @property
     def spoken(self) -> str:

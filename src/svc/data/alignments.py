@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple, Sequence
 
+from svc import limits
 from svc.errors import UserError
-from svc.files import read_text, write_text
+from svc.files import write_text
 from svc.text.timing import Interval
+from svc.text_files import line_at, read_json, read_text
 
 SUFFIXES = (".textgrid", ".json")
 
 # Both text forms are the same run of strings, numbers and <flags>. The long one adds labels, which mean nothing.
 _TOKEN = re.compile(r'"([^"]*(?:""[^"]*)*)"|!.*|([^\s="]+)')
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")  # scripts in some countries write 0,5
 
 
 class Alignment(NamedTuple):
@@ -25,9 +26,10 @@ class Alignment(NamedTuple):
     words: Sequence[Interval]  # may be empty
 
 
-def read_alignment(path: Path) -> Alignment:
-    text = read_text(path)
-    seconds, tiers = (_from_json if path.suffix.lower() == ".json" else _from_textgrid)(text, path)
+def read_alignment(path: Path, language: str = "en") -> Alignment:
+    """`language` tells the code page of a file that is not Unicode."""
+    is_json = path.suffix.lower() == ".json"
+    seconds, tiers = _from_json(path) if is_json else _from_textgrid(read_text(path, language), path)
 
     def tier(kind: str) -> list[list[Interval]]:
         """With several speakers, the aligner's names are like "anna - phones"."""
@@ -37,6 +39,8 @@ def read_alignment(path: Path) -> Alignment:
     if len(phones) != 1:
         names = ", ".join(name for name, _ in tiers) or "none"
         raise UserError(f"{path} should have one tier named phones; its tiers are: {names}. Rename or remove some.")
+    if sum(len(label) or 1 for _, _, label in phones[0]) > limits.PHONES:
+        raise UserError(f"{path} has over {limits.PHONES} phones. Split its recording into sentences, and align those.")
     time = 0.0
     for start, end, label in phones[0]:
         if not (time - 1e-3 <= start <= end <= seconds + 1e-3 and math.isfinite(seconds)):
@@ -45,16 +49,16 @@ def read_alignment(path: Path) -> Alignment:
     return Alignment(seconds, phones[0], words[0] if words else [])
 
 
-def _from_json(text: str, path: Path) -> tuple[float, list[tuple[str, list[Interval]]]]:
+def _from_json(path: Path) -> tuple[float, list[tuple[str, list[Interval]]]]:
+    tree = read_json(path, if_wrong="Export it again.")
     try:
-        tree = json.loads(text)
         tiers = [
             (name, [Interval(float(start), float(end), str(label)) for start, end, label in tier["entries"]])
             for name, tier in tree["tiers"].items()
             if tier.get("type", "interval").lower().startswith("interval")
         ]
         return float(tree.get("end") or max(entry.end for _, entries in tiers for entry in entries)), tiers
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise UserError(
             f"{path} is not the Montreal Forced Aligner's JSON ({type(error).__name__}: {error}). Export it again."
         ) from None
@@ -65,7 +69,7 @@ def _values(text: str) -> Iterator[tuple[int, str | float]]:
         if match[1] is not None:
             yield match.start(), match[1].replace('""', '"')
         elif match[2] and _NUMBER.fullmatch(match[2]):
-            yield match.start(), float(match[2])
+            yield match.start(), float(match[2].replace(",", "."))
 
 
 def _from_textgrid(text: str, path: Path) -> tuple[float, list[tuple[str, list[Interval]]]]:
@@ -77,8 +81,8 @@ def _from_textgrid(text: str, path: Path) -> tuple[float, list[tuple[str, list[I
         place, value = next(values, (None, None))
         if place is None:
             raise UserError(f"{path} ends before its last interval. Export it again.")
-        if not isinstance(value, kind) or value == math.inf:
-            line, wanted = text.count("\n", 0, place) + 1, "a number" if kind is float else "a quoted label"
+        if not isinstance(value, kind) or value in (math.inf, -math.inf):
+            line, wanted = line_at(text, place), "a number" if kind is float else "a quoted label"
             raise UserError(f"{path}, line {line}: expected {wanted}, not {str(value)[:30]!r}. Export it again.")
         return value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Iterable, NamedTuple
 import numpy as np
 
 from svc import files
+from svc.data.decoding import require_regular
 from svc.errors import AudioError
 
-VERSION = 1  # part of every key: raise it when the layout, or anything that is computed for it, changes
+VERSION = 2  # part of every key: raise it when the layout, or anything that is computed for it, changes
 
 _FULL_SCALE = 2.0  # headroom, since levelling can lift peaks past 1
 
@@ -77,6 +79,7 @@ def _array_path(folder: Path, index: int, name: str) -> Path:
 def digest_file(path: Path) -> str:
     digest = hashlib.sha256()
     try:
+        require_regular(path)
         with open(path, "rb") as handle:
             while block := handle.read(1 << 20):
                 digest.update(block)
@@ -104,6 +107,16 @@ class FeatureCache:
             return None
 
     def store(self, digest: str, clips: Iterable[Arrays]) -> list[Clip]:
+        try:
+            self._write(digest, clips)
+        except files.WriteError as error:
+            if self.find(digest) is None:  # or else another process has just stored the same
+                raise files.WriteError(f"{error} SVC_CACHE_DIR names the place for prepared recordings.") from None
+        stored = self.find(digest)
+        assert stored is not None
+        return stored
+
+    def _write(self, digest: str, clips: Iterable[Arrays]) -> None:
         folder = self.folder / digest[:32]
         with files.atomic(folder) as partial:
             partial.mkdir(exist_ok=True)
@@ -111,10 +124,10 @@ class FeatureCache:
             for index, arrays in enumerate(clips):
                 paths = [_array_path(partial, index, name) for name in Arrays._fields]
                 for path, array in zip(paths, arrays):
-                    np.save(path, array)
+                    buffer = io.BytesIO()  # NumPy's own writing does not say why it failed
+                    np.save(buffer, array)
+                    path.write_bytes(buffer.getbuffer())
                 entries.append({"frames": arrays.pitch.shape[1], "bytes": [path.stat().st_size for path in paths]})
             (partial / "clips.json").write_text(json.dumps({"version": VERSION, "clips": entries}), "utf-8")
-            files.remove(folder)
-        stored = self.find(digest)
-        assert stored is not None
-        return stored
+            if self.find(digest) is None:  # a whole one may be in use by another training
+                files.remove(folder)

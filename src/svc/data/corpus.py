@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from types import MappingProxyType
 from typing import Collection, Mapping, NamedTuple
@@ -12,6 +13,7 @@ from svc.data.light_speed import Shards
 from svc.errors import UserError
 
 PLAIN_FOLDERS = ("wavs", "wav")  # as in LJSpeech: they name no speaker
+_SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
 RESULT_MARK = ".out"  # `svc infer` names its results song.out.wav and songs.out/
 
 
@@ -36,25 +38,30 @@ def audio_files(folder: Path) -> list[Path]:
 
 
 def all_files(folder: Path) -> list[Path]:
-    """Every file under `folder`, in a fixed order. Links are followed once.
+    """Every file under `folder`, in a fixed order.
 
-    Hidden names are ignored, and so are run folders inside it, whose samples are not recordings.
+    Hidden names are ignored, and so are run folders inside it, whose samples are not recordings. A folder counts
+    once, at its own place rather than at a link to it, and a link back up is not followed.
     """
 
     def refuse(error: OSError) -> None:
         raise UserError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
 
     found: list[Path] = []
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        is_run = bool(seen) and "config.yaml" in names and "checkpoints" in folders
-        if is_run or (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    return found
+    seen: set[Path] = set()
+    starts, top = [folder], folder.resolve()
+    for start in starts:  # links join the end of this list
+        for parent, folders, names in os.walk(start, onerror=refuse):
+            here = Path(parent)
+            is_run = bool(seen) and "config.yaml" in names and "checkpoints" in folders
+            if is_run or (real := here.resolve()) in seen or real in top.parents:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SYSTEM_FOLDERS)
+            starts += [here / name for name in folders if (here / name).is_symlink()]
+            found += [here / name for name in names if not name.startswith(".")]
+    return sorted(found, key=lambda path: (path.parent.parts, path.name))
 
 
 def find_corpus(folder: Path, plain_folders: Collection[str] = PLAIN_FOLDERS) -> Corpus:
@@ -71,9 +78,9 @@ def find_corpus(folder: Path, plain_folders: Collection[str] = PLAIN_FOLDERS) ->
             skipped.append(f"{path} is named like a result of `svc infer`. To train on it, drop {RESULT_MARK}.")
             continue
         files.append(path)
-        (speakers.setdefault(subfolders[0], []) if subfolders else loose).append(path)
+        (speakers.setdefault(_printable(subfolders[0]), []) if subfolders else loose).append(path)
     if not files:
-        advice = f"{folder} holds no audio to train on. Put WAV, FLAC, Ogg, MP3 or AIFF recordings in it."
+        advice = f"{folder} holds no audio to train on. Put WAV, FLAC, Ogg, MP3, AIFF or M4A recordings in it."
         raise UserError("\n  ".join([advice, *skipped[:3]]))
     if all(name in plain_folders for name in speakers):
         return Corpus({folder_name(folder): files}, skipped)
@@ -87,4 +94,9 @@ def find_corpus(folder: Path, plain_folders: Collection[str] = PLAIN_FOLDERS) ->
 
 def folder_name(folder: Path) -> str:
     """The name that a user knows the folder by, even when it was given as `.`."""
-    return Path(os.path.abspath(folder)).name or "voice"
+    return _printable(Path(os.path.abspath(folder)).name) or "voice"
+
+
+def _printable(name: str) -> str:
+    """An archive from another system can leave bytes in a name that are not text. They become %E9 and so on."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)

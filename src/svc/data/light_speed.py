@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import unicodedata
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple, Sequence
@@ -11,9 +10,9 @@ import numpy as np
 
 from svc.data.tfrecord import read_records, read_tensors
 from svc.errors import AudioError, UserError
-from svc.files import read_text
 from svc.text.symbols import END, START
 from svc.text.timing import PAUSES
+from svc.text_files import read_json
 
 _SEPARATOR, _NOISE = "<SEP>", "spn"
 
@@ -82,8 +81,5 @@ def _beside(folder: Path, name: str) -> tuple[Path, Any]:
     """Light Speed keeps these in its own folder, with the shards in a subfolder."""
     for path in (folder / name, folder.absolute().parent / name):
         if path.is_file():
-            try:
-                return path, json.loads(read_text(path))
-            except (ValueError, RecursionError) as error:
-                raise UserError(f"{path} is not JSON ({error}). Correct it.") from None
+            return path, read_json(path)
     raise UserError(f"{folder} holds Light Speed's shards, but not its {name}. Copy that file into the folder.")

@@ -1,16 +1,20 @@
-"""Reads a metadata.csv as LJSpeech, Piper and Coqui users write it. Quotes are ordinary text."""
+"""Reads a metadata.csv as LJSpeech, Piper and Coqui users write it, and as spreadsheets save it."""
 
 from __future__ import annotations
 
+import itertools
+import re
 from difflib import SequenceMatcher
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
+from svc import limits
+from svc.data.tables import split_table
 from svc.errors import UserError
-from svc.files import read_text
+from svc.text_files import read_text
 
-NAMES = ("metadata.csv", "metadata.txt")
+NAMES = ("metadata.csv", "metadata.tsv", "metadata.txt")
 
 _NORMALISED = ("normalized_text", "normalized_transcription", "normalized")
 _HEADINGS = {
@@ -18,6 +22,8 @@ _HEADINGS = {
     "text": (*_NORMALISED, "text", "transcript", "transcription", "sentence"),
     "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "client_id"),
 }
+_SHOWN = {"\t": "<tab>"}
+_MOST_TITLES = 10
 _NAME_WORDS, _SAMPLED_ROWS, _ALIKE = 4, 100, 0.5
 
 
@@ -34,24 +40,15 @@ class _Columns(NamedTuple):
     speaker: int | None = None
 
 
-def read_metadata(path: Path) -> list[Row]:
-    lines = [(number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
-    if not lines:
+def read_metadata(path: Path, language: str = "en") -> list[Row]:
+    """`language` tells the code page of a file that is not Unicode."""
+    separator, table = split_table(read_text(path, language, most_bytes=limits.TEXT_FILE_BYTES))
+    table = _without_titles(table)
+    if not table:
         return []
-    separator = "\t" if "\t" in lines[0][1] and "|" not in lines[0][1] else "|"
-    table = {number: [cell.strip() for cell in line.split(separator)] for number, line in lines}
-    first = lines[0][0]
-    width, columns = len(table[first]), _headed(table[first], path)
-    for number, cells in table.items():
-        if len(cells) < 2 or (len(cells) > 3 and columns is None) or len(cells) > max(width, 3):
-            raise UserError(
-                f"{path}, line {number}: there are {len(cells)} columns. Write id|text, id|speaker|text or "
-                "id|text|normalised text, with no | in the text."
-            )
-        if len(cells) != width:
-            raise UserError(
-                f"{path}, line {number}: there are {len(cells)} columns, but line {first} has {width}. Make them alike."
-            )
+    first = next(iter(table))
+    columns = _headed(table[first], path)
+    table = _even(table, path, separator, columns is not None)
     if columns is None:
         columns = _guessed(list(table.values()), path)
     else:
@@ -67,9 +64,43 @@ def read_metadata(path: Path) -> list[Row]:
     return rows
 
 
+def _without_titles(table: dict[int, list[str]]) -> dict[int, list[str]]:
+    """What stands above a heading is a title. With no heading, so are the first lines if they fill one cell."""
+    numbers = list(itertools.islice(table, _MOST_TITLES + 1))
+    starts = [number for number in numbers if all(_places(table[number])[:2])]
+    starts += [number for number in numbers if sum(map(bool, table[number])) > 1]
+    return {number: cells for number, cells in table.items() if not starts or number >= starts[0]}
+
+
+def _even(table: dict[int, list[str]], path: Path, separator: str, headed: bool) -> dict[int, list[str]]:
+    """Rows of one width. Spreadsheets add empty cells at either end, and some leave out those that they have."""
+    first = next(iter(table))
+    margin = 0 if headed else min(next(at for at, cell in enumerate(cells) if cell) for cells in table.values())
+    table = {number: cells[margin:] for number, cells in table.items()}
+    filled = {number: max(at for at, cell in enumerate(cells, 1) if cell) for number, cells in table.items()}
+    width = filled[first] if headed else max(2, min(len(table[first]), max(filled.values()), 3))
+    for number, cells in table.items():
+        if len(cells) < 2 or filled[number] > max(width, 3):
+            forms = "id|text, id|speaker|text or id|text|normalised text".replace("|", _SHOWN.get(separator, separator))
+            advice = "with no | in the text" if separator == "|" else "with each text on one line and in quotes"
+            raise UserError(f"{path}, line {number}: there are {filled[number]} columns. Write {forms}, {advice}.")
+        if filled[number] > width or len(cells) < width:
+            advice = f", with quotes around a text that holds a {separator}" if separator in ",;" else ""
+            raise UserError(
+                f"{path}, line {number}: there are {len(cells)} columns, but line {first} has {width}. "
+                f"Make them alike{advice}."
+            )
+    return {number: cells[:width] for number, cells in table.items()}
+
+
+def _places(cells: list[str]) -> list[list[int]]:
+    """Of the headings for the clip, the text and the speaker."""
+    words = [re.sub(r"[\s-]", "_", cell.lower().strip("# :")).replace("normalised", "normalized") for cell in cells]
+    return [[words.index(name) for name in names if name in words] for names in _HEADINGS.values()]
+
+
 def _headed(cells: list[str], path: Path) -> _Columns | None:
-    words = [cell.lower().replace(" ", "_").replace("normalised", "normalized") for cell in cells]
-    clip, texts, speaker = ([words.index(name) for name in names if name in words] for names in _HEADINGS.values())
+    clip, texts, speaker = _places(cells)
     if not clip or not texts:
         return None
     unknown = [cell for place, cell in enumerate(cells) if cell and place not in clip + texts + speaker]

@@ -10,6 +10,7 @@ from typing import Callable, Iterator
 import numpy as np
 from tqdm import tqdm
 
+from svc import memory
 from svc.config import Config
 from svc.data.audio import AudioFile
 from svc.data.cache import Arrays, Clip, FeatureCache, digest_file, pack
@@ -96,7 +97,8 @@ def gather(
     result = Prepared(audio.frame_rate, skipped=list(corpus.skipped))
     seconds = {path: AudioFile(path, audio.sample_rate).seconds() for path in corpus.files()}
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s of audio [{elapsed}<{remaining}]"
-    with progress_bar("Preparing", sum(seconds.values()) + 1e-3, layout, leave=False) as bar:
+    guard = memory.reported("preparing", "Lower data.max_clip_seconds. What was prepared is kept.")
+    with guard, progress_bar("Preparing", sum(seconds.values()) + 1e-3, layout, leave=False) as bar:
         for name, paths in corpus.speakers.items():
             clips: list[Clip] = []
             set_aside: list[Clip] = []

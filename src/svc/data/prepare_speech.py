@@ -10,6 +10,7 @@ import numpy as np
 import soxr
 from tqdm import tqdm
 
+from svc import limits
 from svc.config import Config
 from svc.data.alignments import Alignment, read_alignment
 from svc.data.audio import AudioFile
@@ -18,11 +19,11 @@ from svc.data.corpus import Corpus
 from svc.data.prepare import Prepared, Unusable, gather, is_usable, levelled_pitch
 from svc.errors import AudioError, UserError
 from svc.features.conventions import convention_of
-from svc.files import read_text
 from svc.text.espeak import check_language
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, is_sound, named, tokens
 from svc.text.timing import PAUSES, time_tokens
+from svc.text_files import read_text
 
 _LEAST_AGREEMENT = 0.4  # an alignment of another sentence usually reaches about 0.3
 _LENGTH_TOLERANCE = 0.25  # seconds
@@ -126,12 +127,15 @@ class _Reader:
 
     def _from_transcript(self, path: Path, clip: Clip) -> Utterance:
         text, timed = self.corpus.transcripts[path]
-        alignment = read_alignment(timed) if timed and (text is None or not self.config.searches_alignment) else None
+        language, is_needed = self.config.text.spoken, text is None or not self.config.searches_alignment
+        alignment = read_alignment(timed, language) if timed and is_needed else None
         if isinstance(text, Path):
-            text = read_text(text)
+            text = read_text(text, language)
         elif text is None:
             assert alignment is not None
             text = " ".join(word.label for word in alignment.words if word.label.lower() not in PAUSES)
+        if len(text) > limits.TRANSCRIPT_CHARACTERS:
+            raise Unusable(f"{path} has a transcript of over {limits.TRANSCRIPT_CHARACTERS} characters. Check it.")
         symbols = self.symbols.split(" ".join(each.strip() for each in read_sentences(text, self.config.text)))
         if not self.learn:
             symbols, lacking = self.symbols.speakable(symbols)

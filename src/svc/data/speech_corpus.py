@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import unicodedata
 from pathlib import Path, PurePosixPath
 from typing import Iterable
@@ -35,11 +36,11 @@ def find_speech(folder: Path, config: Config) -> Corpus:
         speakers = {folder_name(folder): shards.training + shards.test}
         return Corpus(speakers, [], frozenset(shards.test), shards=shards)
     others = all_files(folder) if folder.is_dir() else []
-    rows, skipped = _listed([path for path in others if path.name.lower() in metadata.NAMES])
+    rows, skipped = _listed([path for path in others if path.name.lower() in metadata.NAMES], config.text.spoken)
     corpus = _by_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
 
     beside = {path.with_suffix(""): path for path in reversed(others) if path.suffix.lower() in _TEXT_SUFFIXES}
-    where = Path(config.data.alignments).expanduser() if config.data.alignments else folder
+    where = Path(os.path.expanduser(config.data.alignments)) if config.data.alignments else folder
     if not where.is_dir():
         raise UserError(f"The alignments' folder {where} does not exist. Check --alignments or data.alignments.")
     timed = _Index(path for path in all_files(where) if path.suffix.lower() in alignments.SUFFIXES)
@@ -72,13 +73,13 @@ def _nothing_usable(folder: Path, where: Path, lacks_alignments: bool, skipped: 
     return UserError("\n  ".join([advice, *skipped[:3]]))
 
 
-def _listed(tables: list[Path]) -> tuple[dict[Path, metadata.Row], list[str]]:
+def _listed(tables: list[Path], language: str) -> tuple[dict[Path, metadata.Row], list[str]]:
     """The row for each recording, and a sentence for each row that has none."""
     rows: dict[Path, metadata.Row] = {}
     skipped = []
     for table in {table.parent: table for table in reversed(tables)}.values():  # the .csv, if there are both
         index = _Index(audio_files(table.parent))
-        for row in metadata.read_metadata(table):
+        for row in metadata.read_metadata(table, language):
             name = PurePosixPath(row.clip.replace("\\", "/"))
             path = index.closest(name, row.speaker)
             if path is None:

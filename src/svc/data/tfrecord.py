@@ -11,6 +11,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from svc import limits
 from svc.errors import AudioError
 from svc.extras import import_extra
 
@@ -26,6 +27,8 @@ def read_records(path: Path) -> Iterator[bytes]:
     def checked(size: int) -> bytes:
         if size + 4 > total - file.tell():
             raise AudioError(f"{path} is cut short in record {number}. Copy or write it again.")
+        if size > limits.RECORD_BYTES:
+            raise AudioError(f"{path}, record {number}, is over {limits.RECORD_BYTES >> 20} MB. Write shorter clips.")
         data, (stored,) = file.read(size), struct.unpack("<I", file.read(4))
         crc = crc32c(data)
         if stored != ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF:

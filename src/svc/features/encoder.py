@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +18,7 @@ from svc import stack
 from svc.config.schema import Content
 from svc.errors import UserError
 from svc.features.hub import model_file
+from svc.text_files import read_json
 
 SAMPLE_RATE = 16000
 FRAME_RATE = 50.0
@@ -156,7 +156,7 @@ def _read_settings(model: str, layer: int) -> dict[str, Any]:
     """torchaudio's arguments for a Hugging Face config, cut off after `layer`."""
     path = model_file(model, ["config.json"])
     try:
-        config = json.loads(path.read_text("utf-8"))
+        config = read_json(path, if_wrong="Download it again.")
         if config["model_type"] not in _FAMILIES:
             raise UserError(
                 f"{model} is a {config['model_type']} model. Set content.encoder to a wav2vec2 or HuBERT one."

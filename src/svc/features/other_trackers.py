@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import warnings
 from typing import Any
 
 import numpy as np
 import torch
 
-from svc.errors import UserError
+from svc.extras import import_extra
 
 LOWEST_HZ, HIGHEST_HZ = 50.0, 1100.0
 
@@ -23,15 +22,9 @@ _PACKAGES = {
 
 
 def load_tracker(name: str) -> Any:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # pyworld's, about pkg_resources
-            return importlib.import_module(_PACKAGES[name])
-    except ImportError as error:
-        raise UserError(
-            f"The {name} pitch tracker needs the pitch extra ({error}). In svc's folder, run: pip install '.[pitch]'. "
-            "Or use the builtin tracker."
-        ) from None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pyworld's, about pkg_resources
+        return import_extra(_PACKAGES[name], "pitch", f"The {name} pitch tracker, unlike builtin,")
 
 
 def track_with(name: str, device: torch.device | str, samples: np.ndarray, sample_rate: int, hop: int) -> np.ndarray:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from svc.data.audio import check_output_format, is_writable
+from svc.data.audio import check_output_format, is_ours, is_writable
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
 from svc.errors import UserError
+from svc.files import check_place
 
 
 class Job(NamedTuple):
@@ -49,24 +51,25 @@ def _checked(jobs: list[Job]) -> list[Job]:
         check_output_format(job.output)
         if job.output.exists() and _identity(job.output) in sources:
             raise UserError(f"{job.output} is an input, and would be overwritten. Choose another -o.")
-        folder = next(parent for parent in job.output.absolute().parents if parent.exists())
-        if job.output.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise UserError(f"Cannot write {job.output}: {folder} is not a folder that can take it. Choose another -o.")
+        check_place(job.output)
     return jobs
 
 
 def _folder_jobs(source: Path, output: Path) -> list[Job]:
     files = audio_files(source)
     if source.resolve() in output.resolve().parents:  # earlier results are not inputs
-        files = [path for path in files if output.resolve() not in path.resolve().parents]
+        files = [path for path in files if output.resolve() not in path.resolve().parents or not is_ours(path)]
     if not files:
-        raise UserError(f"{source} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3 or AIFF files.")
+        raise UserError(f"{source} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
     stems = Counter(str(path.with_suffix("")).casefold() for path in files)
-    jobs = []
+    jobs, taken = [], {str(path.with_suffix("")).casefold() for path in files}
     for path in files:
-        # a.flac and a.mp3 become a.flac.wav and a.mp3.wav
-        name = path.stem if stems[str(path.with_suffix("")).casefold()] == 1 else path.name
-        jobs.append(Job(path, output / path.relative_to(source).with_name(f"{name}.wav")))
+        name = path.with_suffix("")
+        if stems[str(name).casefold()] > 1:  # a.flac and a.mp3 become a.flac.wav and a.mp3.wav
+            names = (Path(f"{path}{f'.{number}' if number > 1 else ''}") for number in itertools.count(1))
+            name = next(each for each in names if str(each).casefold() not in taken)
+            taken.add(str(name).casefold())
+        jobs.append(Job(path, output / f"{name.relative_to(source)}.wav"))
     return jobs
 
 

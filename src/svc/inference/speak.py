@@ -7,6 +7,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 import torch
 
+from svc import limits
 from svc.dsp.level import limit_peaks
 from svc.errors import UserError
 from svc.models.text_vits import Delivery, TextVits
@@ -29,6 +30,8 @@ class Narrator:
 
     def read(self, text: str, language: str | None = None) -> Passage:
         """`language` replaces the voice's own."""
+        if len(text) > limits.SPOKEN_CHARACTERS:
+            raise UserError(f"The text has over {limits.SPOKEN_CHARACTERS:,} characters. Speak it in parts.")
         settings = self.config.text.model_copy(update={"language": language or self.config.text.language})
         sentences, lacking = [], []
         for sentence in read_sentences(text, settings):

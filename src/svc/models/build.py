@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ContextManager
 
 from pydantic import BaseModel
 from torch import Tensor, nn
 
+from svc import limits
 from svc.config import Config
 from svc.config.schema import Audio
 from svc.dsp.mel import MelSpectrogram
+from svc.errors import UserError
+from svc.models.budget import weight_budget
 from svc.models.decoders.hifi_gan import HifiGanDecoder, PlainHifiGanDecoder
 from svc.models.decoders.istft import IstftDecoder
 from svc.models.decoders.source_filter import SourceFilterDecoder
@@ -29,6 +32,11 @@ from svc.models.vits import Vits
 
 def _arguments(part: BaseModel, *left_out: str) -> dict[str, Any]:
     return part.model_dump(exclude={"kind", *left_out})
+
+
+def _limited(section: str) -> ContextManager[None]:
+    problem = f"The settings under {section} make a network of over {limits.WEIGHTS // 10**6} million weights."
+    return weight_budget(limits.WEIGHTS, UserError(f"{problem} Lower its channels or layers."))
 
 
 def _prior(config: Config, content_width: int) -> nn.Module:
@@ -91,10 +99,11 @@ def _decoder(config: Config) -> nn.Module:
 def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
     """For a voice that reads text, `content_width` is the number of rows in its table of symbols."""
     model = config.model
-    table = nn.Embedding(speakers, model.speaker_channels)
-    parts = table, _prior(config, content_width), _posterior(config), _flow(config), _decoder(config)
-    if not config.reads_text:
-        return Vits(*parts, _pitch_predictor(config))
+    with _limited("model"):
+        table = nn.Embedding(speakers, model.speaker_channels)
+        parts = table, _prior(config, content_width), _posterior(config), _flow(config), _decoder(config)
+        if not config.reads_text:
+            return Vits(*parts, _pitch_predictor(config))
     generator = TextVits(*parts)
     if config.searches_alignment and model.decoder.kind == "hifi-gan" and model.decoder.guided:
         generator.listener = Listener(model.latent, model.speaker_channels, config.phase_rate)
@@ -103,8 +112,9 @@ def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
 
 def build_discriminator(config: Config) -> Discriminators:
     shape = config.discriminator
-    parts: list[nn.Module] = [WaveDiscriminator(shape.wave_channels)] if shape.kind == "full" else []
-    parts += [PeriodDiscriminator(period, shape.period_channels, shape.kind == "full") for period in shape.periods]
-    if shape.kind == "light" and shape.mel_channels:
-        parts.append(MelDiscriminator(shape.mel_channels))
+    with _limited("discriminator"):
+        parts: list[nn.Module] = [WaveDiscriminator(shape.wave_channels)] if shape.kind == "full" else []
+        parts += [PeriodDiscriminator(period, shape.period_channels, shape.kind == "full") for period in shape.periods]
+        if shape.kind == "light" and shape.mel_channels:
+            parts.append(MelDiscriminator(shape.mel_channels))
     return Discriminators(parts)

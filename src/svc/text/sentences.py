@@ -12,7 +12,7 @@ from svc.text.punctuation import ending_of
 from svc.text.spelling import spell_out
 
 _LONGEST = 400  # symbols; attention takes memory by the square, and no voice was trained on more
-_RAW = re.compile(r"\[\[(.*?)\]\]", re.DOTALL)
+_RAW = re.compile(r"\[\[([^][]*)\]\]")
 _END = "\n"
 _PLAIN = str.maketrans(
     {

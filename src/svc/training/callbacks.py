@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 import threading
 import time
@@ -10,19 +11,21 @@ from typing import Any, Sequence
 import lightning as L
 import torch
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
+from svc import memory
 from svc.data.audio import write_audio
 from svc.data.batches import Example
 from svc.progress import progress_bar
 from svc.runs import Run
 from svc.training import validation
 from svc.training.checkpoint import save_checkpoint, set_random_state
+from svc.training.journal import Journal
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
 
 _LOG_STEPS = 20
 _SAMPLES_SHOWN = 3
+_UNFIT_FOR_FILES = re.compile(r'[\\/:*?"<>|\x00-\x1f]')
 
 
 class _VoiceCallback(L.Callback):
@@ -41,6 +44,16 @@ class RandomState(_VoiceCallback):
         if self.state:
             set_random_state(self.state, self.module.device)
             self.state = {}
+
+
+class MemoryCeiling(L.Callback):
+    """For a CPU. A GPU fails a request that is too large by itself."""
+
+    def __init__(self, ceiling: memory.Ceiling) -> None:
+        self.ceiling = ceiling
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        self.ceiling.adjust()
 
 
 class Budget(_VoiceCallback):
@@ -74,7 +87,8 @@ class Budget(_VoiceCallback):
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
         progress = self.module.progress
         progress.seconds = time.monotonic() - self._origin
-        if self.received or progress.done(self.train) >= 1:
+        # A run ends only on a good step. If none comes, the module gives up, and the last checkpoint stands.
+        if (self.received or progress.done(self.train) >= 1) and not self.module.is_failing():
             trainer.should_stop = True
 
     def restore_handlers(self) -> None:
@@ -86,28 +100,40 @@ class Checkpoints(_VoiceCallback):
     """On a timer and at the end: validate, save, and write samples. It must come after `Budget`."""
 
     def __init__(
-        self, module: VoiceModule, run: Run, origin: Origin, held_out: Sequence[Example], writer: SummaryWriter
+        self, module: VoiceModule, run: Run, origin: Origin, held_out: Sequence[Example], writer: Journal
     ) -> None:
         super().__init__(module)
         self.run, self.origin, self.held_out, self.writer = run, origin, held_out, writer
         self.saved_at = module.progress.seconds
         self.error: float | None = None
+        self._in_doubt = False
 
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
         progress = self.module.progress
-        if not trainer.should_stop and progress.seconds - self.saved_at < 60 * self.train.save_minutes:
+        is_due = self._in_doubt or progress.seconds - self.saved_at >= 60 * self.train.save_minutes
+        if not trainer.should_stop and (not is_due or self.module.is_failing()):
             return
         self.saved_at = progress.seconds
         self.module.fetch_weights()
         interrupted = trainer.should_stop and progress.done(self.train) < 1  # a SIGKILL may be on its way
-        samples = [] if interrupted else validation.validate(self.module.objective, self.held_out, self.module.device)
+        try:
+            made = [] if interrupted else validation.validate(self.module.objective, self.held_out, self.module.device)
+        except Exception:  # such as running out of memory; the steps are still worth keeping
+            save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
+            raise
+        samples, is_best = [sample for sample in made if sample.made.isfinite().all()], False
+        # The last update may have wrecked the weights. If so, the next step shows it, and they are never saved.
+        self._in_doubt = bool(made) and not samples and not self._in_doubt and not trainer.should_stop
+        if self._in_doubt:
+            return
         if samples:
             self.error = validation.mel_error(samples)
-            if progress.best_error is None or self.error < progress.best_error:
+            if is_best := progress.best_error is None or self.error < progress.best_error:
                 progress.best_error = self.error
-                save_checkpoint(self.run.best, self.module, self.origin)
         save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
         self.run.prune(self.train.keep_checkpoints)
+        if is_best:
+            save_checkpoint(self.run.best, self.module, self.origin)
         if samples:
             self._show(samples, progress.step)
 
@@ -115,7 +141,7 @@ class Checkpoints(_VoiceCallback):
         rate = self.module.config.audio.sample_rate
         self.writer.add_scalar("held_out/mel", self.error, step)
         for number, sample in enumerate(samples[:_SAMPLES_SHOWN], 1):
-            name = f"{number}-{self.module.info.speakers[sample.speaker].name}"
+            name = f"{number}-{_UNFIT_FOR_FILES.sub('_', self.module.info.speakers[sample.speaker].name)[:50]}"
             self.writer.add_image(f"{name}/real_above_converted", validation.picture(sample), step)
             for kind, audio in (("real", sample.real.clamp(-1, 1)), ("converted", sample.made.clamp(-1, 1))):
                 write_audio(self.run.samples / f"{name}-{kind}.wav", [audio.numpy()], rate)
@@ -125,7 +151,7 @@ class Checkpoints(_VoiceCallback):
 class Report(_VoiceCallback):
     """TensorBoard scalars, averaged over a few steps, and a bar that fills over the budget."""
 
-    def __init__(self, module: VoiceModule, writer: SummaryWriter) -> None:
+    def __init__(self, module: VoiceModule, writer: Journal) -> None:
         super().__init__(module)
         self.writer, self.logged_at = writer, module.progress.step
         self.pending: dict[str, list[Any]] = {}

@@ -11,7 +11,16 @@ from torch import Tensor
 from svc.errors import UserError
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
-from svc.voice import ADDED_PARTS, SPEAKER_TABLE, SYMBOL_TABLE, TRAINING_ONLY, DamagedFile, Model, write_model_file
+from svc.voice import (
+    ADDED_PARTS,
+    SPEAKER_TABLE,
+    SYMBOL_TABLE,
+    TRAINING_ONLY,
+    DamagedFile,
+    Model,
+    first_not_finite,
+    write_model_file,
+)
 
 
 def random_state(device: torch.device) -> dict[str, Tensor]:
@@ -34,6 +43,8 @@ def _optimizer_group(on_ipu: bool) -> str:
 
 def save_checkpoint(path: Path, module: VoiceModule, origin: Origin) -> None:
     groups = {name: network.state_dict() for name, network in module.networks().items()}
+    if name := first_not_finite({**groups["generator"], **groups["discriminator"]}):
+        raise UserError(f"Training stopped: {name} is not finite. Checkpoints are unharmed. Lower train.learning_rate.")
     groups.update({_optimizer_group(module.on_ipu): module.optimizer_tensors(), "random": random_state(module.device)})
     training = {"progress": asdict(module.progress), "scaler": module.scaler.state_dict(), **asdict(origin)}
     write_model_file(path, module.info, groups, training)

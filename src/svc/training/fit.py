@@ -10,11 +10,12 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import lightning as L
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from torch.utils.tensorboard import SummaryWriter
 
+from svc import memory
 from svc.data.batches import Batch, Example
-from svc.training.callbacks import Budget, Checkpoints, RandomState, Report
+from svc.training.callbacks import Budget, Checkpoints, MemoryCeiling, RandomState, Report
 from svc.training.compiled import CompiledStrategy
+from svc.training.journal import Journal
 from svc.training.module import VoiceModule
 from svc.training.setup import Setup
 
@@ -35,17 +36,19 @@ def fit(
     placement: dict[str, Any] = {"accelerator": where.type} if isinstance(where, torch.device) else {"strategy": where}
     with ExitStack() as stack:
         stack.enter_context(_quiet_lightning())
-        writer = stack.enter_context(SummaryWriter(str(setup.run.tensorboard), purge_step=module.progress.step + 1))
+        writer = stack.enter_context(closing(Journal(setup.run.tensorboard, module.progress.step + 1)))
         report = stack.enter_context(closing(Report(module, writer)))
         budget = Budget(module)
         stack.callback(budget.restore_handlers)
         checkpoints = Checkpoints(module, setup.run, setup.origin, held_out, writer)
         random = RandomState(module, setup.resume.tensors("random") if setup.resume else {})
+        ceiling = stack.enter_context(closing(memory.Ceiling()))
+        limited = [MemoryCeiling(ceiling)] if placement.get("accelerator") == "cpu" else []
         trainer = L.Trainer(
             **placement,
             devices=1,
             max_epochs=1,
-            callbacks=[random, budget, checkpoints, report],
+            callbacks=[*limited, random, budget, checkpoints, report],
             plugins=[LightningEnvironment()],
             logger=False,
             enable_checkpointing=False,

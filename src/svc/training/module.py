@@ -47,7 +47,7 @@ class VoiceModule(L.LightningModule):
         self.progress = Progress()
         self.scaler = stack.grad_scaler(precision == "16-mixed" and not self.on_ipu)
         self.adam_state: dict[str, Tensor] = {}  # from a checkpoint, for `configure_optimizers` to take
-        self._skipped = 0
+        self.skipped, self.skipped_in_a_row, self.culprit = 0, 0, ""  # updates of this call, and what was not finite
 
     def networks(self) -> dict[str, nn.Module]:
         """By name, in the order of their optimisers."""
@@ -147,20 +147,31 @@ class VoiceModule(L.LightningModule):
             norms.append(
                 nn.utils.clip_grad_norm_([x for group in optimizer.param_groups for x in group["params"]], limit)
             )
-        if torch.stack(norms).isfinite().all():
-            self._skipped = 0
+        if torch.stack([*norms, *terms.values()]).isfinite().all():
+            self.skipped_in_a_row = 0
             for optimizer in optimizers:
                 self.scaler.step(optimizer)
         else:
-            self._skipped += 1
+            self.skipped, self.skipped_in_a_row = self.skipped + 1, self.skipped_in_a_row + 1
+            losses = (f"the {name} loss" for name, value in terms.items() if not value.isfinite())
+            self.culprit = next(losses, "the gradient")
         self.scaler.update()
         for optimizer in optimizers:
             optimizer.zero_grad(set_to_none=True)
-        if self._skipped >= _MOST_SKIPPED:
-            culprit = next(
-                (f"the {name} loss" for name, value in terms.items() if not value.isfinite()), "the gradient"
-            )
-            raise UserError(
-                f"Training stopped: {culprit} was not finite for {_MOST_SKIPPED} steps in a row. Checkpoints "
-                "are unharmed. Resume with --precision 32 or a lower train.learning_rate."
-            )
+        if self.skipped_in_a_row >= _MOST_SKIPPED:
+            raise self.failure()
+
+    def is_failing(self) -> bool:
+        """Whether the weights may be past use, and so should not take a good checkpoint's place.
+
+        While float16 looks for its loss scale, only gradients overflow.
+        """
+        return self.skipped_in_a_row > 0 and not (self.scaler.is_enabled() and self.culprit == "the gradient")
+
+    def failure(self) -> UserError:
+        other_precision = "" if self.precision == "32" else "--precision 32 or "
+        return UserError(
+            f"Training stopped at step {self.progress.step}: {self.culprit} was not finite for "
+            f"{self.skipped_in_a_row} steps in a row. Checkpoints are unharmed. "
+            f"Resume with {other_precision}a lower train.learning_rate."
+        )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack, closing
+import os
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
 import numpy as np
 import torch
 
-from svc import runtime
+from svc import memory, runtime
 from svc.config import Config
 from svc.data.batches import BatchSampler, Example
 from svc.data.cache import Clip
@@ -20,7 +21,9 @@ from svc.data.prepare import Prepared, prepare
 from svc.data.prepare_speech import prepare_speech
 from svc.data.speech_batches import SpeechSampler
 from svc.data.speech_corpus import find_data
+from svc.errors import UserError
 from svc.features.encoder import load_encoder
+from svc.files import check_place
 from svc.training.checkpoint import restore_checkpoint, take_weights
 from svc.training.fit import fit
 from svc.training.ipu.sdk import check_ready
@@ -61,7 +64,10 @@ def train(setup: Setup, say: Say = print) -> Outcome:
     runtime.keep_freed_memory()
 
     with ExitStack() as held:
-        claim = partial(held.enter_context, setup.run.claim())
+        claim = lru_cache(maxsize=1)(lambda: held.enter_context(_claimed(setup)))
+        if setup.run.folder.exists():
+            claim()
+        check_place(setup.run.config)
         prepared, info = (
             _prepare_speech(setup, corpus, claim) if config.reads_text else _prepare(setup, corpus, device, claim)
         )
@@ -70,6 +76,7 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         info = replace(info, speakers=_speakers(known, prepared))
         config = info.config
 
+        held.enter_context(memory.reported("training", _memory_advice(config)))
         torch.manual_seed(config.train.seed)
         module = VoiceModule(info, precision)
         module.progress = progress
@@ -93,7 +100,29 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         else:
             say(f"Training on {device.type} in precision {precision}. Ctrl-C saves and stops.")
             outcome = Outcome(progress, True, *fit(module, setup, sampler.batches(progress.step), held_out, device))
+        if module.skipped:
+            say(f"Skipped {module.skipped} of the updates; in the last of them, {module.culprit} was not finite.")
         return outcome._replace(failed_files=len(prepared.failed))
+
+
+@contextmanager
+def _claimed(setup: Setup) -> Iterator[None]:
+    """What to resume from was chosen before the folder was ours."""
+    with setup.run.claim():
+        if setup.run.newest() not in (None, setup.resume.path if setup.resume else None):
+            raise UserError(f"Another training has just saved in {setup.run.folder}. Run the command again.")
+        yield
+
+
+def _memory_advice(config: Config) -> str:
+    train = config.train
+    if train.batch_size > 1:
+        return (
+            f"Checkpoints are unharmed. Lower train.batch_size, as in: --set train.batch_size={train.batch_size // 2} "
+            f"--set train.accumulate={train.accumulate * 2}"
+        )
+    length = "data.max_clip_seconds" if config.reads_text else "train.window_frames"
+    return f"Checkpoints are unharmed. train.batch_size is 1 already, so lower {length} and train.segment_frames."
 
 
 def _prepare(
@@ -112,7 +141,7 @@ def _prepare(
 def _prepare_speech(setup: Setup, corpus: Corpus, claim: Callable[[], object]) -> tuple[Prepared, VoiceInfo]:
     config, earlier = setup.config, setup.resume or setup.init_from
     if config.data.alignments:  # so that the run resumes from any folder
-        absolute = str(Path(config.data.alignments).expanduser().resolve())
+        absolute = str(Path(os.path.expanduser(config.data.alignments)).resolve())
         config = config.model_copy(update={"data": config.data.model_copy(update={"alignments": absolute})})
     prepared, symbols = prepare_speech(corpus, config, earlier.info.symbols if earlier else None)
     claim()

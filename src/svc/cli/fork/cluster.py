@@ -9,6 +9,7 @@ import click
 
 from svc.cli.options import PATH, fail_if_unread
 from svc.errors import UserError
+from svc.files import check_place
 
 
 @click.command("train-cluster", short_help="Find each speaker's typical sounds, for `svc infer -k`.")
@@ -65,6 +66,9 @@ def command(
     output = output_path or output
     if output.suffix not in (".pt", ".safetensors"):
         raise UserError(f"Cannot write {output}: end the name with .pt or .safetensors.")
+    if _is_model(output):
+        raise UserError(f"{output} is a model, and would be overwritten. Choose another -o.")
+    check_place(output)
     corpus = find_corpus(input_dir or data, () if output.suffix == ".pt" else PLAIN_FOLDERS)
     if len(names) == len(corpus.speakers) == 1:  # the folder may have been renamed
         corpus = corpus._replace(speakers={names[0]: corpus.files()})
@@ -80,3 +84,12 @@ def command(
     (kmeans.write_kmeans if output.suffix == ".pt" else write_clusters)(Clusters(output, centres, encoder.fingerprint))
     click.echo(f"Next: svc infer song.wav -k {shlex.quote(str(output))} -r 0.5")
     fail_if_unread(len(prepared.failed))
+
+
+def _is_model(path: Path) -> bool:
+    from svc.voice import DamagedFile, ModelFile
+
+    try:
+        return path.is_file() and bool(ModelFile(path))
+    except DamagedFile:
+        return False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from pathlib import Path
@@ -17,8 +16,8 @@ from svc.config import Config, load_config
 from svc.config.load import check_config
 from svc.errors import UserError
 from svc.features.hub import HubFile
-from svc.files import read_text
 from svc.text.symbols import BLANK, END, START
+from svc.text_files import read_json
 from svc.voice import ImportedModel, Speaker, VoiceInfo
 
 REPOSITORY = "rhasspy/piper-voices"
@@ -107,13 +106,11 @@ def _read_card(path: Path) -> _Card:
     if not path.is_file():
         raise UserError(f"{path} is missing. A Piper voice is two files: download it to beside the .onnx.")
     try:
-        card = _Card.model_validate(json.loads(read_text(path)))
+        card = _Card.model_validate(read_json(path, if_wrong="Download it again."))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"])) or "the top level"
         raise UserError(f"In {path}, {key}: {problem['msg'].lower()}. Download it again.") from None
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not JSON ({error}). Download it again.") from None
     if card.phoneme_type not in _SYMBOL_KINDS:
         raise UserError(
             f"{path} has phoneme_type {card.phoneme_type}, but svc reads espeak and text. Use another voice."

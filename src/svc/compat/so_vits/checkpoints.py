@@ -9,6 +9,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor, nn
 
+from svc import limits
 from svc.compat.so_vits.config_json import DEFAULT_PATH, ConfigJson, content_settings
 from svc.compat.so_vits.names import our_names, our_shape
 from svc.compat.so_vits.pickles import read_pickle, require_safe_torch
@@ -51,6 +52,8 @@ class _Network:
                     f"{path} was trained with {variant}, a variant that svc does not support. "
                     "Use this model with the program that trained it."
                 )
+        if sum(weight.numel() for weight in weights.values()) > limits.WEIGHTS:
+            raise UserError(f"{path} declares over {limits.WEIGHTS // 10**6} million weights. Get another copy.")
         self.names = our_names(list(weights))
         self.weights = {ours: our_shape(ours, weights[theirs]) for theirs, ours in self.names.items()}
         if letter == "G" and SPEAKER_TABLE not in self.weights:  # published base weights have it taken out

@@ -9,6 +9,7 @@ from typing import Any, Dict, List, Optional, Union
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from typing_extensions import Annotated
 
+from svc import text_files
 from svc.config import Config, load_config
 from svc.config.load import check_config
 from svc.errors import UserError, nearest
@@ -111,14 +112,7 @@ class _File(_Part):
 
 
 def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Give the model's config.json with -c.") from None
-    except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}: {error.msg}. Correct the JSON there.") from None
-    except (UnicodeDecodeError, RecursionError):
-        raise UserError(f"{path} is not JSON in UTF-8. Save it as that.") from None
+    return text_files.read_json(path, if_missing="Give the model's config.json with -c.")
 
 
 class ConfigJson:

@@ -8,11 +8,13 @@ import random
 from pathlib import Path
 from typing import Any
 
+from svc import limits
 from svc.compat.so_vits.config_json import LEGACY_BASE, ConfigJson, read_json
 from svc.config import Config, apply_settings, load_config
 from svc.data.corpus import Corpus
 from svc.errors import UserError
 from svc.files import write_text
+from svc.text_files import read_text
 
 _VALIDATION_CLIPS = 2
 _CHOICES_VERSION = 1
@@ -32,11 +34,8 @@ def listed_corpus(settings: ConfigJson) -> Corpus:
 
 
 def _read_list(path: Path) -> list[Path]:
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise UserError(f"Cannot read {path}: {cause}. Run `svc pre-config` in the project's folder.") from None
+    advice = "Run `svc pre-config` in the project's folder."
+    lines = read_text(path, most_bytes=limits.TEXT_FILE_BYTES, advice=advice).split("\n")
     return [Path(line.strip().replace("\\", "/")) for line in lines if line.strip()]
 
 

@@ -68,7 +68,7 @@ class AlignedPrior(TextPrior):
         mask = torch.ones_like(noise[:, :1])
         hidden = self._encode(ids, speaker, mask)
         log_frames = self._log_durations(hidden, speaker, mask) + _DURATION_SPREAD * noise[:, 0]
-        ends = (log_frames.exp() / speed).clamp(max=LONGEST_TOKEN_FRAMES).cumsum(1).round().clamp(min=1)
+        ends = (log_frames.exp() / speed).nan_to_num().clamp(max=LONGEST_TOKEN_FRAMES).cumsum(1).round().clamp(min=1)
         durations, frames = ends.diff(prepend=ends.new_zeros(1, 1)), int(ends[0, -1])
         placed, mask = self._over_frames(hidden, durations, frames), noise.new_ones(1, 1, frames)
         height, voicing, level = self.contours(placed, speaker, mask).float().unbind(1)

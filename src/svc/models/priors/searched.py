@@ -56,7 +56,8 @@ class SearchedPrior(TextPrior):
     def read(self, ids: Tensor, speaker: Tensor, speed: float, noise: Tensor) -> Reading:
         mask = torch.ones_like(noise[:, :1])
         hidden, tokens = self(ids, mask)
-        durations = torch.ceil(self.durations(hidden, speaker, mask, noise) / speed).clamp(1, LONGEST_TOKEN_FRAMES)
+        durations = torch.ceil(self.durations(hidden, speaker, mask, noise) / speed)
+        durations = durations.nan_to_num().clamp(1, LONGEST_TOKEN_FRAMES)
         frames = int(durations.sum())
         unused = noise.new_zeros(1, frames)  # the pitch and the loudness are in the latent
         return Reading(_spread(tokens, durations, frames), durations, Controls(*[unused] * len(Controls._fields)))

@@ -1,0 +1,45 @@
+"""What stands between every command and the user: short errors, names that print, and a tidy end on a signal."""
+
+from __future__ import annotations
+
+import io
+import signal
+import sys
+import threading
+from contextlib import ExitStack, contextmanager
+from typing import Iterator
+
+import click
+
+from svc import memory
+from svc.errors import UserError
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with _unwinding_on_signals(), memory.reported("working", "Close other programs, and try again."):
+            yield
+    except UserError as error:
+        raise click.ClickException(str(error)) from None
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        if error.errno is None:  # not the system's
+            raise
+        name = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(f"{name}{error.strerror}. Correct that, and run the command again.") from None
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default these end Python at once, which would leave a file half written."""
+    with ExitStack() as stack:
+        for name in ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, lambda received, _: sys.exit(128 + received))
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield

@@ -1,0 +1,63 @@
+"""Splits a table into cells, as people type one and as spreadsheets save one."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+_SAMPLED_LINES = 200
+
+
+class Table(NamedTuple):
+    separator: str
+    rows: dict[int, list[str]]  # by line number, without the empty ones
+
+
+def split_table(text: str) -> Table:
+    lines = [(number, line.strip(" ")) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if lines and (stated := re.fullmatch(r'"?sep=([|\t;,])"?', lines[0][1])):  # as Excel reads it
+        separator, lines = stated[1], lines[1:]
+    else:
+        separator = _separator([line for _, line in lines[:_SAMPLED_LINES]])
+    rows = {number: _piped(line) if separator == "|" else _cells(line, separator) for number, line in lines}
+    return Table(separator, {number: cells for number, cells in rows.items() if any(cells)})
+
+
+def _separator(lines: list[str]) -> str:
+    """A text holds commas and semicolons, but the id before it seldom does."""
+    for mark in "|\t":
+        if 2 * sum(mark in line for line in lines) >= len(lines):
+            return mark
+    firsts = Counter(match[1] for line in lines if (match := re.match(r'(?:"[^"]*")?[^;,]*([;,])', line)))
+    return max(firsts, key=firsts.__getitem__, default="|")
+
+
+def _piped(line: str) -> list[str]:
+    """Quotes are ordinary text, except on a line where one stands before the id, so that a program added them."""
+    if not line.strip(",;"):
+        return []
+    if not line.startswith('"'):
+        return [cell.strip() for cell in line.split("|")]
+    cells = _cells(line.rstrip(",;"), "|")
+    return [cell.strip() for cell in cells[0].split("|")] if len(cells) == 1 else cells  # a spreadsheet's one column
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Quotes count only around a whole cell, so an unpaired one cannot swallow the lines after it.
+
+    A program puts no space after a separator. So unless the first has one, a mark with a space after it is prose.
+    """
+    mark = re.escape(separator)
+    is_tight = separator in ",;" and not line.partition(separator)[2].startswith(" ")
+    boundary = re.compile(f"{mark}(?! )" if is_tight else mark)
+    quoted = re.compile(f' *"([^"]*(?:""[^"]*)*)" *(?:{boundary.pattern}|$)')
+    cells, place = [], 0
+    while place <= len(line):
+        if match := quoted.match(line, place):
+            cell, place = match[1].replace('""', '"'), match.end() + (not match[0].endswith(separator))
+        else:
+            end = boundary.search(line, place)
+            cell, place = (line[place : end.start()], end.end()) if end else (line[place:], len(line) + 1)
+        cells.append(cell.strip())
+    return cells

@@ -1,0 +1,18 @@
+"""The most that any input may ask for, each well above real use. docs/limits.md states them."""
+
+TEXT_FILE_BYTES = 256 << 20  # a metadata.csv of a million clips
+SMALL_FILE_BYTES = 16 << 20  # settings, a clip's transcript, an alignment
+YAML_CHARACTERS = 100_000
+YAML_VALUES = 10_000  # with every alias written out
+NESTING = 32  # of YAML, and of files that extend one another
+
+SPOKEN_CHARACTERS = 2_000_000  # over thirty hours
+TRANSCRIPT_CHARACTERS = 5_000  # of one clip, which lasts a minute at most
+PHONES = 5_000
+RECORD_BYTES = 256 << 20
+
+LOWEST_SAMPLE_RATE, HIGHEST_SAMPLE_RATE = 4_000, 768_000
+
+WIDTH = 16_384  # of any layer, kernel or stride
+DEPTH = 256  # layers in a part
+WEIGHTS = 500_000_000  # in a network

@@ -1,0 +1,103 @@
+"""Makes running out of memory an error that says so, however it comes up."""
+
+from __future__ import annotations
+
+import errno
+import re
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator
+
+from svc.errors import UserError
+
+# TorchScript, the compiler and the libraries beneath them pass it on only in the text of a plain error.
+_SAYS_SO = re.compile(
+    r"out of memory|can't allocate memory|cannot allocate memory|not enough memory|bad_alloc|bad allocation"
+    r"|_STATUS_ALLOC_FAILED|_ALLOCATION_FAILED|ErrorMemoryAllocation|Invalid buffer size",
+    re.IGNORECASE,
+)
+# What convolution libraries say when there is no room for their workspace, and seldom otherwise.
+_SUGGESTS_IT = re.compile(
+    r"could not (create|execute) a primitive$|Unable to find a valid cuDNN algorithm|was unable to find an engine"
+)
+_USABLE_SHARE = 0.95
+
+
+class OutOfMemory(UserError):
+    """Names the setting to lower."""
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while isinstance(error, BaseException) and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+
+
+def _is_shortage(error: BaseException) -> bool:
+    if isinstance(error, (OSError, UserError)):  # their text holds the user's file names
+        return getattr(error, "errno", None) == errno.ENOMEM
+    return isinstance(error, MemoryError) or bool(_SAYS_SO.search(str(error)))
+
+
+@contextmanager
+def reported(work: str, advice: str) -> Iterator[None]:
+    """`work` is as in "training". It also corrects an error that blamed a file for failing to load."""
+    try:
+        yield
+    except OutOfMemory:
+        raise
+    except Exception as error:
+        if any(map(_is_shortage, _chain(error))):
+            raise OutOfMemory(f"Ran out of memory while {work}. {advice}") from None
+        if isinstance(error, RuntimeError) and (said := _SUGGESTS_IT.search(str(error))):
+            raise OutOfMemory(f"Probably ran out of memory while {work} ({said[0]}). {advice}") from None
+        raise
+
+
+class Ceiling:
+    """Linux grants any request, and kills the process without a word once it is used. Under this, the request fails."""
+
+    def __init__(self) -> None:
+        self._original: tuple[int, int] | None = None
+
+    def adjust(self) -> None:
+        """To what is free now."""
+        if sys.platform != "linux":
+            return
+        import resource
+
+        soft, hard = self._original = self._original or resource.getrlimit(resource.RLIMIT_DATA)
+        with suppress(OSError, KeyError, ValueError):  # a sandbox may hide these files
+            most = _sizes("/proc/self/status")["VmData"] + int(_USABLE_SHARE * free_bytes())
+            resource.setrlimit(resource.RLIMIT_DATA, (most if soft < 0 else min(most, soft), hard))
+
+    def close(self) -> None:
+        if self._original is not None:
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_DATA, self._original)
+
+
+def free_bytes() -> int:
+    """What this process can still have on Linux, swap included, within its container's or its job's limit."""
+    machine, held = _sizes("/proc/meminfo"), _sizes("/proc/self/status")["RssAnon"]
+    # ZFS keeps up to half of the memory as a cache that it gives back, but that is not counted as available.
+    free = max(machine["MemAvailable"], machine["MemTotal"] // 2 - held)
+    return max(0, min([free, *(limit - held for limit in _group_limits())]) + machine["SwapFree"])
+
+
+def _sizes(file: str) -> dict[str, int]:
+    return {name: int(size) << 10 for name, size in re.findall(r"(\w+):\s+(\d+) kB", Path(file).read_text("latin-1"))}
+
+
+def _group_limits() -> Iterator[int]:
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):
+                    yield int(Path("/sys/fs/cgroup", controllers, *folder.parts[1:], name).read_text())

@@ -1,0 +1,101 @@
+"""The one place where bytes become text, or JSON."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from svc import limits
+from svc.errors import UserError
+
+# What Windows saves each language in. The others are in 1252, and no page can be told from the bytes alone.
+_CODE_PAGES = {
+    874: "th",
+    932: "ja",
+    936: "cmn zh",
+    949: "ko",
+    950: "yue hak",
+    1250: "bs cs hr hu pl ro sk sl sq",
+    1251: "be bg kk ky mk ru sr tt uk",
+    1253: "el grc",
+    1254: "az tr",
+    1255: "he",
+    1256: "ar fa ur",
+    1257: "et lt lv",
+    1258: "vi",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+_warned_about: set[tuple[Path, str]] = set()  # a corpus may hold thousands of like files
+
+
+def decode_text(data: bytes, name: object, language: str = "en") -> str:
+    """Unicode in any of its forms, or else the Windows code page of `language`. Lines end in a line feed."""
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = _from_code_page(data, encoding, name, language)
+    # Files that were joined have a byte-order mark inside, and DOS ends one with a Ctrl-Z.
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+    if control := _CONTROL.search(text):
+        raise UserError(f"{name}, line {line_at(text, control.start())}: this is not text. Save it as plain UTF-8.")
+    return text
+
+
+def _from_code_page(data: bytes, tried: str, name: object, language: str) -> str:
+    lossy = data.decode(tried, "replace")
+    line, family = line_at(lossy, lossy.index("\ufffd")), language.lower().partition("-")[0]
+    page = next((page for page, languages in _CODE_PAGES.items() if family in languages.split()), 1252)
+    text, non_ascii = data.decode(f"cp{page}", "replace"), len(lossy) - len(lossy.encode("ascii", "ignore"))
+    is_damaged_unicode = tried != "utf-8" or 2 * lossy.count("\ufffd") <= non_ascii
+    if is_damaged_unicode or "\ufffd" in text or _CONTROL.search(text):
+        raise UserError(f"{name}, line {line}: this is not UTF-8 text. Correct that line, and save the file as UTF-8.")
+    if (kind := (Path(str(name)).absolute().parent, Path(str(name)).suffix)) not in _warned_about:
+        _warned_about.add(kind)
+        shown = text.split("\n")[line - 1].strip()
+        start = max(0, next((at for at, letter in enumerate(shown) if not letter.isascii()), 0) - 30)
+        print(
+            f"Warning: {name} is not UTF-8, so it and any like it are read as Windows-{page}. Line {line} then has "
+            f'"{shown[start : start + 60]}". If that is wrong, save it as UTF-8.',
+            file=sys.stderr,
+        )
+    return text
+
+
+def line_at(text: str, place: int) -> int:
+    return text.count("\n", 0, place) + 1
+
+
+def read_stream(stream: BinaryIO, name: object, most_bytes: int = limits.SMALL_FILE_BYTES) -> bytes:
+    data = bytearray()
+    while block := stream.read(1 << 16):
+        data += block
+        if len(data) > most_bytes:
+            raise UserError(f"{name} is over the limit of {most_bytes >> 20} MB. Check that it is the file you meant.")
+    return bytes(data)
+
+
+def read_bytes(path: Path, most_bytes: int = limits.SMALL_FILE_BYTES, advice: str = "Check the path.") -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return read_stream(file, path, most_bytes)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. {advice}") from None
+
+
+def read_text(path: Path, language: str = "en", **options: Any) -> str:
+    """`options` are those of `read_bytes`."""
+    return decode_text(read_bytes(path, **options), path, language)
+
+
+def read_json(path: Path, if_missing: str = "Check the path.", if_wrong: str = "Correct the JSON there.") -> Any:
+    try:
+        return json.loads(read_text(path, advice=if_missing))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}). {if_wrong}") from None
+    except (RecursionError, ValueError):
+        raise UserError(f"{path} is nested too deeply, or has a number that is too long. {if_wrong}") from None
