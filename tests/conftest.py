@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 import torch
 from helpers import TINY, save_encoder, svc, write_song
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from tone_speech import ALIGNED, TTS, write_corpus
 
 from svc.data import synthetic
 
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=40, **_PATIENT)
-settings.register_profile("fuzz", max_examples=10**9, print_blob=True, **_PATIENT)  # until it is stopped
+# This goes on until it is stopped, and so reports a fault at once instead of simplifying it.
+settings.register_profile("fuzz", max_examples=10**9, phases=[Phase.generate], report_multiple_bugs=False, **_PATIENT)
 settings.load_profile("seeded")
 
 

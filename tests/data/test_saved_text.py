@@ -76,8 +76,7 @@ def test_each_kind_of_file_in_each_encoding(saving):
 )
 def test_what_a_spreadsheet_saves(table, separator):
     assert rows(saved(table, separator, quoting=csv.QUOTE_ALL)) == ROWS
-    if separator != "|":  # there, a quote in the text is ordinary
-        assert rows(saved(table, separator)) == ROWS
+    assert rows(saved(table, separator)) == ROWS
     assert rows(f"sep={separator}\n" + saved(table, separator, quoting=csv.QUOTE_ALL)) == ROWS
 
 

@@ -17,7 +17,7 @@ import so_vits_files
 import yaml
 from audio_forms import by_ffmpeg, by_libsndfile, chord, with_sizes
 from helpers import TINY
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from mutations import altered, read_or_refused, spoiled
 from praatio import textgrid
@@ -239,6 +239,7 @@ def small_graph():
     return onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", [], [], weights)).SerializeToString()
 
 
+@example(CARD, small_graph().replace(b"dec.conv_pre.bias", b"\xffec.conv_pre.bias"))
 @given(st.just(CARD) | altered(CARD), spoiled(small_graph()))
 def test_piper_voice_spoiled(card, graph):
     """The graph is only a piece of a voice, so no change to it can make it one."""
@@ -251,6 +252,7 @@ WORDS = st.sampled_from(
 )
 
 
+@example("Dr.. ", "espeak", "en-us")
 @given(
     st.lists(WORDS | st.text(max_size=6), max_size=12).map("".join),
     st.sampled_from(["espeak", "characters"]),

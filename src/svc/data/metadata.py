@@ -101,6 +101,8 @@ def _places(cells: list[str]) -> list[list[int]]:
 
 def _headed(cells: list[str], path: Path) -> _Columns | None:
     clip, texts, speaker = _places(cells)
+    if clip and speaker and not texts:
+        raise UserError(f"{path} has no column headed text. Add one, or rename the one that holds the words.")
     if not clip or not texts:
         return None
     unknown = [cell for place, cell in enumerate(cells) if cell and place not in clip + texts + speaker]

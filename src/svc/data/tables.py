@@ -34,11 +34,12 @@ def _separator(lines: list[str]) -> str:
 
 
 def _piped(line: str) -> list[str]:
-    """Quotes are ordinary text, except on a line where one stands before the id, so that a program added them."""
+    """Quotes are ordinary text, unless a program added them: it doubles those in a cell, or quotes the id too."""
     if not line.strip(",;"):
         return []
     if not line.startswith('"'):
-        return [cell.strip() for cell in line.split("|")]
+        cells = [cell.strip() for cell in line.split("|")]
+        return [_cells(cell, "|")[0] if '""' in cell else cell for cell in cells]
     cells = _cells(line.rstrip(",;"), "|")
     return [cell.strip() for cell in cells[0].split("|")] if len(cells) == 1 else cells  # a spreadsheet's one column
 

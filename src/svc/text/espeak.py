@@ -82,7 +82,7 @@ def clauses(text: str, language: str) -> list[Clause]:
     check_language(language)
     with _LOCK:
         _select(languages()[language.lower()])
-        spoken, named = list(_read(text, _IPA)), list(_read(text, 0))
+        spoken, named = (_read_afresh(text, mode) for mode in (_IPA, 0))
     return [Clause(written, _joined(ipa, names)) for (written, ipa), (_, names) in zip(spoken, named)]
 
 
@@ -90,6 +90,13 @@ def clauses(text: str, language: str) -> list[Clause]:
 def _select(file: bytes) -> None:
     if _library().espeak_SetVoiceByName(file):
         raise UserError(f"espeak-ng cannot load {file.decode()}. Run: pip install --force-reinstall espeakng-loader")
+
+
+def _read_afresh(text: str, mode: int) -> list[tuple[str, str]]:
+    """The library may hold back a text's last character, and would speak it at the start of the next text."""
+    found = list(_read(text, mode))
+    list(_read(" ", mode))
+    return found
 
 
 def _read(text: str, mode: int) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,9 +28,12 @@ def read_graph(path: Path) -> Graph:
         graph = onnx.load(str(path), load_external_data=False).graph
         # Weights in other files are left out, and so reported as missing.
         inside = [each for each in graph.initializer if each.data_location != onnx.TensorProto.EXTERNAL]
-        arrays = {each.name: onnx.numpy_helper.to_array(each) for each in inside}
-    except Exception as error:  # protobuf's, numpy's or onnx's own
+        return _named(graph, {each.name: onnx.numpy_helper.to_array(each) for each in inside})
+    except Exception as error:  # protobuf's, numpy's or onnx's own, or from a node that lacks its parts
         raise UserError(f"{path} is damaged or is no ONNX file ({error}). Download it again.") from None
+
+
+def _named(graph: Any, arrays: dict[str, Any]) -> Graph:
     stored = {
         name: torch.from_numpy(array.astype("float32")) for name, array in arrays.items() if array.dtype.kind == "f"
     }
