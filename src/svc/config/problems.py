@@ -58,7 +58,9 @@ def describe(error: ValidationError) -> list[str]:
         elif problem["type"] in ("model_type", "model_attributes_type"):
             sentences.append(f"{key} is {given!r}, but should be a heading with settings indented under it.")
         elif problem["type"] in ("int_type", "float_type") and isinstance(given, str):
-            sentences.append(f"{key} is {given!r}, but should be a valid number, with no quotes, commas or unit.")
+            sentences.append(
+                f"{key} is {given!r}, but {problem['msg'].partition(' ')[2]}, with no quotes, commas or unit."
+            )
         else:
             sentences.append(f"{key} is {given!r}, but {problem['msg'].partition(' ')[2]}.")
     return sentences

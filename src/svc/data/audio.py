@@ -50,8 +50,8 @@ class AudioFile:
         with decode(self.path) as (rate, _, blocks):
             read, sent = 0, 0
             resampler = soxr.ResampleStream(rate, self.sample_rate, 1) if rate != self.sample_rate else None
-            for mono in map(self._mixdown, blocks):
-                read += len(mono)
+            for block in blocks:
+                mono, read = self._mixdown(block), read + len(block)
                 mono = resampler.resample_chunk(mono) if resampler else mono
                 sent += len(mono)
                 yield mono

@@ -139,7 +139,7 @@ class Checkpoints(_VoiceCallback):
 
     def _show(self, samples: list[validation.Sample], step: int) -> None:
         rate = self.module.config.audio.sample_rate
-        self.writer.add_scalar("held_out/mel", self.error, step)
+        self.writer.add_scalar("held_out/mel", validation.mel_error(samples), step)
         for number, sample in enumerate(samples[:_SAMPLES_SHOWN], 1):
             name = f"{number}-{_UNFIT_FOR_FILES.sub('_', self.module.info.speakers[sample.speaker].name)[:50]}"
             self.writer.add_image(f"{name}/real_above_converted", validation.picture(sample), step)
