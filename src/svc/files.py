@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import shutil
-import tempfile
 import zlib
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -41,10 +40,17 @@ def check_place(path: Path) -> None:
         folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
         with suppress(FileNotFoundError):
             os.lstat(folder / path.name)  # fails otherwise if the name is too long
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(b"\0")
+        probe = _partial_for(folder / "probe")  # tempfile tries for ever where Windows denies it
+        try:
+            probe.write_bytes(b"\0")
+        finally:
+            remove(probe)
     except OSError as error:
         raise cannot_write(path, error) from None
+
+
+def _partial_for(path: Path) -> Path:
+    return path.with_name(f".{path.name[:40]}.{_HOST}-{os.getpid()}{PARTIAL_SUFFIX}")
 
 
 def _flush(path: Path) -> None:
@@ -86,7 +92,7 @@ def _sweep(folder: Path) -> None:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a hidden path to write a file or a flat folder at; it takes `path`'s place once it is whole."""
-    holder = path.with_name(f".{path.name[:40]}.{_HOST}-{os.getpid()}{PARTIAL_SUFFIX}")
+    holder = _partial_for(path)
     partial = holder / "new"  # in a folder, which also catches the temporary files of whatever writes it
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,6 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
     ValidationError,
     model_validator,
 )
@@ -27,9 +26,9 @@ class _Strict(BaseModel):
 
 class _Speaker(_Strict):
     name: str
-    low_hz: Optional[PositiveFloat]
-    median_hz: Optional[PositiveFloat]
-    high_hz: Optional[PositiveFloat]
+    low_hz: Optional[NonNegativeFloat]
+    median_hz: Optional[NonNegativeFloat]
+    high_hz: Optional[NonNegativeFloat]
 
 
 class _Progress(_Strict):

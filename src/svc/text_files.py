@@ -51,7 +51,9 @@ def _from_code_page(data: bytes, tried: str, name: object, language: str) -> str
     line, family = line_at(lossy, lossy.index("\ufffd")), language.lower().partition("-")[0]
     page = next((page for page, languages in _CODE_PAGES.items() if family in languages.split()), 1252)
     text, non_ascii = data.decode(f"cp{page}", "replace"), len(lossy) - len(lossy.encode("ascii", "ignore"))
-    is_damaged_unicode = tried != "utf-8" or 2 * lossy.count("\ufffd") <= non_ascii
+    # A few letters in a code page can be valid UTF-8 by chance, but not most of them, nor most of the lines.
+    spoiled = ["\ufffd" in each for each in lossy.split("\n") if not each.isascii()]
+    is_damaged_unicode = tried != "utf-8" or 8 * lossy.count("\ufffd") <= non_ascii or 2 * sum(spoiled) <= len(spoiled)
     if is_damaged_unicode or "\ufffd" in text or _CONTROL.search(text):
         raise UserError(f"{name}, line {line}: this is not UTF-8 text. Correct that line, and save the file as UTF-8.")
     if (kind := (Path(str(name)).absolute().parent, Path(str(name)).suffix)) not in _warned_about:

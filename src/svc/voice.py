@@ -229,11 +229,13 @@ def write_model_file(
         "training": training,
     }
     tensors = {f"{group}.{name}": tensor for group, named in stored.items() for name, tensor in named.items()}
+    text = json.dumps(header, default=str)
+    parse_header(text, path, FORMAT_VERSION)  # a file that would not open must not take a good one's place
     with atomic(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode
         try:
-            save_file(tensors, str(partial), {"svc": json.dumps(header, default=str)})
+            save_file(tensors, str(partial), {"svc": text})
         except SafetensorError as error:
             code = re.search(r"(?:os error|code:) (\d+)", str(error))
             raise (OSError(int(code[1]), os.strerror(int(code[1]))) if code else OSError(str(error))) from None

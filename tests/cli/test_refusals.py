@@ -47,9 +47,16 @@ def test_recordings_in_the_output_folder_are_not_overwritten(trained, output):
     assert [path.read_bytes() for path in Path("in").rglob("*.wav")] == before
 
 
-def test_clusters_do_not_overwrite_a_model(trained):
+def test_clusters_and_exports_do_not_overwrite_a_checkpoint(trained):
     best = shutil.copytree(trained, Path("run")) / "checkpoints" / "best.safetensors"
     assert "is a model" in svc("train-cluster", "--model", "run", "-o", best, status=1)
+    assert "is a run's checkpoint" in svc("export", "-m", "run", "-o", best, status=1)
+
+
+def test_a_link_to_itself_is_named(infer):
+    os.symlink("loop", "loop")
+    for arguments in (["train", "loop"], [*infer, "-o", "loop"], ["pre-split", "-i", ".", "-o", "loop"]):
+        assert "loop" in svc(*arguments, status=1)
 
 
 @pytest.mark.parametrize("output", ["song.wav/a.wav", "x" * 300 + ".wav", "gone/a.wav", "pipe.wav", "a.txt"])

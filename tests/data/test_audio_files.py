@@ -1,6 +1,8 @@
 """Any ordinary recording reads as the clean one does, and a broken one is refused by name."""
 
+import itertools
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import soundfile
 from audio_forms import by_ffmpeg, by_libsndfile, chord, with_sizes
 from helpers import decibels
 
+from svc.data import decoding
 from svc.data.audio import AudioFile
 from svc.errors import AudioError
 
@@ -44,6 +47,9 @@ FORMS = {
     "Opus": (lambda: by_libsndfile(SOUND, 48000, "OGG", "OPUS"), -25),
     "MP3": (lambda: by_libsndfile(SOUND, 48000, "MP3"), -25),
     "tagged MP3": (lambda: TAG + by_libsndfile(SOUND, 48000, "MP3"), -25),
+    "MP3 with two padded tags": (lambda: 2 * (TAG + bytes(500)) + by_libsndfile(SOUND, 48000, "MP3"), -25),
+    "FLAC with a closing tag": (lambda: by_libsndfile(SOUND, 48000, "FLAC") + b"TAG" + bytes(125), -60),
+    "WAV with a closing tag": (lambda: WAV + TAG * 50, -60),
     "AIFF": (lambda: by_libsndfile(SOUND, 48000, "AIFF"), -60),
     "M4A": (lambda: by_ffmpeg(SOUND, 48000, "ipod", "aac"), -25),
     "lossless M4A": (lambda: by_ffmpeg(SOUND, 48000, "ipod", "alac"), -60),
@@ -51,6 +57,7 @@ FORMS = {
 STREAMED = {
     "zero sizes": lambda: with_sizes(WAV, 0, 0),
     "a recorder that crashed": lambda: with_sizes(WAV, 36, 0),
+    "one that crashed between updates": lambda: with_sizes(WAV, 96036, 96000),
     "sox": lambda: with_sizes(WAV, 0x7FFFF024, 0x7FFFF000),
     "arecord": lambda: with_sizes(WAV, 0x80000024, 0x80000000),
     "ffmpeg": lambda: by_ffmpeg(SOUND, 48000, "wav", "pcm_s16le", piped=True),
@@ -78,12 +85,35 @@ def test_an_mp3_read_in_blocks_is_the_same_as_read_at_once():
     np.testing.assert_allclose(found, soundfile.read("a.wav")[0], atol=1e-6)
 
 
-def test_an_mp3_of_variable_rate_with_no_length_is_read_to_its_end():
+def without_length(mp3):
+    return mp3[mp3.index(mp3[:2], mp3.index(b"Xing")) :]
+
+
+@pytest.mark.parametrize("lost_bytes", [0, 50])
+def test_an_mp3_of_variable_rate_with_no_length_is_read_to_its_end(lost_bytes):
     """Its first frames are its largest, so an estimate from them falls short."""
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, 24000)
-    whole = by_libsndfile(np.r_[noise, SOUND], 48000, "MP3")
-    found = read(whole[whole.index(whole[:2], whole.index(b"Xing")) :])
-    assert 4.5 <= len(found) / 16000 < 4.6
+    data = without_length(by_libsndfile(np.r_[noise, SOUND], 48000, "MP3"))
+    assert len(read(data[: len(data) - lost_bytes])) / 16000 == pytest.approx(4.5, abs=0.06)
+
+
+def test_joined_files_are_never_read_as_the_first_alone():
+    assert len(read(2 * (TAG + FORMS["MP3"][0]()))) / 16000 == pytest.approx(8, abs=0.2)
+    with pytest.raises(AudioError, match="several Ogg files joined"):
+        read(FORMS["Vorbis"][0]() + FORMS["Opus"][0]())
+
+
+def test_ctrl_c_is_not_taken_for_the_end_of_the_file(monkeypatch):
+    original, calls = decoding._Corrected.read, itertools.count()
+
+    def interrupted(self, count):
+        if next(calls) == 100:
+            os.kill(os.getpid(), signal.SIGINT)
+        return original(self, count)
+
+    monkeypatch.setattr(decoding._Corrected, "read", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        read(without_length(FORMS["MP3"][0]()))
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 22050, 44100, 96000, 192000])
@@ -137,7 +167,7 @@ def test_a_file_that_was_cut_short_is_refused(form, share):
     [
         (b"", "is empty"),
         (by_libsndfile(np.zeros(0), 16000), "holds no samples"),
-        (WAV[:30], "is cut short"),
+        (WAV[:30], "cannot be decoded"),
         (b"<html>Not found</html>", "cannot be decoded"),
         (b"\0\0\0\x18ftypM4A " + bytes(100), "cannot be decoded"),
         (b"#EXTM3U\n#EXTINF:1,\nother.wav\n", "cannot be decoded"),

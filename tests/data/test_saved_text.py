@@ -86,6 +86,15 @@ def test_what_people_type_with_no_quoting(separator):
     assert rows(typed(table, separator)) == [(clip, None, text) for clip, text in table]
 
 
+@pytest.mark.parametrize("heading", ["", "id,speaker,text\n"])
+def test_texts_that_start_with_a_space_as_whispers_do(heading):
+    assert rows(f"{heading}1,ann, Hello.\n2,ann, Bye.\n") == [("1", "ann", "Hello."), ("2", "ann", "Bye.")]
+
+
+def test_a_piped_file_that_a_spreadsheet_split_at_its_commas():
+    assert rows("1|Hello.,,\n2|Yes, no, maybe.\n") == [("1", None, "Hello."), ("2", None, "Yes, no, maybe.")]
+
+
 def test_a_piped_file_that_a_spreadsheet_took_for_one_column():
     assert rows(saved([["|".join(row)] for row in ROWS], ",")) == ROWS
 
@@ -108,7 +117,14 @@ def test_what_is_ambiguous_names_the_line(text, message):
 
 @pytest.mark.parametrize(
     ("language", "page", "text"),
-    [("pl", "cp1250", "Zażółć"), ("ru", "cp1251", "Привет"), ("ja", "cp932", "こんにちは"), ("fr-be", "cp1252", "œuf")],
+    [
+        ("pl", "cp1250", "Zażółć"),
+        ("ru", "cp1251", "Привет"),
+        ("ja", "cp932", "こんにちは"),
+        ("fr-be", "cp1252", "œuf"),
+        ("de", "cp1252", "„Viel Spaß“"),
+        ("cmn", "cp936", "谢谢你。"),
+    ],
 )
 def test_the_code_page_is_the_languages_and_is_said_once(language, page, text, capsys):
     for name in ("a.txt", "b.txt"):
@@ -137,6 +153,7 @@ def test_a_spreadsheets_corpus_trains_and_keeps_its_speakers_names():
         ("train.max_steps", "10_000", 10_000),
         ("train.batch_size", "010", 10),
         ("train.seed", "009", 9),
+        ("train.warmup_steps", "1e3", 1000),
         ("text.language", "no", "no"),
         ("data.alignments", "007", "007"),
         ("train.init_from", "2024-01-02", "2024-01-02"),

@@ -51,6 +51,7 @@ def test_each_dialect_gives_the_same_rows(text, speakers):
         ("1|one\n\n2|two|three\n", "line 3: there are 3 columns, but line 1 has 2"),
         ("1|red|cat\n2|blue|dog\n", "may be the speaker"),
         ("id|speaker\n1|me\n", "no column headed text"),
+        ("1|One.|1.25\n2|Two.|2.5\n3|Three.|0.75\n", "may be the speaker"),
         ("id|text|who\n1|Hello|me\n", "has a column who"),
         ("id|speaker|text\n1||Hello\n", "line 2: the speaker is missing"),
     ],

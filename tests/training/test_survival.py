@@ -10,7 +10,9 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 import torch
 from child import Child, partial_files
 from helpers import svc, write_song
@@ -122,7 +124,8 @@ def test_a_lasting_one_stops_the_run_even_at_the_end_of_its_budget(run, spoil_kl
     assert "the kl loss was not finite for 25 steps" in said and step_of(run) == 151
 
 
-def test_weights_that_an_update_wrecked_never_replace_good_ones(run, monkeypatch):
+@pytest.mark.parametrize("last_step", [152, 200])
+def test_weights_that_an_update_wrecked_never_replace_good_ones(run, monkeypatch, last_step):
     original = VoiceModule._update
 
     def update(self, *arguments):
@@ -132,9 +135,19 @@ def test_weights_that_an_update_wrecked_never_replace_good_ones(run, monkeypatch
                 weight.data *= 1e20
 
     monkeypatch.setattr(VoiceModule, "_update", update)
-    options = ["--max-steps", 200, "--set", "train.keep_checkpoints=1", *EVERY_STEP]
+    options = ["--max-steps", last_step, "--set", "train.keep_checkpoints=1", *EVERY_STEP]
     assert "was not finite" in svc("train", "-m", "run", *options, status=1)
     assert run.checkpoints() == [run.checkpoint(151)]
+
+
+def test_a_speaker_who_only_whispers_trains_and_converts(config_file):
+    Path("d").mkdir()
+    soundfile.write("d/a.wav", 0.1 * np.random.default_rng(0).standard_normal(16000), 16000)
+    said = svc("train", "d", "-c", config_file, "-m", "run", "--set", "analysis.convention=so-vits")
+    assert "Finished: 6 steps" in said and "Skipped" not in said
+    rewrite(RUN.newest(), speakers=[{"name": "d", "low_hz": 0.0, "median_hz": 0.0, "high_hz": 0.0}])  # as once stored
+    svc("infer", "d/a.wav", "-m", "run", "-o", "out.wav")
+    assert "needs the pitch range" in svc("infer", "d/a.wav", "-m", "run", "-o", "out.wav", "-t", "auto", status=1)
 
 
 def test_a_voice_that_holds_nan_writes_nothing(run):

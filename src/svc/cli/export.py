@@ -23,7 +23,7 @@ def command(model: Path | None, config: Path | None, output: Path, trainable: bo
 
     check_place(output)
 
-    from svc.cli.models import default_model, generator_file, open_model
+    from svc.cli.models import default_model, generator_file, open_model, stored_at
     from svc.compat.so_vits import checkpoints
     from svc.voice import TRAINING_ONLY, write_model_file
 
@@ -32,6 +32,8 @@ def command(model: Path | None, config: Path | None, output: Path, trainable: bo
     opened = checkpoints.open_start(foreign, None, config) if foreign and trainable else open_model(model, config)
     if output.exists() and output.samefile(opened.path):
         raise UserError(f"{output} is the model itself, and would be overwritten. Choose another -o.")
+    if (there := stored_at(output)) and there.training:
+        raise UserError(f"{output} is a run's checkpoint, and would be overwritten. Choose another -o.")
     opened.voice()  # fails if the weights do not fit
     groups = {name: opened.tensors(name) for name in (("generator", "discriminator") if trainable else ("generator",))}
     if not trainable:

@@ -10,7 +10,7 @@ from svc.config import Config
 from svc.errors import UserError
 from svc.features.hub import HubFile
 from svc.runs import Run, choose_folder, find_model, trained_runs
-from svc.voice import Model
+from svc.voice import DamagedFile, Model, ModelFile
 
 _PICKLES = (".pth", ".pt")
 
@@ -45,6 +45,14 @@ def open_model(model: Path | None, config: Path | None = None) -> Model:
     if config is not None or checkpoints.generators(model):
         found.notes = [f"Using {found.path}, with the settings in it. For a G_*.pth, give the file with -m."]
     return found
+
+
+def stored_at(path: Path) -> ModelFile | None:
+    """The model file that writing to `path` would replace."""
+    try:
+        return ModelFile(path) if path.is_file() else None
+    except DamagedFile:
+        return None
 
 
 def open_start(name: str, target: Config | None) -> Model:

@@ -2,18 +2,12 @@
 
 from typing import Any, List, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from typing_extensions import Annotated
 
 from svc import limits
 
-
-def _whole(value: Any) -> Any:
-    """YAML reads 1e5 as a float."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_whole)]
+Count = Annotated[int, Field(ge=1, lt=2**63)]
 Width = Annotated[int, Field(ge=1, le=limits.WIDTH)]
 Depth = Annotated[int, Field(ge=1, le=limits.DEPTH)]
 Positive = Annotated[float, Field(gt=0)]
@@ -27,3 +21,13 @@ Tracker = Literal["builtin", "crepe", "crepe-tiny", "parselmouth", "dio", "harve
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_numbers(cls, given: Any) -> Any:
+        """YAML reads 1e5 as a float. A setting that is a float turns it back."""
+        if not isinstance(given, dict):
+            return given
+        return {
+            key: int(x) if isinstance(x, float) and x.is_integer() and abs(x) < 2**53 else x for key, x in given.items()
+        }

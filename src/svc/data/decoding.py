@@ -5,9 +5,11 @@ from __future__ import annotations
 import io
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 import soundfile
@@ -20,6 +22,7 @@ from svc.extras import import_extra
 _BLOCK_VALUES = 1 << 17
 _UNKNOWN_LENGTH = 1 << 62  # libsndfile gives the largest count there is
 _MP3_RATE_RANGE = 20  # from the lowest bit rate of a frame to the highest
+_MP3_FRAME = 576
 _CODEC_SLACK = 4096  # samples that an encoder's delay and padding may leave unaccounted for
 
 
@@ -40,6 +43,8 @@ def decode(path: Path) -> Iterator[Decoded]:
             container = inspect(file)
             if container.cut_short:
                 raise _cut_short(path)
+            if container.is_chained:
+                raise _undecodable(path, "it is several Ogg files joined")
             file.seek(0)
             with (_with_ffmpeg if container.ffmpeg_kind else _with_libsndfile)(path, file, container) as decoded:
                 if not limits.LOWEST_SAMPLE_RATE <= decoded.sample_rate <= limits.HIGHEST_SAMPLE_RATE:
@@ -86,49 +91,75 @@ class _Forwards(soundfile.SoundFile):
         return False
 
 
-class _Corrected(io.FileIO):
-    """The file with other bytes at one place."""
+class _Corrected:
+    """The file as libsndfile needs to see it: from `start`, with the `correction`, and longer if it states no length.
 
-    correction = 0, b""
+    libsndfile guesses such an MP3's length from its size and its first frame, and would stop there.
+    """
 
-    def readinto(self, buffer: Any) -> int:
-        (place, data), start, count = self.correction, self.tell(), super().readinto(buffer) or 0
-        first, last = max(place, start), min(place + len(data), start + count)
-        if first < last:
-            buffer[first - start : last - start] = data[first - place : last - place]
-        return count
+    def __init__(self, file: io.FileIO, container: Container) -> None:
+        self.file, self.container = file, container
+        self.error: OSError | None = None
+        self.size, self.place = os.fstat(file.fileno()).st_size - container.start, 0
 
-
-class _Endless(io.FileIO):
-    """libsndfile guesses an MP3's length from its size and its first frame, and stops there. So it is told more."""
+    def tell(self) -> int:
+        return self.place
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
-            offset, whence = _MP3_RATE_RANGE * os.fstat(self.fileno()).st_size + offset, os.SEEK_SET
-        return super().seek(offset, whence)
+        end = self.size * (1 if self.container.states_length else _MP3_RATE_RANGE)
+        self.place = max(0, offset + (0, self.place, end)[whence])
+        return self.place
 
-    def readinto(self, buffer: Any) -> int:
-        if self.tell() > os.fstat(self.fileno()).st_size:  # where it looks for a tag
-            buffer[:] = bytes(len(buffer))
-            return len(buffer)
-        return super().readinto(buffer) or 0
+    def read(self, count: int) -> bytes:
+        start, data = self.container.start + self.place, bytearray(count)
+        if self.place <= self.size or self.container.states_length:  # or else it is looking for a tag at the end
+            try:
+                self.file.seek(start)
+                del data[self.file.readinto(data) or 0 :]
+            except OSError as error:  # it cannot pass through libsndfile
+                self.error, data = error, bytearray()
+        place, correct = self.container.correction or (0, b"")
+        for at in range(max(place, start), min(place + len(correct), start + len(data))):
+            data[at - start] = correct[at - place]
+        self.place += len(data)
+        return bytes(data)
 
 
 @contextmanager
 def _with_libsndfile(path: Path, file: io.FileIO, container: Container) -> Iterator[Decoded]:
-    source: Any = file.fileno()
-    if container.correction is not None:
-        source = _Corrected(source, closefd=False)
-        source.correction = container.correction
-    elif container.is_mp3 and not container.states_length:
-        source = _Endless(source, closefd=False)
+    """Its calls back into Python would swallow a Ctrl-C and end the file early, so they run where no signal goes."""
+    is_plain = container.states_length and not container.start and not container.correction
+    view = None if is_plain else _Corrected(file, container)
+
+    def call(function: Callable[..., Any], *arguments: Any) -> Any:
+        if view is None:
+            return function(*arguments)
+        with ThreadPoolExecutor(1) as worker:
+            outcome = worker.submit(function, *arguments)
+        if view.error:
+            raise view.error
+        return outcome.result()
+
+    def read(count: int) -> np.ndarray:
+        if view is None or container.states_length:
+            return sound.read(count, "float32", always_2d=True)
+        frames = [np.zeros((0, sound.channels), np.float32)]
+        try:  # a frame at a time, since a stream may stop in the middle of one
+            while len(frames) <= count // _MP3_FRAME and len(frame := sound.read(_MP3_FRAME, "float32", True)):
+                frames.append(frame)
+        except soundfile.LibsndfileError:
+            if view.place < view.size:
+                raise
+        return np.concatenate(frames)
+
+    def blocks() -> Iterator[np.ndarray]:
+        left = sound.frames  # reading on would take a FLAC's closing tag for damage
+        while left and len(block := call(read, min(left, _BLOCK_VALUES // sound.channels))):
+            left -= len(block)
+            yield block
+
     try:
-        with _Forwards(source, closefd=False) as sound:
-
-            def blocks() -> Iterator[np.ndarray]:
-                while len(block := sound.read(_BLOCK_VALUES // sound.channels, "float32", always_2d=True)):
-                    yield block
-
+        with call(partial(_Forwards, view or file.fileno(), closefd=False)) as sound:
             is_known = container.states_length and sound.frames < _UNKNOWN_LENGTH
             yield Decoded(sound.samplerate, sound.frames if is_known else 0, blocks())
     except soundfile.LibsndfileError as error:

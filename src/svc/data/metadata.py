@@ -121,7 +121,9 @@ def _guessed(rows: list[list[str]], path: Path) -> _Columns:
         return _Columns(0, [2, 1])
     # Speakers recur and texts seldom do. Failing that, a name is short and ends in no sentence's mark.
     names = [place for place in columns if 2 * len(set(columns[place])) <= len(set(columns[3 - place]))]
-    names = names or [place for place, cells in columns.items() if all(map(_is_name, cells))]
+    if not names:
+        few = [place for place, cells in columns.items() if len(cells) < 3 or len(set(cells)) < len(cells)]
+        names = [place for place in few if all(map(_is_name, columns[place]))]
     if len(names) != 1:
         raise UserError(
             f"{path}: the second or the third column may be the speaker. "

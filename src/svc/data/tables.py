@@ -20,8 +20,28 @@ def split_table(text: str) -> Table:
         separator, lines = stated[1], lines[1:]
     else:
         separator = _separator([line for _, line in lines[:_SAMPLED_LINES]])
-    rows = {number: _piped(line) if separator == "|" else _cells(line, separator) for number, line in lines}
-    return Table(separator, {number: cells for number, cells in rows.items() if any(cells)})
+    texts = [line for _, line in lines]
+    rows = list(map(_piped, _without_padding(texts))) if separator == "|" else _split(texts, separator)
+    return Table(separator, {number: cells for (number, _), cells in zip(lines, rows) if any(cells)})
+
+
+def _without_padding(lines: list[str]) -> list[str]:
+    """A spreadsheet splits a piped file at the commas in its texts, and saves each row as wide as the widest."""
+    for mark in ",;":
+        if len(lines) > 1 and len({line.count(mark) for line in lines}) == 1:
+            lines = [line.rstrip(mark) for line in lines]
+    return lines
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    """A mark before a space is prose, unless the rows are of one width only without that, or it follows a speaker."""
+    plain = [_cells(line, separator) for line in lines]
+    if separator not in ",;":
+        return plain
+    spaced = [line.partition(separator)[2].startswith(" ") for line in lines]
+    tight = [cells if loose else _cells(line, separator, "(?! )") for line, cells, loose in zip(lines, plain, spaced)]
+    recurs = 2 * len({tuple(cells[1:2]) for cells in plain}) <= len(plain)
+    return plain if len(set(map(len, plain))) == 1 and (recurs or len(set(map(len, tight))) > 1) else tight
 
 
 def _separator(lines: list[str]) -> str:
@@ -44,14 +64,9 @@ def _piped(line: str) -> list[str]:
     return [cell.strip() for cell in cells[0].split("|")] if len(cells) == 1 else cells  # a spreadsheet's one column
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    """Quotes count only around a whole cell, so an unpaired one cannot swallow the lines after it.
-
-    A program puts no space after a separator. So unless the first has one, a mark with a space after it is prose.
-    """
-    mark = re.escape(separator)
-    is_tight = separator in ",;" and not line.partition(separator)[2].startswith(" ")
-    boundary = re.compile(f"{mark}(?! )" if is_tight else mark)
+def _cells(line: str, separator: str, condition: str = "") -> list[str]:
+    """Quotes count only around a whole cell, so an unpaired one cannot swallow the lines after it."""
+    boundary = re.compile(re.escape(separator) + condition)
     quoted = re.compile(f' *"([^"]*(?:""[^"]*)*)" *(?:{boundary.pattern}|$)')
     cells, place = [], 0
     while place <= len(line):

@@ -169,7 +169,7 @@ class Converter:
 def _semitones(transpose: Transpose, f0_hz: np.ndarray, curves: Curves, target: Speaker) -> float:
     if not isinstance(transpose, str):
         return transpose
-    if target.median_hz is None:
+    if not target.median_hz:
         raise UserError(
             f"-t {transpose} needs the pitch range of {target.name}, which imported models do not record. "
             "Give semitones, or use -a for speech."

@@ -50,15 +50,16 @@ def _checked(jobs: list[Job]) -> list[Job]:
     for job in jobs:
         check_output_format(job.output)
         if job.output.exists() and _identity(job.output) in sources:
-            raise UserError(f"{job.output} is an input, and would be overwritten. Choose another -o.")
+            advice = "Choose another -o" + ", or delete it if it is an old result" * (len(jobs) > 1)
+            raise UserError(f"{job.output} is an input, and would be overwritten. {advice}.")
         check_place(job.output)
     return jobs
 
 
 def _folder_jobs(source: Path, output: Path) -> list[Job]:
     files = audio_files(source)
-    if source.resolve() in output.resolve().parents:  # earlier results are not inputs
-        files = [path for path in files if output.resolve() not in path.resolve().parents or not is_ours(path)]
+    if _is_inside(output, source):  # earlier results are not inputs
+        files = [path for path in files if not (_is_inside(path, output) and is_ours(path))]
     if not files:
         raise UserError(f"{source} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
     stems = Counter(str(path.with_suffix("")).casefold() for path in files)
@@ -71,6 +72,10 @@ def _folder_jobs(source: Path, output: Path) -> list[Job]:
             taken.add(str(name).casefold())
         jobs.append(Job(path, output / f"{name.relative_to(source)}.wav"))
     return jobs
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(folder)) in Path(os.path.realpath(path)).parents
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -25,7 +25,7 @@ class Listener(nn.Module):
     def loss(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Tensor:
         """Its gradient also teaches the posterior to keep the pitch in the latent."""
         height, voicing = self.network(latent, speaker, mask).float().unbind(1)
-        off_pitch = (height - pitch_height(controls.f0_hz.clamp(min=1))).abs() * controls.voiced.clamp(min=_ELSEWHERE)
+        off_pitch = (height - pitch_height(controls.f0_hz)).abs() * controls.voiced.clamp(min=_ELSEWHERE)
         error = off_pitch + _ELSEWHERE * (voicing - (2 * controls.voiced - 1)).square()
         return (error * mask[:, 0]).sum() / mask.sum()
 

@@ -123,8 +123,9 @@ class Checkpoints(_VoiceCallback):
             raise
         samples, is_best = [sample for sample in made if sample.made.isfinite().all()], False
         # The last update may have wrecked the weights. If so, the next step shows it, and they are never saved.
-        self._in_doubt = bool(made) and not samples and not self._in_doubt and not trainer.should_stop
+        self._in_doubt = bool(made) and not samples and not self._in_doubt
         if self._in_doubt:
+            trainer.should_stop = False
             return
         if samples:
             self.error = validation.mel_error(samples)

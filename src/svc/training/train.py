@@ -203,7 +203,7 @@ def _speakers(known: list[Speaker], prepared: Prepared) -> list[Speaker]:
     for name, clips in prepared.training.items():
         f0_hz, voiced, _ = np.concatenate([np.array(clip.open().pitch) for clip in clips], 1)
         low, median, high = np.percentile(f0_hz[voiced > 0] if voiced.any() else f0_hz, [2, 50, 98])
-        speakers[name] = Speaker(name, float(low), float(median), float(high))
+        speakers[name] = Speaker(name, *(float(hz) or None for hz in (low, median, high)))  # 0 if never voiced
     return list(speakers.values())
 
 

@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Cluster the content features of each speaker's recordings."""
     from svc import runtime
-    from svc.cli.models import default_model, open_model
+    from svc.cli.models import default_model, open_model, stored_at
     from svc.compat.so_vits import checkpoints, config_json, kmeans, project
     from svc.config import apply_settings
     from svc.data.corpus import PLAIN_FOLDERS, find_corpus
@@ -66,7 +66,7 @@ def command(
     output = output_path or output
     if output.suffix not in (".pt", ".safetensors"):
         raise UserError(f"Cannot write {output}: end the name with .pt or .safetensors.")
-    if _is_model(output):
+    if stored_at(output):
         raise UserError(f"{output} is a model, and would be overwritten. Choose another -o.")
     check_place(output)
     corpus = find_corpus(input_dir or data, () if output.suffix == ".pt" else PLAIN_FOLDERS)
@@ -84,12 +84,3 @@ def command(
     (kmeans.write_kmeans if output.suffix == ".pt" else write_clusters)(Clusters(output, centres, encoder.fingerprint))
     click.echo(f"Next: svc infer song.wav -k {shlex.quote(str(output))} -r 0.5")
     fail_if_unread(len(prepared.failed))
-
-
-def _is_model(path: Path) -> bool:
-    from svc.voice import DamagedFile, ModelFile
-
-    try:
-        return path.is_file() and bool(ModelFile(path))
-    except DamagedFile:
-        return False

@@ -82,7 +82,7 @@ class SourceFilterDecoder(nn.Module):
             angle = self._spread(turn + F.linear(pulse_gain, self.to_phase))
             cos, sin = pulse_filter * angle.cos(), pulse_filter * angle.sin()
 
-            pulses = self.stft(pulse_train(controls.f0_hz, controls.phase, self.sample_rate, self.hop))
+            pulses = self.stft(pulse_train(controls.f0_hz.clamp(min=1), controls.phase, self.sample_rate, self.hop))
             hiss = self.stft(noise)
             real = pulses.real * cos - pulses.imag * sin + hiss.real * noise_filter
             imag = pulses.real * sin + pulses.imag * cos + hiss.imag * noise_filter
@@ -90,7 +90,9 @@ class SourceFilterDecoder(nn.Module):
 
     def _blurred_below_range(self, bands: Tensor, controls: Controls) -> Tensor:
         """Training fixes the filter only at the harmonics. A lower note also sounds what lies between, which rings."""
-        octaves_below = torch.log2(controls.register_hz / controls.f0_hz).clamp(0, 1).unsqueeze(2)
+        octaves_below = (
+            torch.log2(controls.register_hz.clamp(min=1) / controls.f0_hz.clamp(min=1)).clamp(0, 1).unsqueeze(2)
+        )
         return bands + octaves_below * (F.linear(bands, self.blur) - bands)
 
     def _spread(self, bands: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ def log_level(rms: Tensor) -> Tensor:
 
 
 def pitch_height(f0_hz: Tensor) -> Tensor:
-    return 2 * torch.log2(f0_hz / 220)
+    return 2 * torch.log2(f0_hz.clamp(min=1) / 220)
 
 
 def controls_from(height: Tensor, voicing: Tensor, level: Tensor, frame_rate: float) -> Controls:
