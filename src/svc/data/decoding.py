@@ -6,7 +6,7 @@ import io
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple
@@ -134,11 +134,11 @@ def _with_libsndfile(path: Path, file: io.FileIO, container: Container) -> Itera
     def call(function: Callable[..., Any], *arguments: Any) -> Any:
         if view is None:
             return function(*arguments)
-        with ThreadPoolExecutor(1) as worker:
-            outcome = worker.submit(function, *arguments)
-        if view.error:
-            raise view.error
-        return outcome.result()
+        try:
+            return worker.submit(function, *arguments).result()
+        finally:
+            if view.error:
+                raise view.error
 
     def read(count: int) -> np.ndarray:
         if view is None or container.states_length:
@@ -159,7 +159,9 @@ def _with_libsndfile(path: Path, file: io.FileIO, container: Container) -> Itera
             yield block
 
     try:
-        with call(partial(_Forwards, view or file.fileno(), closefd=False)) as sound:
+        with ThreadPoolExecutor(1) as worker, ExitStack() as opened:
+            sound = call(partial(_Forwards, view or file.fileno(), closefd=False))
+            opened.callback(call, sound.close)  # after any read that an interrupt left running
             is_known = container.states_length and sound.frames < _UNKNOWN_LENGTH
             yield Decoded(sound.samplerate, sound.frames if is_known else 0, blocks())
     except soundfile.LibsndfileError as error:
