@@ -252,6 +252,7 @@ WORDS = st.sampled_from(
 )
 
 
+@example("`", "espeak", "vi")
 @example("Dr.. ", "espeak", "en-us")
 @given(
     st.lists(WORDS | st.text(max_size=6), max_size=12).map("".join),
@@ -260,9 +261,9 @@ WORDS = st.sampled_from(
 )
 def test_text_of_any_kind(text, kind, language):
     settings = Text(symbols=kind, language=language)
-    sentences = read_sentences(text, settings)
-    assert sentences == read_sentences(text, settings)
-    for sentence in sentences:
+    sentences = read_or_refused(lambda: read_sentences(text, settings), "espeak-ng crashes on")
+    assert not sentences or sentences == read_sentences(text, settings)
+    for sentence in sentences or []:
         parts, symbols = list(breaths(sentence)), Symbols().including(Symbols().split(sentence))
         assert "".join(parts).replace(" ", "") == sentence.replace(" ", "") and max(map(len, parts)) <= 400
         assert max(symbols.encode(symbols.split(sentence), True)) < symbols.rows

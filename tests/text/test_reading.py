@@ -5,7 +5,7 @@ import pytest
 
 from svc.config.schema import Text
 from svc.errors import UserError
-from svc.text import espeak
+from svc.text import espeak, espeak_process
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import Symbols
 
@@ -115,3 +115,16 @@ def test_a_missing_extra_is_named(monkeypatch):
     assert characters("no digits") == ["no digits"]
     with pytest.raises(UserError, match=r"pip install '\.\[tts\]'"):
         characters("2 digits")
+
+
+def test_a_crash_of_espeak_names_the_word_and_the_next_text_is_read(monkeypatch):
+    """Which texts crash it depends on its build, so this worker is told to."""
+    crash = "import os, svc.text.espeak as e; f = e.clauses; "
+    crash += "e.clauses = lambda text, language: os._exit(9) if '@' in text else f(text, language)"
+    expected = read_sentences("One two.", Text())
+    espeak_process._stop()
+    monkeypatch.setattr(espeak_process, "_START", espeak_process._START.replace("serve()", f"{crash}; serve()"))
+    with pytest.raises(UserError, match="crashes on 'b@d' in the language en-us"):
+        read_sentences("One b@d two.", Text())
+    assert read_sentences("One two.", Text()) == expected
+    espeak_process._stop()

@@ -136,7 +136,10 @@ class _Reader:
             text = " ".join(word.label for word in alignment.words if word.label.lower() not in PAUSES)
         if len(text) > limits.TRANSCRIPT_CHARACTERS:
             raise Unusable(f"{path} has a transcript of over {limits.TRANSCRIPT_CHARACTERS} characters. Check it.")
-        symbols = self.symbols.split(" ".join(each.strip() for each in read_sentences(text, self.config.text)))
+        try:
+            symbols = self.symbols.split(" ".join(each.strip() for each in read_sentences(text, self.config.text)))
+        except UserError as error:
+            raise AudioError(f"The transcript of {path}: {error}") from None
         if not self.learn:
             symbols, lacking = self.symbols.speakable(symbols)
             self.lacking.update(lacking)

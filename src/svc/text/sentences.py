@@ -7,7 +7,7 @@ import unicodedata
 from typing import Iterator
 
 from svc.config.schema import Text
-from svc.text import espeak
+from svc.text import espeak_process
 from svc.text.punctuation import ending_of
 from svc.text.spelling import spell_out
 
@@ -62,7 +62,7 @@ def _between_raw(written: str, converted: str, after_raw: bool) -> str:
 
 def _phonemes(text: str, language: str) -> str:
     """Spaces and marks fall where Piper puts them, since its voices learned their pauses from that."""
-    result, clauses = "", espeak.clauses(text.strip(), language) if text.strip() else []
+    result, clauses = "", espeak_process.clauses(text.strip(), language) if text.strip() else []
     for clause in clauses:
         ending = ending_of(clause.text)
         if ending is None:
