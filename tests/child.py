@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import signal
 from pathlib import Path
 
 from svc import memory
@@ -14,6 +15,7 @@ _CONTEXT.set_forkserver_preload(["svc.training.train", "svc.inference.convert", 
 
 def _run(arguments, environment, output, file_bytes, free_bytes):
     os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     for stream in (1, 2):
         os.dup2(output.fileno(), stream)
     if file_bytes is not None:  # to a writer, much like a disk that fills up

@@ -36,7 +36,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
 
 
-def _is_shortage(error: BaseException) -> bool:
+def is_shortage(error: BaseException) -> bool:
     if isinstance(error, (OSError, UserError)):  # their text holds the user's file names
         return getattr(error, "errno", None) == errno.ENOMEM
     return isinstance(error, MemoryError) or bool(_SAYS_SO.search(str(error)))
@@ -50,7 +50,7 @@ def reported(work: str, advice: str) -> Iterator[None]:
     except OutOfMemory:
         raise
     except Exception as error:
-        if any(map(_is_shortage, _chain(error))):
+        if any(map(is_shortage, _chain(error))):
             raise OutOfMemory(f"Ran out of memory while {work}. {advice}") from None
         if isinstance(error, RuntimeError) and (said := _SUGGESTS_IT.search(str(error))):
             raise OutOfMemory(f"Probably ran out of memory while {work} ({said[0]}). {advice}") from None

@@ -51,7 +51,7 @@ def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):
     for speaker in ("low", "high"):
         write_clip(Path("two", speaker, "1.wav"), "abc", speaker)
         Path("two", speaker, "1.txt").write_text("Hi.")
-    small = ["train.batch_size=1", "fine_tuning={rebuild_steps: 1, hold_steps: 1}"]
+    small = ["train.batch_size=1", "infer.speed=1", "fine_tuning={rebuild_steps: 1, hold_steps: 1}"]
     svc(
         "train", "two", "--init-from", NAME, "--max-steps", 1, "--accelerator=cpu", *(f"--set={each}" for each in small)
     )

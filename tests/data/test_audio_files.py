@@ -103,7 +103,9 @@ def test_joined_files_are_never_read_as_the_first_alone():
         read(FORMS["Vorbis"][0]() + FORMS["Opus"][0]())
 
 
-def test_ctrl_c_is_not_taken_for_the_end_of_the_file(monkeypatch):
+def test_ctrl_c_is_not_taken_for_the_end_of_the_file(monkeypatch, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     original, calls = decoding._Corrected.read, itertools.count()
 
     def interrupted(self, count):

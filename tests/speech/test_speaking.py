@@ -72,7 +72,7 @@ def test_an_exported_voice_says_the_same(run):
         (["--text", "xyz"], 1, "lacks all of its symbols"),
         (["--text", " ... "], 1, "holds no words"),
         ([], 1, "nothing to do"),
-        (["--text-file", "absent.txt"], 1, "absent.txt cannot be opened"),
+        (["--text-file", "absent.txt"], 1, "Cannot read absent.txt: No such file"),
         (["--text-file", "song.wav"], 1, "not UTF-8"),
         (["--text", "ab", "-o", "a.xyz"], 1, "Cannot write a.xyz"),
         (["--text", "ab", "ca"], 2, "needs quotes"),

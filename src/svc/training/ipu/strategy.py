@@ -10,6 +10,7 @@ import torch
 from lightning.pytorch.accelerators import Accelerator
 from torch import Tensor
 
+from svc import memory
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.errors import UserError
@@ -151,7 +152,8 @@ class IpuStrategy(CompiledStrategy):
         try:
             yield
         except self.poptorch.Error as error:
-            raise UserError(f"PopTorch {what}: {str(error).strip()}\n{advice}") from None
+            kind = memory.OutOfMemory if memory.is_shortage(error) else UserError  # an IPU's memory has its own advice
+            raise kind(f"PopTorch {what}: {str(error).strip()}\n{advice}") from None
 
 
 def _require_finite(tensors: dict[str, Tensor]) -> None:
