@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import platform
 
 import torch
@@ -11,6 +12,9 @@ from svc import stack
 from svc.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_PASSES_PER_TRIM = 8
+
+_passes = itertools.count(1)
 
 
 def choose_device(accelerator: str) -> torch.device:
@@ -60,3 +64,12 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def return_freed_memory() -> None:
+    """Call this after each pass of a network over input of ever other lengths.
+
+    oneDNN keeps a little for each length, in between the freed tensors, and glibc then holds gigabytes of gaps.
+    """
+    if next(_passes) % _PASSES_PER_TRIM == 0 and platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import stack
+from svc import runtime, stack
 from svc.config.schema import Content
 from svc.errors import UserError
 from svc.features.hub import model_file
@@ -84,7 +84,8 @@ class ContentEncoder:
             x = network.encoder.extract_features(x)[-1][0]
             if self._projection:
                 x = F.linear(x, *(self._projection[name].to(self.device) for name in _PROJECTION))
-            return x
+        runtime.return_freed_memory()
+        return x
 
     @cached_property
     def _network(self) -> Any:
