@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
+import mmap
 import platform
+from contextlib import suppress
+from pathlib import Path
 
 import torch
 
@@ -12,9 +14,9 @@ from svc import stack
 from svc.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-_PASSES_PER_TRIM = 8
+_MOST_GROWTH = 512 << 20
 
-_passes = itertools.count(1)
+_held_after_trim = 0
 
 
 def choose_device(accelerator: str) -> torch.device:
@@ -70,6 +72,14 @@ def return_freed_memory() -> None:
     """Call this after each pass of a network over input of ever other lengths.
 
     oneDNN keeps a little for each length, in between the freed tensors, and glibc then holds gigabytes of gaps.
+    Pages that were given back are slow to touch again, so it waits until the process has grown.
     """
-    if next(_passes) % _PASSES_PER_TRIM == 0 and platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    global _held_after_trim
+    with suppress(OSError):  # no /proc
+        if platform.libc_ver()[0] == "glibc" and _resident_bytes() > _held_after_trim + _MOST_GROWTH:
+            ctypes.CDLL(None).malloc_trim(0)
+            _held_after_trim = _resident_bytes()
+
+
+def _resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
