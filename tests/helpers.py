@@ -1,6 +1,7 @@
 """Things that tests in several folders need."""
 
 import os
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -76,6 +77,14 @@ def tone(f0_hz, seconds, rate=16000, harmonics=8):
 
 def decibels(samples):
     return 10 * np.log10(np.mean(np.square(samples, dtype=float)))
+
+
+def with_checksum(data):
+    """As a TFRecord file holds a length or a record."""
+    import google_crc32c  # of the tts extra
+
+    crc = google_crc32c.value(data)
+    return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 def tiny_config(*settings):

@@ -5,14 +5,14 @@ import sys
 import pytest
 
 GAPS = """
-from svc import runtime
+from svc import memory, runtime
 runtime.keep_freed_memory()
-runtime.return_freed_memory()
+memory.return_freed()
 blocks = [b"x" * size for _ in range(80) for size in (10 << 20, 1 << 20)]
 del blocks[::2]
 resident = lambda: int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0]) >> 10
 before = resident()
-runtime.return_freed_memory()
+memory.return_freed()
 print(before - resident())
 """
 

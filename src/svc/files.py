@@ -25,6 +25,11 @@ class WriteError(UserError):
     """A file could not be written. Whatever was at its place is still there."""
 
 
+def real_path(path: Path) -> Path:
+    """Before Python 3.13, `Path.resolve` raises a RuntimeError for a link to itself."""
+    return Path(os.path.realpath(path))
+
+
 def cannot_write(path: Path, error: OSError) -> WriteError:
     advice = "Free some space or choose another place" if error.errno in (*_NO_ROOM, None) else "Choose another place"
     return WriteError(f"Cannot write {path}: {error.strerror or error}. {advice}.")

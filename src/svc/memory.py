@@ -1,11 +1,14 @@
-"""Makes running out of memory an error that says so, however it comes up."""
+"""Keeps the process within the memory that is free, and makes running out of it an error that says so."""
 
 from __future__ import annotations
 
+import ctypes
 import errno
+import platform
 import re
 import sys
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Iterator
 
@@ -21,7 +24,11 @@ _SAYS_SO = re.compile(
 _SUGGESTS_IT = re.compile(
     r"could not (create|execute) a primitive$|Unable to find a valid cuDNN algorithm|was unable to find an engine"
 )
+_STATUS = "/proc/self/status"
 _USABLE_SHARE = 0.95
+_MOST_GROWTH = 512 << 20
+
+_held_after_trim = 0
 
 
 class OutOfMemory(UserError):
@@ -71,7 +78,7 @@ class Ceiling:
 
         soft, hard = self._original = self._original or resource.getrlimit(resource.RLIMIT_DATA)
         with suppress(OSError, KeyError, ValueError):  # a sandbox may hide these files
-            most = _sizes("/proc/self/status")["VmData"] + int(_USABLE_SHARE * free_bytes())
+            most = _sizes(_STATUS)["VmData"] + int(_USABLE_SHARE * free_bytes())
             resource.setrlimit(resource.RLIMIT_DATA, (most if soft < 0 else min(most, soft), hard))
 
     def close(self) -> None:
@@ -81,9 +88,22 @@ class Ceiling:
             resource.setrlimit(resource.RLIMIT_DATA, self._original)
 
 
+def return_freed() -> None:
+    """Call this after each pass of a network over input of ever other lengths.
+
+    oneDNN keeps a little for each length, in between the freed tensors, and glibc then holds gigabytes of gaps.
+    Pages that were given back are slow to touch again, so it waits until the process has grown.
+    """
+    global _held_after_trim
+    with suppress(OSError, KeyError):  # no /proc
+        if platform.libc_ver()[0] == "glibc" and _sizes(_STATUS)["VmRSS"] > _held_after_trim + _MOST_GROWTH:
+            ctypes.CDLL(None).malloc_trim(0)
+            _held_after_trim = _sizes(_STATUS)["VmRSS"]
+
+
 def free_bytes() -> int:
     """What this process can still have on Linux, swap included, within its container's or its job's limit."""
-    machine, held = _sizes("/proc/meminfo"), _sizes("/proc/self/status")["RssAnon"]
+    machine, held = _sizes("/proc/meminfo"), _sizes(_STATUS)["RssAnon"]
     # ZFS keeps up to half of the memory as a cache that it gives back, but that is not counted as available.
     free = max(machine["MemAvailable"], machine["MemTotal"] // 2 - held)
     return max(0, min([free, *(limit - held for limit in _group_limits())]) + machine["SwapFree"])
@@ -93,11 +113,14 @@ def _sizes(file: str) -> dict[str, int]:
     return {name: int(size) << 10 for name, size in re.findall(r"(\w+):\s+(\d+) kB", Path(file).read_text("latin-1"))}
 
 
-def _group_limits() -> Iterator[int]:
+@lru_cache(maxsize=None)
+def _group_limits() -> list[int]:
+    limits = []
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers in ("", "memory"):
             name = "memory.limit_in_bytes" if controllers else "memory.max"
             for folder in (Path(group), *Path(group).parents):
                 with suppress(OSError, ValueError):
-                    yield int(Path("/sys/fs/cgroup", controllers, *folder.parts[1:], name).read_text())
+                    limits.append(int(Path("/sys/fs/cgroup", controllers, *folder.parts[1:], name).read_text()))
+    return limits

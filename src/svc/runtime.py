@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-import mmap
 import platform
-from contextlib import suppress
-from pathlib import Path
 
 import torch
 
@@ -14,9 +11,6 @@ from svc import stack
 from svc.errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-_MOST_GROWTH = 512 << 20
-
-_held_after_trim = 0
 
 
 def choose_device(accelerator: str) -> torch.device:
@@ -66,20 +60,3 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
-
-
-def return_freed_memory() -> None:
-    """Call this after each pass of a network over input of ever other lengths.
-
-    oneDNN keeps a little for each length, in between the freed tensors, and glibc then holds gigabytes of gaps.
-    Pages that were given back are slow to touch again, so it waits until the process has grown.
-    """
-    global _held_after_trim
-    with suppress(OSError):  # no /proc
-        if platform.libc_ver()[0] == "glibc" and _resident_bytes() > _held_after_trim + _MOST_GROWTH:
-            ctypes.CDLL(None).malloc_trim(0)
-            _held_after_trim = _resident_bytes()
-
-
-def _resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE

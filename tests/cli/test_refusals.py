@@ -11,13 +11,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import google_crc32c
 import numpy as np
 import pytest
 import soundfile
 import torch
 from child import Child, partial_files
-from helpers import TINY, svc, tone, write_song
+from helpers import TINY, svc, tone, with_checksum, write_song
 from tone_speech import ALIGNED, TTS, write_alignment, write_clip
 
 from svc import limits, stack
@@ -180,9 +179,7 @@ def test_sizes_that_a_file_only_declares():
         Path("v.safetensors").write_bytes(data)
         assert "v.safetensors is damaged" in svc("export", "-m", "v.safetensors", "-o", "w.safetensors", status=1)
 
-    size = struct.pack("<Q", 1 << 29)
-    crc = google_crc32c.value(size)
-    Path("a.tfrecords").write_bytes(size + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF))
+    Path("a.tfrecords").write_bytes(with_checksum(struct.pack("<Q", 1 << 29)))
     for length, message in ((100, "is cut short"), (1 << 30, "is over 256 MB")):
         os.truncate("a.tfrecords", length)
         with pytest.raises(UserError, match=message):

@@ -9,14 +9,13 @@ import math
 import struct
 from pathlib import Path
 
-import google_crc32c
 import numpy as np
 import onnx
 import pytest
 import so_vits_files
 import yaml
 from audio_forms import by_ffmpeg, by_libsndfile, chord, with_sizes
-from helpers import TINY
+from helpers import TINY, with_checksum
 from hypothesis import example, given
 from hypothesis import strategies as st
 from mutations import altered, read_or_refused, spoiled
@@ -135,11 +134,7 @@ def test_yaml_spoiled(data):
 
 
 def framed(record):
-    def checked(data):
-        crc = google_crc32c.value(data)
-        return data + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-    return checked(struct.pack("<Q", len(record))) + checked(record)
+    return with_checksum(struct.pack("<Q", len(record))) + with_checksum(record)
 
 
 @given(st.lists(st.binary(max_size=300), max_size=4))

@@ -25,10 +25,6 @@ def guarded() -> Iterator[None]:
             yield
     except UserError as error:
         raise click.ClickException(str(error)) from None
-    except RuntimeError as error:  # from `Path.resolve`, before Python 3.13
-        if not str(error).startswith("Symlink loop"):
-            raise
-        raise click.ClickException(f"{error}. Correct that link.") from None
     except BrokenPipeError:
         raise  # click ends quietly
     except OSError as error:

@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from svc.files import real_path
+
 PATH = click.Path(path_type=Path)
 
 config_option = click.option(
@@ -61,7 +63,7 @@ def fail_if_unread(count: int) -> None:
 
 def with_alignments(settings: tuple[str, ...], folder: Path | None) -> tuple[str, ...]:
     return (
-        (*settings, f"data.alignments={json.dumps(str(folder.resolve()), ensure_ascii=False)}") if folder else settings
+        (*settings, f"data.alignments={json.dumps(str(real_path(folder)), ensure_ascii=False)}") if folder else settings
     )
 
 

@@ -14,6 +14,7 @@ from svc.config.problems import describe
 from svc.config.schema import CONFIG_VERSION, Config
 from svc.config.yaml_file import parse_yaml, read_yaml
 from svc.errors import UserError, nearest
+from svc.files import real_path
 
 DEFAULT_PRESET = "sing-fast"
 
@@ -24,7 +25,7 @@ Tree = Dict[str, Any]
 
 def presets() -> dict[str, Path]:
     """The shipped presets by name. A wheel holds them beside this file; a checkout, in configs/."""
-    here = Path(__file__).resolve().parent
+    here = real_path(Path(__file__)).parent
     folder = here / "presets" if (here / "presets").is_dir() else here.parents[2] / "configs"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
@@ -92,7 +93,7 @@ def _locate(source: str, beside: Path) -> Path:
 
 
 def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
-    if path.resolve() in children:
+    if real_path(path) in children:
         raise UserError(f"{path} extends itself, directly or through other files. Extend a preset instead.")
     if len(children) >= limits.NESTING:
         raise UserError(f"{children[0]} extends over {limits.NESTING} files in a row. Join some of them.")
@@ -102,9 +103,9 @@ def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
         raise UserError(f"{path} should hold settings, one `key: value` to a line. Start from `svc init`.")
     if (version := tree.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise UserError(f"{path} has version {version!r}, but this svc reads version {CONFIG_VERSION}. Upgrade svc.")
-    is_default = path.resolve() == presets()[DEFAULT_PRESET].resolve()
+    is_default = real_path(path) == real_path(presets()[DEFAULT_PRESET])
     parent = tree.pop("extends", None if is_default else DEFAULT_PRESET)
-    base = {} if parent is None else _read_tree(_locate(str(parent), path.parent), (*children, path.resolve()))
+    base = {} if parent is None else _read_tree(_locate(str(parent), path.parent), (*children, real_path(path)))
     return _layer(base, tree)
 
 

@@ -11,6 +11,7 @@ from typing import Collection, Mapping, NamedTuple
 from svc.data.audio import AUDIO_SUFFIXES
 from svc.data.light_speed import Shards
 from svc.errors import UserError
+from svc.files import real_path
 
 PLAIN_FOLDERS = ("wavs", "wav")  # as in LJSpeech: they name no speaker
 _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")
@@ -49,12 +50,12 @@ def all_files(folder: Path) -> list[Path]:
 
     found: list[Path] = []
     seen: set[Path] = set()
-    starts, top = [folder], folder.resolve()
+    starts, top = [folder], real_path(folder)
     for start in starts:  # links join the end of this list
         for parent, folders, names in os.walk(start, onerror=refuse):
             here = Path(parent)
             is_run = bool(seen) and "config.yaml" in names and "checkpoints" in folders
-            if is_run or (real := here.resolve()) in seen or real in top.parents:
+            if is_run or (real := real_path(here)) in seen or real in top.parents:
                 folders.clear()
                 continue
             seen.add(real)

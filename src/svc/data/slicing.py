@@ -12,6 +12,7 @@ from svc.data.corpus import audio_files, find_corpus
 from svc.dsp.chunks import quiet_cuts
 from svc.dsp.level import SILENT_RMS, frame_rms, sounding_windows
 from svc.errors import AudioError, UserError
+from svc.files import real_path
 from svc.progress import progress_bar
 
 _SHORTEST_SECONDS = 0.3
@@ -76,7 +77,7 @@ def split_folder(source: Path, output: Path, slicing: Slicing, longest_seconds: 
 
 def _slice(source: Path, output: Path, jobs: Sequence[tuple[Path, Path]], rate: int, pieces: Pieces) -> Sliced:
     """Each job is a recording and the folder for its pieces."""
-    inside, outside = source.resolve(), output.resolve()
+    inside, outside = real_path(source), real_path(output)
     if inside in (outside, *outside.parents) or outside in inside.parents:
         raise UserError(f"{output} and {source} overlap, so recordings could be overwritten. Choose another -o.")
     written, skipped, failed, taken = 0, [], [], set()

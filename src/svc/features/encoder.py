@@ -14,10 +14,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import runtime, stack
+from svc import memory, stack
 from svc.config.schema import Content
 from svc.errors import UserError
 from svc.features.hub import model_file
+from svc.files import real_path
 from svc.text_files import read_json
 
 SAMPLE_RATE = 16000
@@ -37,7 +38,7 @@ class ContentEncoder:
 
     def __init__(self, model: str, layer: int, device: torch.device | str = "cpu", projection: bool = False) -> None:
         folder = Path(model).expanduser()
-        self.model = str(folder.resolve()) if folder.is_dir() else model  # valid from any working folder
+        self.model = str(real_path(folder)) if folder.is_dir() else model  # valid from any working folder
         self.device = torch.device(device)
         self._settings = _read_settings(model, layer)
         weights = _read_weights(model_file(model, ["model.safetensors", "pytorch_model.bin"]))
@@ -84,7 +85,7 @@ class ContentEncoder:
             x = network.encoder.extract_features(x)[-1][0]
             if self._projection:
                 x = F.linear(x, *(self._projection[name].to(self.device) for name in _PROJECTION))
-        runtime.return_freed_memory()
+        memory.return_freed()
         return x
 
     @cached_property

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from svc.data.audio import check_output_format, is_ours, is_writable
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
 from svc.errors import UserError
-from svc.files import check_place
+from svc.files import check_place, real_path
 
 
 class Job(NamedTuple):
@@ -75,7 +75,7 @@ def _folder_jobs(source: Path, output: Path) -> list[Job]:
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(folder)) in Path(os.path.realpath(path)).parents
+    return real_path(folder) in real_path(path).parents
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 import torch
 
-from svc import limits, runtime
+from svc import limits, memory
 from svc.dsp.level import limit_peaks
 from svc.errors import UserError
 from svc.models.text_vits import Delivery, TextVits
@@ -74,7 +74,7 @@ class Narrator:
                 spoken = self.generator.speak(
                     torch.tensor([ids], device=self.device), number, audio.hop, delivery, random
                 )
-            runtime.return_freed_memory()
+            memory.return_freed()
             samples = spoken.waveform[0].cpu().numpy()
             samples = limit_peaks(samples / max(np.abs(samples).max(), 1e-4) if normalize else samples, audio.hop)
             yield np.pad(samples, (round(pause * audio.sample_rate) if place else 0, 0))

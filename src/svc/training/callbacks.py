@@ -129,6 +129,7 @@ class Checkpoints(_VoiceCallback):
             return
         if samples:
             self.error = validation.mel_error(samples)
+            self.writer.add_scalar("held_out/mel", self.error, progress.step)
             if is_best := progress.best_error is None or self.error < progress.best_error:
                 progress.best_error = self.error
         save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
@@ -140,7 +141,6 @@ class Checkpoints(_VoiceCallback):
 
     def _show(self, samples: list[validation.Sample], step: int) -> None:
         rate = self.module.config.audio.sample_rate
-        self.writer.add_scalar("held_out/mel", validation.mel_error(samples), step)
         for number, sample in enumerate(samples[:_SAMPLES_SHOWN], 1):
             name = f"{number}-{_UNFIT_FOR_FILES.sub('_', self.module.info.speakers[sample.speaker].name)[:50]}"
             self.writer.add_image(f"{name}/real_above_converted", validation.picture(sample), step)

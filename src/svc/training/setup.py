@@ -12,6 +12,7 @@ from svc.config.load import check_config, read_tree, with_edits
 from svc.data.corpus import Corpus, find_corpus, folder_name
 from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError
+from svc.files import real_path
 from svc.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
 from svc.training.origin import Origin
 from svc.voice import ImportedModel, Model, Speaker
@@ -82,7 +83,7 @@ def _resumed_run(
     given = origin.source if source is None else read_tree(source)
     named = [str(run.config), *([source] if isinstance(source, str) else []), *(["the flags"] if settings else [])]
     config = with_edits(own, origin.source or {}, given or {}, settings, " with ".join(named))
-    elsewhere = before.exists() and data.resolve() != before.resolve()
+    elsewhere = before.exists() and real_path(data) != real_path(before)
     same_task = config.model.prior.kind == stored.model.prior.kind
     if (
         not insisted
@@ -100,7 +101,7 @@ def _resumed_run(
     new_time_budget = asked or config.train.max_minutes != stored.train.max_minutes
     changed = _differences(stored, config) if origin.source else []
     notes = [*resume.notes, *([f"Changed since the last call: {', '.join(changed)}."] if changed else [])]
-    origin = replace(origin, data=str(data.resolve()), source=given)
+    origin = replace(origin, data=str(real_path(data)), source=given)
     return Setup(run, data, origin, config, resume, None, new_time_budget, notes)
 
 
@@ -119,7 +120,7 @@ def _new_run(
     inherits = source is None and init_from not in (None, "none")
     chosen = None if inherits else _configured(source or DEFAULT_PRESET, settings)
     name = init_from if chosen is None else init_from or chosen.train.init_from
-    origin = Origin(str(data.resolve()), read_tree(source or DEFAULT_PRESET))
+    origin = Origin(str(real_path(data)), read_tree(source or DEFAULT_PRESET))
     if chosen is not None and name in (None, "none"):
         config = fit_to_data(chosen, data)
         notes = [f"To fit the shards, {change}." for change in _differences(chosen, config)]

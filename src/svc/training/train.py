@@ -23,7 +23,7 @@ from svc.data.speech_batches import SpeechSampler
 from svc.data.speech_corpus import find_data
 from svc.errors import UserError
 from svc.features.encoder import load_encoder
-from svc.files import check_place
+from svc.files import check_place, real_path
 from svc.training.checkpoint import restore_checkpoint, take_weights
 from svc.training.fit import fit
 from svc.training.ipu.sdk import check_ready
@@ -141,7 +141,7 @@ def _prepare(
 def _prepare_speech(setup: Setup, corpus: Corpus, claim: Callable[[], object]) -> tuple[Prepared, VoiceInfo]:
     config, earlier = setup.config, setup.resume or setup.init_from
     if config.data.alignments:  # so that the run resumes from any folder
-        absolute = str(Path(os.path.expanduser(config.data.alignments)).resolve())
+        absolute = str(real_path(Path(os.path.expanduser(config.data.alignments))))
         config = config.model_copy(update={"data": config.data.model_copy(update={"alignments": absolute})})
     prepared, symbols = prepare_speech(corpus, config, earlier.info.symbols if earlier else None)
     claim()

@@ -16,6 +16,7 @@ from svc.compat.so_vits.pickles import read_pickle, require_safe_torch
 from svc.config import Config, apply_settings, load_config
 from svc.errors import UserError
 from svc.features.hub import HubFile
+from svc.files import real_path
 from svc.models.build import build_discriminator
 from svc.voice import SPEAKER_TABLE, ImportedModel, Speaker, VoiceInfo
 
@@ -114,7 +115,7 @@ def _partner_name(name: str) -> str:
 def find_config(generator: Path) -> Path | None:
     """The config that belongs to a model: beside it, or its project's."""
     beside = [generator.with_suffix(".json"), generator.with_name("config.json")]
-    in_project = generator.parent.resolve() == DEFAULT_FOLDER.resolve()
+    in_project = real_path(generator.parent) == real_path(DEFAULT_FOLDER)
     places = [DEFAULT_PATH, *beside] if in_project else beside
     return next((path for path in places if path.is_file()), None)
 
@@ -165,7 +166,7 @@ def open_pair(path: Path, settings: ConfigJson) -> ImportedModel:
         for name, value in named.items()
         if all(moments.values())
     }
-    training = {"progress": {}, "data": str(settings.path.resolve()), "scaler": {}}
+    training = {"progress": {}, "data": str(real_path(settings.path)), "scaler": {}}
     return ImportedModel(path, info, groups, [f"Continuing from {path} and its D. They are only read."], training)
 
 

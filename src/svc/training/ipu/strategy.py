@@ -20,6 +20,7 @@ from svc.training.ipu.sdk import load_poptorch
 from svc.training.ipu.step import SingleLoss, step_inputs
 from svc.training.objective import ADVERSARIAL_TERMS, Objective, Terms
 from svc.training.schedule import Plan
+from svc.voice import first_not_finite
 
 _STATE_PARTS = ("ipu_state", "ipu_param")
 
@@ -158,9 +159,8 @@ class IpuStrategy(CompiledStrategy):
 
 def _require_finite(tensors: dict[str, Tensor]) -> None:
     """The device has made its update by now and cannot skip it, so the only safe thing is never to save it."""
-    for name, value in tensors.items():
-        if not value.isfinite().all():
-            raise UserError(
-                f"Training stopped: {name} is not finite on the IPU. Checkpoints are unharmed. Resume with "
-                "--precision 32, a lower ipu.loss_scale or a lower train.learning_rate."
-            )
+    if name := first_not_finite(tensors):
+        raise UserError(
+            f"Training stopped: {name} is not finite on the IPU. Checkpoints are unharmed. Resume with "
+            "--precision 32, a lower ipu.loss_scale or a lower train.learning_rate."
+        )
