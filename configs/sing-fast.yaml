@@ -11,7 +11,9 @@ train:
   max_minutes: 15
   max_steps: null
   accelerator: auto       # auto, cpu, cuda, mps or ipu
-  devices: 1              # on IPUs, how many copies of the model train side by side
+  devices: 1              # how many copies of the model train side by side on a machine, each on batch_size examples
+  num_nodes: 1            # and on how many machines (docs/parallel.md)
+  compile: false          # minutes of torch.compile at the start, for a long run on a GPU
   precision: auto         # auto (bfloat16 where the hardware has it), 32, bf16-mixed or 16-mixed
   seed: 0
   save_minutes: 2         # the most work that a crash can cost

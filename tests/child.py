@@ -13,7 +13,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["svc.training.train", "svc.inference.convert", "torchaudio", "torch._dynamo"])
 
 
-def _run(arguments, environment, output, file_bytes, free_bytes):
+def _run(arguments, environment, output, file_bytes, free_bytes, before):
     os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
     for stream in (1, 2):
@@ -22,13 +22,23 @@ def _run(arguments, environment, output, file_bytes, free_bytes):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
     if free_bytes is not None:
         memory.free_bytes = lambda: free_bytes
+    for arrange in before:
+        arrange()
     main(arguments)
 
 
 class Child:
-    def __init__(self, *arguments, file_bytes=None, free_bytes=None):
+    def __init__(self, *arguments, file_bytes=None, free_bytes=None, environment=(), before=()):
+        """`before` is functions of a module that the child can import, to be called there first."""
         self._output, theirs = _CONTEXT.Pipe(duplex=False)
-        options = list(map(str, arguments)), dict(os.environ), theirs, file_bytes, free_bytes
+        options = (
+            list(map(str, arguments)),
+            dict(os.environ, **dict(environment)),
+            theirs,
+            file_bytes,
+            free_bytes,
+            before,
+        )
         self.process = _CONTEXT.Process(target=_run, args=options, daemon=True)
         self.process.start()
         theirs.close()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lightning as L
 import numpy as np
 import pytest
 import soundfile
@@ -17,12 +18,14 @@ from svc.config import load_config
 from svc.data import synthetic
 from svc.data.batches import Batch
 from svc.dsp.pitch import frame_phase
+from svc.models.types import Controls
 from svc.training.module import VoiceModule
 from svc.voice import Speaker, VoiceInfo
 
 TINY = Path(__file__).with_name("tiny.yaml")
 WIDTH = 32
 
+GAN = ["train.adversarial_start=0", "train.warmup_steps=0"]
 ATTENTION = ["model.prior={kind: attention, channels: 16, layers: 2, feed_forward_channels: 24}"]
 HIFI_GAN = [
     "model.decoder={kind: hifi-gan, channels: 16, upsample_rates: [8, 4, 4], upsample_kernels: [16, 8, 8], "
@@ -97,6 +100,12 @@ def tiny_module(*settings, precision="32"):
     return VoiceModule(VoiceInfo(tiny_config(*settings), speakers, WIDTH, ""), precision)
 
 
+def fit(module, batches):
+    trainer = L.Trainer(accelerator="cpu", max_epochs=1, barebones=True)
+    torch.manual_seed(1)
+    trainer.fit(module, iter(batches))
+
+
 def shake(network):
     """Move every weight off its initial value, so that layers which start at zero matter too."""
     with torch.no_grad():
@@ -125,6 +134,16 @@ def random_batch(config, size=None, seed=0):
         segment=torch.arange(frames - kept, frames).repeat(size, 1),
         segment_audio=audio[:, (frames - kept) * hop :],
     )
+
+
+def synthesise(generator, frames, hop=128, latent=8, device="cpu"):
+    """What a tiny generator makes of seeded inputs."""
+    random, ones = torch.Generator().manual_seed(0), torch.ones(1, frames, device=device)
+    shapes = (1, WIDTH, frames), (1, latent, frames), (1, frames * hop)
+    content, *noises = (torch.randn(shape, generator=random).to(device) for shape in shapes)
+    with torch.inference_mode():
+        controls = Controls(220 * ones, 0 * ones, 220 * ones, ones, 0.1 * ones)
+        return generator(content, controls, torch.tensor([0], device=device), *noises).cpu().numpy()
 
 
 def save_encoder(folder, family="Wav2Vec2", head="Model", seed=0, shaken=True, **settings):

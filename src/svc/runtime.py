@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import platform
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, ContextManager, Iterator
 
 import torch
 
@@ -33,6 +35,33 @@ def choose_device(accelerator: str) -> torch.device:
     return torch.device(accelerator)
 
 
+def local_device(device_type: str, local_rank: int) -> torch.device:
+    """That of one of a machine's processes. A launcher may show each of them only its own GPU."""
+    if device_type != "cuda":
+        return torch.device(device_type)
+    return choose_device(f"cuda:{0 if torch.cuda.device_count() == 1 else local_rank}")
+
+
+def require_devices(device: torch.device, count: int) -> None:
+    """A CPU's cores are shared out among any number."""
+    found = {"cpu": count, "cuda": torch.cuda.device_count()}.get(device.type, 1)
+    if found < count:
+        raise UserError(f"train.devices is {count}, but torch finds {found} of {device.type}. Use --devices {found}.")
+
+
+@contextmanager
+def cuda_tuning(tf32: bool | None = None, autotune: bool | None = None) -> Iterator[None]:
+    """None leaves a choice as it is. Autotuning times cuDNN's algorithms for each new shape, so they must be few."""
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    choices = (cudnn, "allow_tf32", tf32), (matmul, "allow_tf32", tf32), (cudnn, "benchmark", autotune)
+    with ExitStack() as held:
+        for backend, name, value in choices:
+            if value is not None:
+                held.callback(setattr, backend, name, getattr(backend, name))
+                setattr(backend, name, value)
+        yield
+
+
 def choose_precision(precision: str, device: torch.device) -> str:
     """`auto` is bfloat16 where the hardware has it, else float32: float16 can overflow in a GAN."""
     native_bfloat16 = {
@@ -43,9 +72,18 @@ def choose_precision(precision: str, device: torch.device) -> str:
     if precision == "auto":
         return "bf16-mixed" if native_bfloat16 else "32"
     emulated_bfloat16 = precision == "bf16-mixed" and not native_bfloat16 and device.type != "cpu"
-    if emulated_bfloat16 or (precision == "16-mixed" and device.type != "cuda"):
+    if emulated_bfloat16 or (precision == "16-mixed" and not stack.has_float16(device.type)):
         raise UserError(f"--precision {precision} does not work on this {device.type} device. Use auto or 32.")
     return precision
+
+
+def number_type(precision: str) -> torch.dtype:
+    """For a precision that `choose_precision` gave."""
+    return {"32": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}[precision]
+
+
+def autocast(precision: str, device: torch.device) -> ContextManager[Any]:
+    return nullcontext() if precision == "32" else torch.autocast(device.type, number_type(precision))
 
 
 def ipu_precision(precision: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import Any, ContextManager
 
 import torch
@@ -18,15 +17,30 @@ def active_autocasts() -> list[str]:
     return [name for name in ("cpu", "cuda", "mps") if torch.is_autocast_enabled(name)]
 
 
-def grad_scaler(enabled: bool) -> Any:
-    """A CUDA loss scaler; when disabled it passes everything through."""
+def grad_scaler(enabled: bool, device_type: str = "cuda") -> Any:
+    """A loss scaler; when disabled it passes everything through."""
     if TORCH_VERSION < (2, 3):
         return torch.cuda.amp.GradScaler(enabled=enabled)
-    return torch.amp.GradScaler("cuda", enabled=enabled)
+    return torch.amp.GradScaler(device_type if enabled else "cuda", enabled=enabled)
+
+
+def has_float16(device_type: str) -> bool:
+    """Whether autocast and the loss scaler take float16 on this device."""
+    return device_type == "cuda" or (device_type == "cpu" and TORCH_VERSION >= (2, 3))
+
+
+def compiles() -> bool:
+    """Whether `torch.compile` is fit for inputs of any length."""
+    return TORCH_VERSION >= (2, 6)
+
+
+def keep_sigterm_on_the_host(trainer: Any) -> None:
+    """Newer releases of Lightning pass it between processes at every step, as a tensor that a GPU must finish."""
+    trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None
 
 
 def has_fused_adamw(device_type: str) -> bool:
-    """Whether AdamW has a single-kernel form on this device."""
+    """Whether AdamW has a single-kernel form on this device, which can also skip an update without the host."""
     return TORCH_VERSION >= (2, 4) and device_type in ("cpu", "cuda")
 
 
@@ -36,14 +50,34 @@ def cpu_has_bfloat16() -> bool:
     return any(probe() for probe in probes if probe is not None)
 
 
+def cpu_is_avx2() -> bool:
+    """Whether that is the widest that torch uses. Old torch cannot tell."""
+    return TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
 def unpickles_safely() -> bool:
     """Before torch 2.6, a crafted file can run code even under `weights_only=True`."""
     return TORCH_VERSION >= (2, 6)
 
 
+class _Uninitialised(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__module__", None) == "torch.nn.init":
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **(kwargs or {}))
+
+
 def without_initial_weights() -> ContextManager[Any]:
-    """Build modules without the seconds that random weights take. Old torch's weight norm needs real ones."""
-    return torch.device("meta") if TORCH_VERSION >= (2, 4) else nullcontext()
+    """Build modules without the seconds that random weights take. The meta device takes as long to import."""
+    return _Uninitialised()
+
+
+def load_weights(module: torch.nn.Module, weights: dict[str, torch.Tensor], strict: bool = True) -> Any:
+    """As float32. Where torch can, the module takes the tensors themselves, and so holds no second copy."""
+    as_floats = {name: weight.float() for name, weight in weights.items()}
+    if TORCH_VERSION < (2, 1):
+        return module.load_state_dict(as_floats, strict)
+    return module.load_state_dict(as_floats, strict, assign=True)
 
 
 def weight_norm_keys(module: torch.nn.Module) -> tuple[str, str]:

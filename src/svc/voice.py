@@ -20,6 +20,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from svc import stack
 from svc.config import Config
 from svc.config.load import check_config
 from svc.errors import UserError, nearest
@@ -116,16 +117,19 @@ class Model(ABC):
     def voice(self) -> Voice:
         weights = self.tensors("generator")
         misfit = DamagedFile(f"The weights in {self.path} do not fit its config. Use another checkpoint or config.")
-        with weight_budget(2 * sum(map(cost_of, weights.values())) + _ABSENT_WEIGHTS, misfit):
+        most = 2 * sum(map(cost_of, weights.values())) + _ABSENT_WEIGHTS
+        with weight_budget(most, misfit), stack.without_initial_weights():
             generator = self.info.build()
         try:
-            missing, extra = generator.load_state_dict(weights, strict=False)
+            missing, extra = stack.load_weights(generator, weights, strict=False)
         except RuntimeError:
             raise misfit from None
         if extra or not all(name.startswith(TRAINING_ONLY) for name in missing):
             raise misfit
         if name := first_not_finite({name: x for name, x in weights.items() if not name.startswith(TRAINING_ONLY)}):
             raise DamagedFile(f"{self.path} holds NaN in {name}, so its training had failed. Use an earlier one.")
+        for name in missing:
+            generator.get_parameter(name).data.fill_(1 if name.endswith("weight_v") else 0)
         return Voice(self.info, generator.eval())
 
 

@@ -4,17 +4,24 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from helpers import ARCHITECTURES, decibels, random_batch, shake, svc, tiny_module
+from helpers import ARCHITECTURES, GAN, HIFI_GAN, decibels, random_batch, shake, svc, synthesise, tiny_module
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tone_speech import ALIGNED, TTS
 
+from svc import runtime, stack
 from svc.data.batches import Batch
 from svc.dsp.stft import InverseStft, Stft
 from svc.features.encoder import ContentEncoder
+from svc.inference.lean import lean
 from svc.runs import Run
+from svc.training.module import VoiceModule
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+def on(device):
+    return "-o", f"{device}.wav", "-d", device, "--precision", 32
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -55,7 +62,7 @@ def test_content_features_equal_the_cpus(encoder_folder):
 
 def test_a_conversion_equals_the_cpus(trained, duet):
     for device in ("cpu", "cuda"):
-        svc("infer", duet / "baritone" / "0.flac", "-m", trained, "-s", 0, "-o", f"{device}.wav", "-d", device)
+        svc("infer", duet / "baritone" / "0.flac", "-m", trained, "-s", 0, *on(device))
     wanted, found = (soundfile.read(f"{device}.wav")[0] for device in ("cpu", "cuda"))
     assert decibels(found - wanted) < decibels(wanted) - 40
 
@@ -86,6 +93,44 @@ def test_a_text_voice_learns_fine_tunes_and_speaks_as_on_the_cpu(tones, file, pr
     svc("export", "-o", "voice.safetensors")
     assert "Rebuilding" in svc("train", tones, *on_gpu, "-m", "tuned", "--init-from", "voice.safetensors")
     for device in ("cpu", "cuda"):
-        svc("infer", "--text", "abc ba.", "-m", "tuned", "-s", "low", "-o", f"{device}.wav", "-d", device)
+        svc("infer", "--text", "abc ba.", "-m", "tuned", "-s", "low", *on(device))
     wanted, found = (soundfile.read(f"{device}.wav")[0] for device in ("cpu", "cuda"))
     assert decibels(found - wanted) < decibels(wanted) - 20
+
+
+@pytest.mark.skipif(not stack.has_fused_adamw("cuda"), reason="this torch needs the host to skip an update")
+@ARCHITECTURES
+@pytest.mark.parametrize("precision", ["32", "auto", "16-mixed"])
+def test_batches_are_pinned_and_the_host_never_waits(duet, config_file, monkeypatch, architecture, precision):
+    pinned = []
+
+    def before_copying(module, batch, _):
+        pinned.extend(field.is_pinned() for field in batch)
+        torch.cuda.set_sync_debug_mode("error" if module.progress.step in (2, 3) else "default")
+        return batch
+
+    monkeypatch.setattr(VoiceModule, "on_before_batch_transfer", before_copying)
+    options = [*(f"--set={setting}" for setting in (*architecture, *GAN)), "--precision", precision]
+    try:
+        assert "Finished" in svc("train", duet, "-c", config_file, *options, "--accelerator", "cuda")
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert pinned and all(pinned)
+
+
+@pytest.mark.parametrize("precision, compile", [("auto", False), ("16-mixed", False), ("32", stack.compiles())])
+def test_each_way_to_run_a_decoder_stays_close_to_the_cpus(precision, compile):
+    generator, gpu = shake(tiny_module(*HIFI_GAN).objective.generator).eval(), torch.device("cuda")
+    twin = lean(generator, gpu, runtime.choose_precision(precision, gpu), compile)
+    wanted, found = synthesise(generator, 50), synthesise(twin, 50, device=gpu)
+    assert decibels(found - wanted) < decibels(wanted) - 35
+
+
+@pytest.mark.parametrize("flag", ["--compile", "--devices=2"])
+def test_a_compiled_or_shared_run_learns_and_goes_on_without(duet, config_file, flag):
+    if not (stack.compiles() if flag == "--compile" else torch.cuda.device_count() > 1):
+        pytest.skip(f"{flag} is not possible here")
+    svc("train", duet, "-c", config_file, "--accelerator", "cuda", flag, "--max-steps", 150)
+    mel = [event.value for event in EventAccumulator("logs/duet/tensorboard").Reload().Scalars("train/mel")]
+    assert mel[-1] < 0.7 * mel[0]
+    assert "from step 150" in svc("train", duet, "--no-compile", "--devices", 1, "--max-steps", 152)

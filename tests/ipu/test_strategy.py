@@ -232,8 +232,9 @@ def test_impossible_settings_stop_before_any_work(stand_in, train, setting, word
     assert not Path("logs").exists()
 
 
-def test_only_ipus_take_several_devices(duet, config_file):
-    assert "use --devices 1" in svc("train", duet, "-c", config_file, "--devices", 2, status=1)
+@pytest.mark.parametrize("setting, advice", [("num_nodes=2", "--num-nodes 1"), ("compile=true", "--no-compile")])
+def test_what_only_other_devices_do_is_refused(train, setting, advice):
+    assert f"use {advice}" in train(1, f"train.{setting}", status=1)
 
 
 @pytest.mark.parametrize("source", ["raise ImportError('no libpoplar')", "assert False, 'wrong torch'", "pass"])

@@ -1,9 +1,8 @@
 import copy
 
-import lightning as L
 import pytest
 import torch
-from helpers import ARCHITECTURES, random_batch, shake, tiny_config, tiny_module
+from helpers import ARCHITECTURES, GAN, fit, random_batch, shake, tiny_config, tiny_module
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
@@ -15,14 +14,6 @@ from svc.training.objective import adversarial_terms, discriminator_loss
 from svc.training.schedule import Progress, plan_step
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
-
-GAN = ["train.adversarial_start=0", "train.warmup_steps=0"]
-
-
-def fit(module, batches):
-    trainer = L.Trainer(accelerator="cpu", max_epochs=1, barebones=True)
-    torch.manual_seed(1)
-    trainer.fit(module, iter(batches))
 
 
 class Recorder(TorchDispatchMode):

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, Iterator
 import click
 from click.core import ParameterSource
 
-from svc.cli.options import PATH, Number, model_option, so_vits_config_option, tracker_option
+from svc.cli.options import (
+    PATH,
+    Number,
+    compile_option,
+    model_option,
+    precision_option,
+    so_vits_config_option,
+    tracker_option,
+)
 from svc.cli.speak import STANDARD_INPUT, speak
 from svc.errors import AudioError, UserError
 
@@ -24,7 +32,7 @@ _MOST_SEMITONES = 48
 _LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
 _USUAL_THRESHOLD_DB = -20.0
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize"}
-_FOR_BOTH = {"model", "config", "output", "speaker", "seed", "accelerator", "noise_scale"}
+_FOR_BOTH = {"model", "config", "output", "speaker", "seed", "accelerator", "precision", "compile", "noise_scale"}
 
 
 def _transpose(_context: click.Context, _option: click.Parameter, text: str) -> float | str:
@@ -84,6 +92,8 @@ def _transpose(_context: click.Context, _option: click.Parameter, text: str) -> 
     metavar="auto|cpu|cuda[:N]|mps",
     help="auto: a GPU if there is one.",
 )
+@precision_option
+@compile_option
 @so_vits_config_option
 @click.option(
     "-a/-na",
@@ -134,6 +144,8 @@ def _convert(
     seed: int,
     encoder: str | None,
     accelerator: str,
+    precision: str | None,
+    compile: bool | None,
     max_chunk_seconds: float,
     **finer: Any,
 ) -> None:
@@ -163,7 +175,9 @@ def _convert(
         click.echo(note, err=True)
     runtime.keep_freed_memory()
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
-    converter = Converter(opened.voice(), device, encoder, chunk_seconds, tuning)
+    precision = runtime.choose_precision(precision or "auto", device)
+    converter = Converter(opened.voice(), device, encoder, chunk_seconds, tuning, precision, bool(compile))
+    del opened  # it may hold a whole checkpoint
     failures = []
     for job in jobs:
         try:

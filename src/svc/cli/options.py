@@ -47,6 +47,12 @@ tracker_option = click.option(
     type=click.Choice(["builtin", "crepe", "crepe-tiny", "parselmouth", "dio", "harvest"]),
     help="The pitch tracker. All but builtin need the pitch extra.",
 )
+precision_option = click.option(
+    "--precision", type=click.Choice(["auto", "32", "bf16-mixed", "16-mixed"]), help="auto: the fastest safe one."
+)
+compile_option = click.option(
+    "--compile/--no-compile", default=None, help="Use torch.compile, which takes minutes to start."
+)
 alignments_option = click.option(
     "--alignments",
     type=PATH,

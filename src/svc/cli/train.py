@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import shlex
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from svc.cli.options import PATH, alignments_option, config_option, fail_if_unread, set_option, with_alignments
+from svc.cli.options import (
+    PATH,
+    alignments_option,
+    compile_option,
+    config_option,
+    fail_if_unread,
+    precision_option,
+    set_option,
+    with_alignments,
+)
 
 if TYPE_CHECKING:
     from svc.training.setup import Setup
@@ -41,17 +51,15 @@ if TYPE_CHECKING:
 @click.option("--max-steps", type=click.IntRange(1), metavar="N", help="The run's total number of steps.")
 @click.option("--max-minutes", type=click.FloatRange(0, min_open=True), metavar="M", help="This call's training time.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Seed for the weights, the batches and the noise.")
-@click.option(
-    "--precision",
-    type=click.Choice(["auto", "32", "bf16-mixed", "16-mixed"]),
-    help="auto: the fastest safe one.",
-)
+@precision_option
 @click.option(
     "--accelerator",
     type=click.Choice(["auto", "cpu", "cuda", "mps", "ipu"]),
     help="auto: a GPU if there is one.",
 )
-@click.option("--devices", type=click.IntRange(1), metavar="N", help="On IPUs, copies of the model to train at once.")
+@click.option("--devices", type=click.IntRange(1), metavar="N", help="Copies of the model to train on each machine.")
+@click.option("--num-nodes", type=click.IntRange(1), metavar="N", help="Machines, each running this command.")
+@compile_option
 def command(
     data: Path | None,
     source: str | None,
@@ -71,12 +79,39 @@ def command(
 
     In a so-vits-svc-fork project, or with -c config.json, it continues that project and changes none of its files.
     """
+    from svc.training.parallel.place import find_place
+
+    place = find_place(flags["devices"], flags["num_nodes"])
+    if place and place.rank:
+        from svc.training.parallel.follower import follow
+
+        return follow(place)
+
+    from svc.training.parallel.team import joined
+
+    settings = with_alignments(settings, alignments)
+    settings += tuple(f"train.{name}={value}" for name, value in flags.items() if value is not None)
+    if place:
+        settings += place.settings()
+        click.echo(f"Waiting for the other {place.size - 1} of {place.size} processes.")
+    with joined(place) if place else nullcontext() as team:
+        setup = replace(_resolve(data, run, source, settings, init_from), reset_optimizer=reset_optimizer)
+
+        from svc.training.train import train
+
+        if tensorboard:
+            click.echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
+        outcome = train(setup, click.echo, team)
+    _conclude(setup, outcome)
+
+
+def _resolve(
+    data: Path | None, run: Path | None, source: str | None, settings: tuple[str, ...], init_from: str | None
+) -> Setup:
     from svc.cli.fork.training import project_config, project_setup, require_no_models_in
     from svc.cli.models import open_start
     from svc.training.setup import resolve
 
-    settings = with_alignments(settings, alignments)
-    settings = (*settings, *(f"train.{name}={value}" for name, value in flags.items() if value is not None))
     if project := project_config(data, run, source):
         setup = project_setup(project, run, settings, init_from)
     else:
@@ -85,12 +120,7 @@ def command(
             require_no_models_in(setup.run)
     if init_from and setup.resume:
         click.echo(f"{setup.run.folder} has already started, so --init-from is not used again.")
-
-    from svc.training.train import train
-
-    if tensorboard:
-        click.echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
-    _conclude(setup, train(replace(setup, reset_optimizer=reset_optimizer), click.echo))
+    return setup
 
 
 def _serve(folder: Path) -> str:

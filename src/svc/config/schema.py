@@ -104,11 +104,13 @@ class Train(Section):
     save_minutes: Positive
     keep_checkpoints: Count
     init_from: Optional[Annotated[str, Field(min_length=1)]] = None
+    num_nodes: Count = 1
+    compile: bool = False
 
     @property
     def step_size(self) -> int:
         """The examples behind one update."""
-        return self.batch_size * self.accumulate * self.devices
+        return self.batch_size * self.accumulate * self.devices * self.num_nodes
 
 
 class Ipu(Section):
@@ -219,21 +221,24 @@ class Config(Section):
     def _fit_the_devices(self) -> Self:
         train, ipu = self.train, self.ipu
         if train.accelerator != "ipu":
-            if train.devices > 1:
-                raise ValueError(f"train.devices is {train.devices}, but only IPUs train side by side; use --devices 1")
-        elif self.searches_alignment:
+            return self
+        if train.num_nodes > 1:
+            raise ValueError(f"train.num_nodes is {train.num_nodes}, but IPUs train from one host; use --num-nodes 1")
+        if train.compile:
+            raise ValueError("train.compile is for CPUs and GPUs, and PopTorch has its own; use --no-compile")
+        if self.searches_alignment:
             raise ValueError(
                 "alignment search (model.prior.kind: text) cannot be part of an IPU's graph; "
                 "use the tts-aligned preset, with alignments from `svc align` or a forced aligner"
             )
-        elif self.fine_tuning.model_copy(update={"rebuild_steps": 0}) != FineTuning(rebuild_steps=0):
+        if self.fine_tuning.model_copy(update={"rebuild_steps": 0}) != FineTuning(rebuild_steps=0):
             raise ValueError(
                 "on an IPU all parts learn at one rate; leave out the shares and hold_steps of fine_tuning"
             )
-        elif train.devices & (train.devices - 1):
+        if train.devices & (train.devices - 1):
             raise ValueError(f"train.devices is {train.devices}, but IPUs come in powers of two; use 1, 2, 4, 8, ...")
-        elif ipu.pipeline and not ipu.split_networks:
+        if ipu.pipeline and not ipu.split_networks:
             raise ValueError("ipu.pipeline needs two IPUs; set ipu.split_networks to true")
-        elif ipu.pipeline and train.accumulate < 3:
+        if ipu.pipeline and train.accumulate < 3:
             raise ValueError(f"ipu.pipeline needs train.accumulate of at least 3, not {train.accumulate}; raise it")
         return self

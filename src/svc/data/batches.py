@@ -19,6 +19,7 @@ from svc.dsp.pitch import frame_phase
 from svc.features.conventions import convention_of
 from svc.models.types import Controls
 
+_ALL = slice(None)
 _LOUDER_SHARE = 1 / 3  # of `quieter_db`: the loudest window is this much above the working level
 
 
@@ -112,12 +113,12 @@ class BatchSampler:
         """How often each clip is drawn, beside the others of its speaker."""
         return self.frames
 
-    def batches(self, first_step: int, steps_each: int = 1) -> Iterator[Batch]:
-        """Endless. A loader may read ahead, which is harmless: batches have no state."""
+    def batches(self, first_step: int, steps_each: int = 1, share: slice = _ALL) -> Iterator[Batch]:
+        """Endless, of a `share` of each step's examples. A loader may read ahead: batches have no state."""
         size = self.config.train.step_size
         for first in itertools.count(first_step, steps_each):
             steps = range(first, first + steps_each)
-            yield self.collate([window for step in steps for window in self.draw(step, size)])
+            yield self.collate([window for step in steps for window in self.draw(step, size)[share]])
 
     def collate(self, windows: Sequence[Window]) -> Batch:
         return collate(windows, self.config)

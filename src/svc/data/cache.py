@@ -95,6 +95,13 @@ class FeatureCache:
         key = hashlib.sha256(json.dumps([VERSION, settings], sort_keys=True).encode()).hexdigest()
         self.folder = files.cache_folder() / "features" / key[:16]
 
+    @classmethod
+    def like_that_of(cls, clip: Clip) -> FeatureCache:
+        """This machine's, for the settings of a clip that may be another machine's."""
+        cache = cls({})
+        cache.folder = cache.folder.with_name(clip.folder.parent.name)
+        return cache
+
     def find(self, digest: str) -> list[Clip] | None:
         """The recording's clips, or None if they are missing or damaged."""
         folder = self.folder / digest[:32]

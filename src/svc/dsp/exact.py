@@ -8,6 +8,7 @@ from typing import Iterator
 
 import torch
 
+from svc.runtime import cuda_tuning
 from svc.stack import active_autocasts
 
 _INSIDE = ContextVar("inside_full_precision", default=False)
@@ -20,12 +21,11 @@ def in_full_precision() -> bool:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Switch off autocast and cuDNN's TF32, whose error would bury everything 60 dB below a peak."""
+    """Switch off autocast and a GPU's TF32, whose error would bury everything 60 dB below a peak."""
     with ExitStack() as stack:
         stack.callback(_INSIDE.reset, _INSIDE.set(True))
         for device_type in active_autocasts():
             stack.enter_context(torch.autocast(device_type, enabled=False))
         if torch.cuda.is_initialized():
-            stack.callback(setattr, torch.backends.cudnn, "allow_tf32", torch.backends.cudnn.allow_tf32)
-            torch.backends.cudnn.allow_tf32 = False
+            stack.enter_context(cuda_tuning(tf32=False))
         yield

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import memory, stack
+from svc import memory, runtime, stack
 from svc.config.schema import Content
 from svc.errors import UserError
 from svc.features.hub import model_file
@@ -36,10 +36,17 @@ class ContentEncoder:
     `projection` passes that layer through the model's `final_proj`, as ContentVec's 256-wide features are.
     """
 
-    def __init__(self, model: str, layer: int, device: torch.device | str = "cpu", projection: bool = False) -> None:
+    def __init__(
+        self,
+        model: str,
+        layer: int,
+        device: torch.device | str = "cpu",
+        projection: bool = False,
+        precision: str = "32",
+    ) -> None:
         folder = Path(model).expanduser()
         self.model = str(real_path(folder)) if folder.is_dir() else model  # valid from any working folder
-        self.device = torch.device(device)
+        self.device, self.precision = torch.device(device), precision
         self._settings = _read_settings(model, layer)
         weights = _read_weights(model_file(model, ["model.safetensors", "pytorch_model.bin"]))
         self._weights = _renamed(weights, layer)
@@ -81,8 +88,9 @@ class ContentEncoder:
         with torch.inference_mode():
             x = F.pad(waveform, (0, max(0, _FIELD - len(waveform)))).to(self.device)[None, :, None]
             for block in network.feature_extractor.conv_layers:
-                x = _front_block(block, x)
-            x = network.encoder.extract_features(x)[-1][0]
+                x = _front_block(block, x, runtime.number_type(self.precision))
+            with runtime.autocast(self.precision, self.device):
+                x = network.encoder.extract_features(x.float())[-1][0].float()
             if self._projection:
                 x = F.linear(x, *(self._projection[name].to(self.device) for name in _PROJECTION))
         memory.return_freed()
@@ -99,7 +107,7 @@ class ContentEncoder:
         try:
             for ours, theirs in zip(("weight_g", "weight_v"), stack.weight_norm_keys(position)):
                 weights[_POSITION + theirs] = weights.pop(_POSITION + ours)
-            network.to_empty(device=self.device).load_state_dict(weights)
+            stack.load_weights(network, weights)
         except (KeyError, RuntimeError) as error:
             cause = str(error).strip().splitlines()[-1].strip()[:200]
             raise UserError(
@@ -107,7 +115,10 @@ class ContentEncoder:
             ) from None
         for block in network.feature_extractor.conv_layers:  # channels last, as `_front_block` uses them
             block.conv.weight.data = block.conv.weight.data.transpose(1, 2).contiguous().transpose(1, 2)
-        return network.eval()
+        for layer in network.encoder.modules():
+            if isinstance(layer, nn.Linear):  # or autocast would convert them at every call
+                layer.to(runtime.number_type(self.precision))
+        return network.to(self.device).eval()
 
 
 def import_torchaudio() -> Any:
@@ -125,12 +136,14 @@ def encoder_width(content: Content) -> int:
     return 256 if content.projection else width
 
 
-def load_encoder(content: Content, device: torch.device | str = "cpu", model: str | None = None) -> ContentEncoder:
+def load_encoder(
+    content: Content, device: torch.device | str = "cpu", model: str | None = None, precision: str = "32"
+) -> ContentEncoder:
     """`model` replaces the one that the settings name."""
-    return ContentEncoder(model or content.encoder, content.layer, device, content.projection)
+    return ContentEncoder(model or content.encoder, content.layer, device, content.projection, precision)
 
 
-def _front_block(block: Any, x: Tensor) -> Tensor:
+def _front_block(block: Any, x: Tensor, dtype: torch.dtype) -> Tensor:
     """One of torchaudio's strided convolutions on `[1, frames, channels]`, where a CPU runs it fastest."""
     conv, norm = block.conv, block.layer_norm
     if isinstance(norm, nn.GroupNorm):
@@ -140,11 +153,11 @@ def _front_block(block: Any, x: Tensor) -> Tensor:
         patches, weight = patches - patches.mean(0), conv.weight[:, 0]
         variance = _variance(patches.cpu(), weight.cpu()).to(x.device)
         scale = norm.weight / (variance + norm.eps).sqrt()
-        return F.gelu(F.linear(patches, weight * scale[:, None], norm.bias))[None]
-    image = x.unsqueeze(1).permute(0, 3, 1, 2)
-    x = F.conv2d(image, conv.weight.unsqueeze(2), conv.bias, (1, conv.stride[0])).permute(0, 2, 3, 1).squeeze(1)
+        return F.gelu(F.linear(patches, weight * scale[:, None], norm.bias).to(dtype))[None]
+    image, bias = x.to(dtype).unsqueeze(1).permute(0, 3, 1, 2), None if conv.bias is None else conv.bias.to(dtype)
+    x = F.conv2d(image, conv.weight.to(dtype).unsqueeze(2), bias, (1, conv.stride[0])).permute(0, 2, 3, 1).squeeze(1)
     if norm is not None:
-        x = F.layer_norm(x, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
+        x = F.layer_norm(x.float(), norm.normalized_shape, norm.weight, norm.bias, norm.eps)
     return F.gelu(x)
 
 

@@ -16,6 +16,7 @@ from svc.features.analysis import Curves
 from svc.features.clusters import blend
 from svc.features.conventions import ContentReader, convention_of
 from svc.features.encoder import load_encoder
+from svc.inference.lean import lean
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
 from svc.models.types import Controls
@@ -36,7 +37,10 @@ class Conversion(NamedTuple):
 
 
 class Converter:
-    """`encoder` is where the voice's content encoder is now, if it has moved since training."""
+    """`encoder` is where the voice's content encoder is now, if it has moved since training.
+
+    `precision` is one that `runtime.choose_precision` gave.
+    """
 
     def __init__(
         self,
@@ -45,14 +49,16 @@ class Converter:
         encoder: str | None = None,
         chunk_seconds: float = 10.0,
         tuning: Tuning | None = None,
+        precision: str = "32",
+        compile: bool = False,
     ) -> None:
         self.info, self.device, self.tuning = voice.info, torch.device(device), tuning or Tuning()
-        self.generator, self.audio = voice.generator.to(self.device).eval(), voice.info.config.audio
+        self.generator, self.audio = lean(voice.generator, self.device, precision, compile), voice.info.config.audio
         if self.tuning.predict_pitch and self.generator.pitch_predictor is None:
             raise UserError("This voice has no pitch predictor, which -a needs. For speech, use -t auto.")
         self.convention = convention_of(voice.info.config, self.tuning.tracker, self.device)
         self.convention.require_tracker()
-        self.encoder = load_encoder(voice.info.config.content, self.device, encoder)
+        self.encoder = load_encoder(voice.info.config.content, self.device, encoder, precision)
         self.encoder.require(voice.info.encoder_fingerprint, "--encoder FOLDER", voice.info.content_width)
         self.chunk_frames, self.context_frames, self.fade_frames = (
             max(1, round(seconds * self.audio.frame_rate))

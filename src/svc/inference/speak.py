@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, NamedTuple
+from typing import Iterator, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ import torch
 from svc import limits, memory
 from svc.dsp.level import limit_peaks
 from svc.errors import UserError
+from svc.inference.lean import lean
 from svc.models.text_vits import Delivery, TextVits
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import is_sound, named
@@ -22,11 +23,14 @@ class Passage(NamedTuple):
 
 
 class Narrator:
-    def __init__(self, voice: Voice, device: torch.device | str = "cpu") -> None:
+    def __init__(
+        self, voice: Voice, device: torch.device | str = "cpu", precision: str = "32", compile: bool = False
+    ) -> None:
         if not isinstance(voice.generator, TextVits):
             raise UserError("This voice converts recordings, and cannot read text. Train one that can with -c tts.")
         self.config, self.symbols = voice.info.config, voice.info.symbols
-        self.generator, self.device = voice.generator.to(device).eval(), device
+        self.device = torch.device(device)
+        self.generator = cast(TextVits, lean(voice.generator, self.device, precision, compile))
 
     def read(self, text: str, language: str | None = None) -> Passage:
         """`language` replaces the voice's own."""

@@ -53,7 +53,14 @@ class PeriodDiscriminator(_Critic):
     def forward(self, sound: Sound) -> Verdict:
         waveform = reflect_pad(sound.waveform, 0, -sound.waveform.shape[1] % self.period)
         folded = waveform.reshape(waveform.shape[0], -1, self.period, 1).permute(0, 3, 1, 2)
-        return self.judge(folded if self.full else _WORKING_GAIN * folded)
+        if not self.full:
+            return self.judge(_WORKING_GAIN * folded)
+        # Wide layers are up to twice as fast along one long axis.
+        verdict = self.judge(folded.permute(0, 3, 1, 2).flatten(0, 1))
+        return Verdict(self._folded(verdict.score), [self._folded(each) for each in verdict.features])
+
+    def _folded(self, columns: Tensor) -> Tensor:
+        return columns.reshape(-1, self.period, *columns.shape[1:]).permute(0, 2, 3, 1)
 
 
 class WaveDiscriminator(_Critic):

@@ -9,10 +9,11 @@ import time
 from typing import Any, Sequence
 
 import lightning as L
+import numpy as np
 import torch
 from torch import Tensor
 
-from svc import memory
+from svc import memory, runtime
 from svc.data.audio import write_audio
 from svc.data.batches import Example
 from svc.progress import progress_bar
@@ -34,14 +35,20 @@ class _VoiceCallback(L.Callback):
 
 
 class RandomState(_VoiceCallback):
-    """Restores the generators' state once nothing but the steps themselves will draw from it."""
+    """Restores the generators' state once nothing but the steps themselves will draw from it.
+
+    Several processes are seeded anew at each step instead, so that they differ, and resume in any number.
+    """
 
     def __init__(self, module: VoiceModule, state: dict[str, Tensor]) -> None:
         super().__init__(module)
         self.state = state
 
     def on_train_batch_start(self, *_: Any) -> None:
-        if self.state:
+        if (place := self.module.team.place).size > 1:
+            entropy = np.random.SeedSequence([self.train.seed, self.module.progress.step, place.rank])
+            torch.manual_seed(int(entropy.generate_state(1)[0]))
+        elif self.state:
             set_random_state(self.state, self.module.device)
             self.state = {}
 
@@ -61,7 +68,8 @@ class Budget(_VoiceCallback):
 
     def __init__(self, module: VoiceModule) -> None:
         super().__init__(module)
-        self.received: int | None = None
+        self.received: int | None = None  # by any of the processes
+        self._own: int | None = None
         self._handlers: dict[int, Any] = {}  # as they were before Lightning set its own
         if threading.current_thread() is threading.main_thread():
             numbers = [signal.SIGINT, signal.SIGTERM]
@@ -79,16 +87,17 @@ class Budget(_VoiceCallback):
     def _receive(self, number: int, _: object) -> None:
         if number == getattr(signal, "SIGCONT", None):  # the time since Ctrl-Z was not training
             self._origin = time.monotonic() - self.module.progress.seconds
-        elif self.received == number == signal.SIGINT:
+        elif self._own == number == signal.SIGINT:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         else:
-            self.received = number
+            self._own = number
 
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
         progress = self.module.progress
-        progress.seconds = time.monotonic() - self._origin
+        progress.seconds, number = self.module.team.greatest(time.monotonic() - self._origin, self._own or 0)
+        self.received = int(number) or None
         # A run ends only on a good step. If none comes, the module gives up, and the last checkpoint stands.
-        if (self.received or progress.done(self.train) >= 1) and not self.module.is_failing():
+        if (self.received or progress.done(self.train) >= 1) and not self.module.skips.is_failing():
             trainer.should_stop = True
 
     def restore_handlers(self) -> None:
@@ -111,13 +120,15 @@ class Checkpoints(_VoiceCallback):
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
         progress = self.module.progress
         is_due = self._in_doubt or progress.seconds - self.saved_at >= 60 * self.train.save_minutes
-        if not trainer.should_stop and (not is_due or self.module.is_failing()):
+        if not trainer.should_stop and (not is_due or self.module.skips.is_failing()):
             return
         self.saved_at = progress.seconds
         self.module.fetch_weights()
         interrupted = trainer.should_stop and progress.done(self.train) < 1  # a SIGKILL may be on its way
+        clips = [] if interrupted else self.held_out
         try:
-            made = [] if interrupted else validation.validate(self.module.objective, self.held_out, self.module.device)
+            with runtime.cuda_tuning(autotune=False):
+                made = validation.validate(self.module.objective, clips, self.module.device)
         except Exception:  # such as running out of memory; the steps are still worth keeping
             save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
             raise
@@ -147,6 +158,13 @@ class Checkpoints(_VoiceCallback):
             for kind, audio in (("real", sample.real.clamp(-1, 1)), ("converted", sample.made.clamp(-1, 1))):
                 write_audio(self.run.samples / f"{name}-{kind}.wav", [audio.numpy()], rate)
                 self.writer.add_audio(f"{name}/{kind}", audio, step, rate)
+
+
+class StopTogether(_VoiceCallback):
+    """It must come last, since the leader's `Checkpoints` may ask for one more step."""
+
+    def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
+        trainer.should_stop = self.module.team.leaders(trainer.should_stop)
 
 
 class Report(_VoiceCallback):

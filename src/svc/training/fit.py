@@ -11,18 +11,44 @@ import lightning as L
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from svc import memory
-from svc.data.batches import Batch, Example
-from svc.training.callbacks import Budget, Checkpoints, MemoryCeiling, RandomState, Report
+from svc import memory, runtime
+from svc.config import Config
+from svc.data.batches import Batch, BatchSampler, Example
+from svc.data.speech_batches import SpeechSampler
+from svc.models.compiling import compile_blocks
+from svc.training.callbacks import Budget, Checkpoints, MemoryCeiling, RandomState, Report, StopTogether
 from svc.training.compiled import CompiledStrategy
 from svc.training.journal import Journal
 from svc.training.module import VoiceModule
+from svc.training.parallel.strategy import TeamStrategy
+from svc.training.prefetch import prefetched
 from svc.training.setup import Setup
 
 
 class Ending(NamedTuple):
     signal: int | None  # what stopped it early
     held_out_error: float | None
+
+
+def sampler_for(examples: Sequence[Example], config: Config) -> BatchSampler:
+    return (SpeechSampler if config.reads_text else BatchSampler)(examples, config)
+
+
+def own_batches(module: VoiceModule, sampler: BatchSampler) -> Iterator[Batch]:
+    """This process's share of each step from now on."""
+    place = module.team.place
+    return sampler.batches(module.progress.step, share=slice(place.rank, None, place.size))
+
+
+def memory_advice(config: Config) -> str:
+    train = config.train
+    if train.batch_size > 1:
+        return (
+            f"Checkpoints are unharmed. Lower train.batch_size, as in: --set train.batch_size={train.batch_size // 2} "
+            f"--set train.accumulate={train.accumulate * 2}"
+        )
+    length = "data.max_clip_seconds" if config.reads_text else "train.window_frames"
+    return f"Checkpoints are unharmed. train.batch_size is 1 already, so lower {length} and train.segment_frames."
 
 
 def fit(
@@ -32,24 +58,46 @@ def fit(
     held_out: Sequence[Example],
     where: torch.device | CompiledStrategy,
 ) -> Ending:
+    """As the only process, or as the leader."""
     setup.run.write_config(module.config)
-    placement: dict[str, Any] = {"accelerator": where.type} if isinstance(where, torch.device) else {"strategy": where}
     with ExitStack() as stack:
-        stack.enter_context(_quiet_lightning())
         writer = stack.enter_context(closing(Journal(setup.run.tensorboard, module.progress.step + 1)))
         report = stack.enter_context(closing(Report(module, writer)))
-        budget = Budget(module)
-        stack.callback(budget.restore_handlers)
         checkpoints = Checkpoints(module, setup.run, setup.origin, held_out, writer)
         random = RandomState(module, setup.resume.tensors("random") if setup.resume else {})
-        ceiling = stack.enter_context(closing(memory.Ceiling()))
-        limited = [MemoryCeiling(ceiling)] if placement.get("accelerator") == "cpu" else []
+        return Ending(_run(module, batches, where, [random, checkpoints, report]), checkpoints.error)
+
+
+def fit_beside(module: VoiceModule, sampler: BatchSampler, device: torch.device) -> None:
+    """As one of the other processes, which write nothing."""
+    _run(module, own_batches(module, sampler), device, [RandomState(module, {})])
+
+
+def _run(
+    module: VoiceModule, batches: Iterator[Batch], where: torch.device | CompiledStrategy, callbacks: list[L.Callback]
+) -> int | None:
+    """Returns the signal that stopped it, if one did."""
+    config, budget = module.config, Budget(module)
+    callbacks = [budget, *callbacks, StopTogether(module)]
+    placement: dict[str, Any] = {"strategy": where, "devices": 1, "plugins": [LightningEnvironment()]}
+    with ExitStack() as stack:
+        stack.enter_context(_quiet_lightning())
+        stack.callback(budget.restore_handlers)
+        if isinstance(where, torch.device):
+            placement.update(strategy="auto", accelerator=where.type)
+            if module.team.place.size > 1:
+                placement = {"strategy": TeamStrategy(module.team, where), "num_nodes": module.team.place.nodes}
+            if where.type == "cpu":
+                callbacks.insert(0, MemoryCeiling(stack.enter_context(closing(memory.Ceiling()))))
+            else:
+                batches = stack.enter_context(closing(prefetched(batches, where)))
+            stack.enter_context(runtime.cuda_tuning(tf32=True, autotune=not config.reads_text))
+            if config.train.compile:
+                compile_blocks(module.objective.generator, training=True, lengths_vary=config.reads_text)
         trainer = L.Trainer(
             **placement,
-            devices=1,
             max_epochs=1,
-            callbacks=[*limited, random, budget, checkpoints, report],
-            plugins=[LightningEnvironment()],
+            callbacks=callbacks,
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
@@ -58,7 +106,7 @@ def fit(
         trainer.fit(module, batches)
     if trainer.interrupted:
         raise KeyboardInterrupt
-    return Ending(budget.received, checkpoints.error)
+    return budget.received
 
 
 @contextmanager

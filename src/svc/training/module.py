@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from typing import Any, ContextManager
+from typing import Any
 
 import lightning as L
 import torch
 from torch import Tensor, nn
 
-from svc import stack
+from svc import runtime, stack
 from svc.config import Config
 from svc.data.batches import Batch
-from svc.errors import UserError
 from svc.models.build import build_discriminator
+from svc.models.layers.weight_norm import tune_for_cpu, weights_computed_once
 from svc.training.compiled import CompiledStrategy
-from svc.training.objective import Objective, Terms, adversarial_terms, discriminator_loss
+from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_terms, discriminator_loss
+from svc.training.parallel.team import Team
 from svc.training.schedule import Plan, Progress, plan_step, rate_share
+from svc.training.skips import GRADIENT, Skips
 from svc.voice import ADDED_PARTS, TRAINING_ONLY, VoiceInfo
 
-_AUTOCAST = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 # The first that a weight's name starts with is its part in `config.fine_tuning`.
 _INHERITED = {
     **dict.fromkeys((*TRAINING_ONLY, *ADDED_PARTS)),
@@ -28,16 +28,16 @@ _INHERITED = {
     "flow.": "flow",
     "decoder.": "decoder",
 }
-_MOST_SKIPPED = 25  # updates in a row; float16 needs about 16 to find its loss scale
 
 
 class VoiceModule(L.LightningModule):
     """A Lightning batch is one step: `train.accumulate` micro-batches, joined end to end.
 
     A `CompiledStrategy` makes the updates itself, and may take the batches of several steps at once.
+    `device_type` is where float16's loss scale is kept.
     """
 
-    def __init__(self, info: VoiceInfo, precision: str = "32") -> None:
+    def __init__(self, info: VoiceInfo, precision: str = "32", device_type: str = "cuda") -> None:
         super().__init__()
         self.automatic_optimization = False
         self.info, self.precision = info, precision
@@ -45,9 +45,9 @@ class VoiceModule(L.LightningModule):
         self.on_ipu = info.config.train.accelerator == "ipu"
         self.objective = Objective(info.config, info.build(), build_discriminator(info.config))
         self.progress = Progress()
-        self.scaler = stack.grad_scaler(precision == "16-mixed" and not self.on_ipu)
+        self.scaler = stack.grad_scaler(precision == "16-mixed" and not self.on_ipu, device_type)
         self.adam_state: dict[str, Tensor] = {}  # from a checkpoint, for `configure_optimizers` to take
-        self.skipped, self.skipped_in_a_row, self.culprit = 0, 0, ""  # updates of this call, and what was not finite
+        self.skips, self.team = Skips(precision), Team()
 
     def networks(self) -> dict[str, nn.Module]:
         """By name, in the order of their optimisers."""
@@ -61,6 +61,10 @@ class VoiceModule(L.LightningModule):
         """Call this before using the networks between steps."""
         if compiled := self._compiled():
             compiled.fetch_weights()
+
+    def on_fit_start(self) -> None:
+        if self.device.type == "cpu" and not self.on_ipu:
+            tune_for_cpu(self.objective.discriminator)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         if compiled := self._compiled():
@@ -105,73 +109,74 @@ class VoiceModule(L.LightningModule):
             terms = compiled.update(batch, plan)
             self.progress.step += compiled.steps_per_call
         else:
-            parts = [self._backward(part, plan.adversarial_weight) for part in batch.split(train.accumulate)]
-            terms = {name: torch.stack([part[name] for part in parts]).mean() for name in parts[0]}
+            micro_batches = batch.split(train.accumulate)
+            parts = [self._backward(each, plan.adversarial_weight, each is micro_batches[-1]) for each in micro_batches]
+            means = [torch.stack([part[name] for part in parts]).mean() for name in parts[0]]
+            terms = dict(zip(parts[0], self.team.averaging(means)()))
             self._update(plan, terms)
             self.progress.step += 1
         return {**terms, "learning_rate": plan.generator_rate}
 
-    def _autocast(self) -> ContextManager[Any]:
-        if self.precision == "32":
-            return nullcontext()
-        return torch.autocast(self.device.type, _AUTOCAST[self.precision])
-
-    def _backward(self, batch: Batch, adversarial_weight: float) -> Terms:
-        """Add one micro-batch's gradients to both networks.
+    def _backward(self, batch: Batch, adversarial_weight: float, is_last: bool = True) -> Terms:
+        """Add one micro-batch's gradients to both networks. After the last, average them over the processes.
 
         Neither has moved yet, so one pass through the discriminators serves both losses; `inputs` sends
         each loss to its own network.
         """
         objective = self.objective
-        with self._autocast():
+        with runtime.autocast(self.precision, self.device):
             terms, real, made = objective.reconstruct(batch)
-            totals = []
+            terms, totals = self._as_share_of_all(terms, batch), []
             if adversarial_weight:
-                verdicts = objective.discriminator(real), objective.discriminator(made)
+                with weights_computed_once(objective.discriminator):
+                    verdicts = objective.discriminator(real), objective.discriminator(made)
                 terms.update(adversarial_terms(*verdicts))
                 totals.append(discriminator_loss(*verdicts))
             totals.insert(0, objective.generator_loss(terms, adversarial_weight))
+        under_way = []  # the generator's gradients travel while the discriminators' are computed
         for total, network in zip(totals, self.networks().values()):
             scaled = self.scaler.scale(total / self.config.train.accumulate)
             self.manual_backward(scaled, inputs=list(network.parameters()), retain_graph=total is not totals[-1])
+            if is_last and self.team.place.size > 1:
+                gradients = _gradients(network)
+                under_way.append((gradients, self.team.averaging(gradients)))
+        for gradients, means in under_way:
+            for gradient, mean in zip(gradients, means()):
+                gradient.copy_(mean)
         return {name: value.detach() for name, value in {**terms, **dict(zip(self.networks(), totals))}.items()}
 
+    def _as_share_of_all(self, terms: Terms, batch: Batch) -> Terms:
+        """A process with more padding counts for less, so that their average is that of the joined batch."""
+        if self.team.place.size == 1:
+            return terms
+        counts = self.objective.counts(batch)
+        shares = counts / self.team.averaging([counts])()[0]
+        return {name: x * shares[COUNTED_BY[name]] if name in COUNTED_BY else x for name, x in terms.items()}
+
     def _update(self, plan: Plan, terms: Terms) -> None:
-        optimizers = self.trainer.optimizers[: 2 if plan.adversarial_weight else 1]
-        limit = self.config.train.clip_norm or float("inf")
-        norms = []
-        for optimizer, rate in zip(optimizers, (plan.generator_rate, plan.discriminator_rate)):
+        """Both networks move, or neither does. They share one loss scale, which changes once for the two."""
+        optimizers, limit = self.trainer.optimizers[: 2 if plan.adversarial_weight else 1], self.config.train.clip_norm
+        rates, norms = (plan.generator_rate, plan.discriminator_rate), []
+        for optimizer, network, rate in zip(optimizers, self.networks().values(), rates):
             for group in optimizer.param_groups:
                 group["lr"] = rate * rate_share(group["part"], self.progress, self.config)
             self.scaler.unscale_(optimizer)
-            norms.append(
-                nn.utils.clip_grad_norm_([x for group in optimizer.param_groups for x in group["params"]], limit)
-            )
-        if torch.stack([*norms, *terms.values()]).isfinite().all():
-            self.skipped_in_a_row = 0
-            for optimizer in optimizers:
-                self.scaler.step(optimizer)
-        else:
-            self.skipped, self.skipped_in_a_row = self.skipped + 1, self.skipped_in_a_row + 1
-            losses = (f"the {name} loss" for name, value in terms.items() if not value.isfinite())
-            self.culprit = next(losses, "the gradient")
-        self.scaler.update()
+            if limit:
+                norms.append(nn.utils.clip_grad_norm_(network.parameters(), limit))
+            else:
+                norms.append(torch.stack(torch._foreach_norm(_gradients(network))).norm())
+        finite = torch.stack([*terms.values(), *norms]).isfinite()
         for optimizer in optimizers:
+            if optimizer.defaults["fused"]:  # its kernel reads this flag, so the host need not wait for it
+                vars(optimizer).update(found_inf=1 - finite.all().float())
+            if optimizer.defaults["fused"] or finite.all():
+                optimizer.step()
             optimizer.zero_grad(set_to_none=True)
-        if self.skipped_in_a_row >= _MOST_SKIPPED:
-            raise self.failure()
+        self.scaler.update()
+        if self.team.leads:
+            names = [*(f"the {name} loss" for name in terms), *[GRADIENT] * len(norms)]
+            self.skips.record(self.progress.step, names, finite)
 
-    def is_failing(self) -> bool:
-        """Whether the weights may be past use, and so should not take a good checkpoint's place.
 
-        While float16 looks for its loss scale, only gradients overflow.
-        """
-        return self.skipped_in_a_row > 0 and not (self.scaler.is_enabled() and self.culprit == "the gradient")
-
-    def failure(self) -> UserError:
-        other_precision = "" if self.precision == "32" else "--precision 32 or "
-        return UserError(
-            f"Training stopped at step {self.progress.step}: {self.culprit} was not finite for "
-            f"{self.skipped_in_a_row} steps in a row. Checkpoints are unharmed. "
-            f"Resume with {other_precision}a lower train.learning_rate."
-        )
+def _gradients(network: nn.Module) -> list[Tensor]:
+    return [parameter.grad for parameter in network.parameters() if parameter.grad is not None]

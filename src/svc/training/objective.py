@@ -22,6 +22,8 @@ from svc.training.subband_loss import SubbandLoss
 Terms = Dict[str, Tensor]
 
 ADVERSARIAL_TERMS = ("adversarial", "feature_matching")
+# For the terms that leave out padding, which of `Objective.counts` they are a mean over.
+COUNTED_BY = {"kl": 0, "pitch": 0, "contour": 0, "mel": 1, "flatness": 1, "detail": 1, "duration": 2}
 
 
 class Reconstruction(NamedTuple):
@@ -72,6 +74,11 @@ class Objective(nn.Module):
         if views.detail is not None and wanted.detail is not None:
             terms["detail"] = (views.detail - wanted.detail).abs().mean() / mask.mean()  # padding is silent in both
         return Reconstruction(terms, self._sound(real, wanted.mel), self._sound(made, views.mel))
+
+    def counts(self, batch: Batch) -> Tensor:
+        """The frames, the decoded frames and the tokens that are not padding."""
+        tokens = batch.content[..., 2].float() if self.config.reads_text else batch.mask
+        return torch.stack([batch.mask.sum(), batch.mask.gather(1, batch.segment).sum(), tokens.sum()])
 
     def _pitch_loss(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Tensor:
         """The contour is stretched at random, so that the predictor learns the speaker's own range."""

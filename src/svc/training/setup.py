@@ -23,6 +23,7 @@ DEFAULT_DATA = Path("dataset_raw")
 _SIGNAL_KEYS = ("analysis.convention", "content.centring", "audio.sample_rate", "audio.hop")
 _VOICE_KEYS = (*_SIGNAL_KEYS, "audio.", "content.layer", "content.projection", "text.symbols", "model.")
 _RUN_KEYS = (*_VOICE_KEYS, "text.", "discriminator.")
+_OF_THE_CALL = ("max_minutes", "max_steps", "accelerator", "devices", "num_nodes", "precision", "compile")
 
 OpenStart = Callable[[str, Optional[Config]], Model]
 
@@ -139,7 +140,7 @@ def _new_run(
     elif chosen is None:
         # The model's own shape and losses, but not the budget or the device of the run that made it.
         fresh = load_config(_nearest_preset(theirs)).train
-        kept = {key: getattr(fresh, key) for key in ("max_minutes", "max_steps", "accelerator", "devices", "precision")}
+        kept = {key: getattr(fresh, key) for key in _OF_THE_CALL}
         chosen = apply_settings(theirs.model_copy(update={"train": theirs.train.model_copy(update=kept)}), settings)
     config = _fitted_to(start, chosen, data)
     changed = _differences(chosen, config)

@@ -19,17 +19,20 @@ from svc.data.cache import Clip
 from svc.data.corpus import Corpus
 from svc.data.prepare import Prepared, prepare
 from svc.data.prepare_speech import prepare_speech
-from svc.data.speech_batches import SpeechSampler
 from svc.data.speech_corpus import find_data
 from svc.errors import UserError
 from svc.features.encoder import load_encoder
 from svc.files import check_place, real_path
+from svc.models.compiling import require_compiler
 from svc.training.checkpoint import restore_checkpoint, take_weights
-from svc.training.fit import fit
+from svc.training.fit import fit, memory_advice, own_batches, sampler_for
 from svc.training.ipu.sdk import check_ready
 from svc.training.ipu.strategy import IpuStrategy
 from svc.training.module import VoiceModule
 from svc.training.origin import sample_recordings
+from svc.training.parallel.job import send_job
+from svc.training.parallel.place import slurm_tasks
+from svc.training.parallel.team import JoinedTeam, on_this_machine
 from svc.training.rebuild import rebuild
 from svc.training.schedule import Progress
 from svc.training.setup import Setup
@@ -47,16 +50,12 @@ class Outcome(NamedTuple):
     compiled_only: bool = False
 
 
-def train(setup: Setup, say: Say = print) -> Outcome:
+def train(setup: Setup, say: Say = print, team: JoinedTeam | None = None) -> Outcome:
+    """`team` is the processes that a launcher has started. Without one, svc starts those of `train.devices`."""
     config, progress = setup.config, _starting_progress(setup)
     if progress.done(config.train) >= 1:
         return Outcome(progress, trained=False)
-    device = runtime.choose_device(config.train.accelerator)
-    if config.train.accelerator == "ipu":
-        precision = runtime.ipu_precision(config.train.precision)
-        check_ready(config)
-    else:
-        precision = runtime.choose_precision(config.train.precision, device)
+    device, precision = _choose_devices(config, team)
     corpus = _with_stored_name(setup.corpus or find_data(setup.data, config), setup)
     setup = replace(setup, origin=replace(setup.origin, recordings=sample_recordings(corpus)))
     for note in setup.notes:
@@ -76,9 +75,9 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         info = replace(info, speakers=_speakers(known, prepared))
         config = info.config
 
-        held.enter_context(memory.reported("training", _memory_advice(config)))
+        held.enter_context(memory.reported("training", memory_advice(config)))
         torch.manual_seed(config.train.seed)
-        module = VoiceModule(info, precision)
+        module = VoiceModule(info, precision, device.type)
         module.progress = progress
         if setup.resume:
             notes = [f"Resuming {setup.run.folder} from step {progress.step}."]
@@ -88,7 +87,7 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         elif setup.init_from:
             notes = [f"Starting from the weights of {setup.init_from.path}."]
             say("\n".join(notes + take_weights(module, setup.init_from)))
-        sampler = (SpeechSampler if config.reads_text else BatchSampler)(_examples(prepared.training, info), config)
+        sampler = sampler_for(_examples(prepared.training, info), config)
         if setup.init_from and config.reads_text:
             progress.fine_tuning = True
             if not setup.init_from.has_posterior() and config.fine_tuning.rebuild_steps:
@@ -98,10 +97,11 @@ def train(setup: Setup, say: Say = print) -> Outcome:
         if module.on_ipu:
             outcome = _fit_on_ipus(module, setup, sampler, held_out, say)
         else:
-            say(f"Training on {device.type} in precision {precision}. Ctrl-C saves and stops.")
-            outcome = Outcome(progress, True, *fit(module, setup, sampler.batches(progress.step), held_out, device))
-        if module.skipped:
-            say(f"Skipped {module.skipped} of the updates; in the last of them, {module.culprit} was not finite.")
+            if team or config.train.devices > 1:
+                module.team = team or held.enter_context(on_this_machine(config.train.devices))
+            outcome = _fit_on_devices(module, setup, sampler, held_out, device, say)
+        if (skips := module.skips).count:
+            say(f"Skipped {skips.count} of the updates; in the last of them, {skips.culprit} was not finite.")
         return outcome._replace(failed_files=len(prepared.failed))
 
 
@@ -114,15 +114,43 @@ def _claimed(setup: Setup) -> Iterator[None]:
         yield
 
 
-def _memory_advice(config: Config) -> str:
+def _fit_on_devices(
+    module: VoiceModule, setup: Setup, sampler: BatchSampler, held_out: list[Example], device: torch.device, say: Say
+) -> Outcome:
+    train, team = module.config.train, module.team
+    where = device.type
+    if isinstance(team, JoinedTeam):
+        send_job(team, module, sampler.examples, device.type)
+        team.use(device)
+        where = f"{team.place.size} {where} devices, with {train.step_size} examples a step,"
+    say(f"Training on {where} in precision {module.precision}. Ctrl-C saves and stops.")
+    if train.compile:
+        say("The first step compiles, which can take minutes.")
+    return Outcome(module.progress, True, *fit(module, setup, own_batches(module, sampler), held_out, device))
+
+
+def _choose_devices(config: Config, team: JoinedTeam | None) -> tuple[torch.device, str]:
+    """This process's device, and the precision."""
     train = config.train
-    if train.batch_size > 1:
-        return (
-            f"Checkpoints are unharmed. Lower train.batch_size, as in: --set train.batch_size={train.batch_size // 2} "
-            f"--set train.accumulate={train.accumulate * 2}"
+    device = runtime.choose_device(train.accelerator)
+    if train.accelerator == "ipu":
+        if team:
+            raise UserError("IPUs train from one process, whatever --devices is. Start svc without a launcher.")
+        precision = runtime.ipu_precision(train.precision)
+        check_ready(config)
+        return device, precision
+    if team is None and (train.num_nodes > 1 or (train.devices > 1 and slurm_tasks() > 1)):
+        raise UserError(
+            f"The settings ask for {train.num_nodes} x {train.devices} devices, which the other processes learn only "
+            f"from the flags. Give --num-nodes {train.num_nodes} --devices {train.devices}, or 1 for each."
         )
-    length = "data.max_clip_seconds" if config.reads_text else "train.window_frames"
-    return f"Checkpoints are unharmed. train.batch_size is 1 already, so lower {length} and train.segment_frames."
+    if team is None or team.place.starts_others or device.type == "mps":
+        runtime.require_devices(device, train.devices)
+    if train.compile:
+        require_compiler(device)
+    if team or train.devices > 1:
+        device = runtime.local_device(device.type, 0)
+    return device, runtime.choose_precision(train.precision, device)
 
 
 def _prepare(

@@ -9,7 +9,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor, nn
 
-from svc import limits
+from svc import limits, stack
 from svc.compat.so_vits.config_json import DEFAULT_PATH, ConfigJson, content_settings
 from svc.compat.so_vits.names import our_names, our_shape
 from svc.compat.so_vits.pickles import read_pickle, require_safe_torch
@@ -82,7 +82,8 @@ class _Network:
 
     def require_fit(self, build: Callable[[], nn.Module], origin: Path) -> None:
         """Only the posterior encoder may be absent, as it is from compressed files."""
-        wanted = {name: tuple(value.shape) for name, value in build().state_dict().items()}
+        with stack.without_initial_weights():
+            wanted = {name: tuple(value.shape) for name, value in build().state_dict().items()}
         if not any(name.startswith("posterior.") for name in self.weights):
             wanted = {name: shape for name, shape in wanted.items() if not name.startswith("posterior.")}
         found = {name: tuple(value.shape) for name, value in self.weights.items()}

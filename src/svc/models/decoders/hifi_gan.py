@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from svc.dsp.exact import full_precision
 from svc.dsp.oscillator import sample_phase
-from svc.models.decoders.upsampler import Shape, Stage
+from svc.models.decoders.upsampler import Shape, Stage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls
 
@@ -42,9 +42,7 @@ class PlainHifiGanDecoder(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
-        x = self.input(latent * mask) + self.speaker(speaker)
-        # Narrow convolutions are up to twice as fast on a CPU with the channels last.
-        x = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
+        x = as_image(self.input(latent * mask) + self.speaker(speaker), channels_last=True)
         for stage, guide in zip_longest(self.stages, self._guides(controls)):
             x = stage(x, guide)
         return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
@@ -79,10 +77,10 @@ class HifiGanDecoder(nn.Module):
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
         source = self.source(controls, noise)
-        x = self.input(latent * mask) + self.speaker(speaker)
+        x = as_image(self.input(latent * mask) + self.speaker(speaker), channels_last=not self.training)
         for stage, downsample in zip(self.stages, self.sources):
-            x = stage(x, downsample(source))
-        return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).squeeze(1)
+            x = stage(x, as_image(downsample(source), channels_last=not self.training))
+        return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
 
     def source(self, controls: Controls, noise: Tensor) -> Tensor:
         """`[batch, 1, samples]`. It sounds wherever there is a pitch, filled gaps included."""

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from svc.dsp import subbands
 from svc.dsp.exact import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, reflect_pad
-from svc.models.decoders.upsampler import Shape, Stage
+from svc.models.decoders.upsampler import Shape, Stage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls
 
@@ -42,10 +42,10 @@ class IstftDecoder(nn.Module):
 
     def band_signals(self, latent: Tensor, mask: Tensor) -> Tensor:
         """`[batch, bands, samples / bands]`"""
-        x = self.input(latent * mask)
+        x = as_image(self.input(latent * mask), channels_last=not self.training)
         for stage in self.stages:
             x = stage(x)
-        x = self.output(reflect_pad(F.leaky_relu(x, 0.01), 1, 0))
+        x = self.output(reflect_pad(F.leaky_relu(x.squeeze(2), 0.01), 1, 0))
         with full_precision():
             log_magnitude, turn = x.float().reshape(x.shape[0] * self.bands, -1, x.shape[2]).chunk(2, 1)
             magnitude, angle = log_magnitude.exp(), math.pi * turn.sin()

@@ -21,6 +21,14 @@ class Shape(NamedTuple):
     block_depth: int  # 2 adds a plain convolution after each dilated one
 
 
+def as_image(x: Tensor, channels_last: bool) -> Tensor:
+    """`[batch, channels, frames]` as `[batch, channels, 1, frames]`.
+
+    With the channels last, a narrow convolution is up to three times as fast, but a wide one's gradient is slower.
+    """
+    return x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2) if channels_last else x.unsqueeze(2)
+
+
 class _ResidualBlock(nn.Module):
     def __init__(self, channels: int, kernel: int, dilations: Sequence[int], depth: int) -> None:
         super().__init__()
@@ -44,9 +52,12 @@ class Stage(nn.Module):
             _ResidualBlock(self.channels, size, dilations, shape.block_depth)
             for size, dilations in zip(shape.block_kernels, shape.block_dilations)
         )
+        spans = zip(shape.block_kernels, shape.block_dilations)
+        reach = max(size // 2 * sum(each + shape.block_depth - 1 for each in dilations) for size, dilations in spans)
+        self.reach = -(-(reach + kernel // 2) // rate) + 1  # how far each way an input has an effect, in inputs
 
     def forward(self, x: Tensor, source: Tensor | None = None) -> Tensor:
-        """`source`, if any, is added at the new rate."""
+        """`x` is as `as_image` gives it. `source`, if any, is added at the new rate."""
         x = self.upsample(F.leaky_relu(x, _SLOPE))
         if source is not None:
             x = x + source

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,6 +13,7 @@ class _Block(nn.Module):
     def __init__(self, channels: int, kernel: int, scale: float) -> None:
         super().__init__()
         self.mix_time = nn.Conv2d(channels, channels, (1, kernel), padding=(0, kernel // 2), groups=channels)
+        self.is_long = kernel > 13  # oneDNN 3.12 can then loop for ever over a bfloat16 kernel of few channels
         self.norm = nn.LayerNorm(channels)
         self.expand = nn.Linear(channels, 2 * channels)
         self.project = nn.Linear(2 * channels, channels)
@@ -18,7 +21,8 @@ class _Block(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         image = (x * mask).unsqueeze(1).permute(0, 3, 1, 2)  # channels-last, with no copy
-        y = self.mix_time(image).permute(0, 2, 3, 1).squeeze(1)
+        with torch.autocast("cpu", enabled=False) if self.is_long else nullcontext():
+            y = self.mix_time(image).permute(0, 2, 3, 1).squeeze(1)
         return x + self.scale * self.project(F.gelu(self.expand(self.norm(y))))
 
 

@@ -2,25 +2,71 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
+from typing import Iterator
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+_WIDE = 128
 
 
 class _WeightNorm(nn.Module):
     """Holds a plain layer's initial weight as a length per row of axis 0 and a direction."""
 
+    folded: Tensor | None
+
     def __init__(self, plain: nn.Conv1d | nn.Conv2d | nn.ConvTranspose1d) -> None:
         super().__init__()
         self.weight_v = nn.Parameter(plain.weight.detach())
         self.weight_g = nn.Parameter(self._length().detach())
-        self.bias = plain.bias
+        self.bias, self.as_product = plain.bias, False
+        self.register_buffer("folded", None, persistent=False)
+
+    def _along(
+        self, x: Tensor, weight: Tensor, stride: int, padding: int, dilation: int = 1, groups: int = 1
+    ) -> Tensor:
+        """`F.conv1d`, or the same as one matrix product."""
+        if not self.as_product or dilation > 1 or groups > 1:
+            return F.conv1d(x, weight, self.bias, stride, padding, dilation, groups)
+        patches = F.pad(x.transpose(1, 2), (0, 0, padding, padding)).unfold(1, weight.shape[2], stride)
+        return F.linear(patches.flatten(2), weight.flatten(1), self.bias).transpose(1, 2)
 
     def _length(self) -> Tensor:
         return self.weight_v.square().sum(list(range(1, self.weight_v.dim())), keepdim=True).sqrt()
 
     @property
     def weight(self) -> Tensor:
-        return self.weight_v * (self.weight_g / self._length())
+        return torch._weight_norm(self.weight_v, self.weight_g) if self.folded is None else self.folded
+
+
+@contextmanager
+def weights_computed_once(network: nn.Module) -> Iterator[None]:
+    """For several passes through a network in training. Their gradients reach the parameters as usual."""
+    layers = [layer for layer in network.modules() if isinstance(layer, _WeightNorm)]
+    try:
+        for layer in layers:
+            layer.folded = layer.weight
+        yield
+    finally:
+        for layer in layers:
+            layer.folded = None
+
+
+def tune_for_cpu(network: nn.Module) -> None:
+    """Run the widest layers as matrix products. A CPU's convolution spends longer laying out their weights."""
+    for layer in network.modules():
+        if isinstance(layer, _WeightNorm):
+            layer.as_product = layer.weight_v.shape[1] >= _WIDE
+
+
+def fold_weight_norm(network: nn.Module) -> None:
+    """Compute each weight once, for inference. The network can then be neither trained nor saved."""
+    for layer in network.modules():
+        if isinstance(layer, _WeightNorm):
+            layer.folded = layer.weight.detach()
+            del layer.weight_v, layer.weight_g
 
 
 class NormedConv1d(_WeightNorm):
@@ -44,7 +90,7 @@ class NormedConv1d(_WeightNorm):
         if x.dim() == 4:
             steps = (1, self.stride), (0, self.padding), (1, self.dilation)
             return F.conv2d(x, self.weight.unsqueeze(2), self.bias, *steps, self.groups)
-        return F.conv1d(x, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups)
+        return self._along(x, self.weight, self.stride, self.padding, self.dilation, self.groups)
 
 
 class NormedConv2d(_WeightNorm):
@@ -55,6 +101,9 @@ class NormedConv2d(_WeightNorm):
         self.stride, self.padding = stride, (kernel[0] // 2, kernel[1] // 2)
 
     def forward(self, x: Tensor) -> Tensor:
+        """A kernel of width 1 also takes columns on their own, as `[columns, channels, height]`."""
+        if x.dim() == 3:
+            return self._along(x, self.weight.squeeze(3), self.stride[0], self.padding[0])
         return F.conv2d(x, self.weight, self.bias, self.stride, self.padding)
 
 

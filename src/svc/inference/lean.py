@@ -1,0 +1,94 @@
+"""A generator made ready for inference. The voice that it came from is left as it was."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Callable
+
+import torch
+from torch import Tensor, nn
+
+from svc import runtime, stack
+from svc.inference.spectral_conv import SpectralConv, is_worthwhile
+from svc.models.compiling import compile_blocks, require_compiler
+from svc.models.decoders.upsampler import Stage
+from svc.models.layers.weight_norm import NormedConv1d, fold_weight_norm
+from svc.models.vits import Vits
+
+_TILE_VALUES = 1 << 21  # of one activation, so that a stage's few stay in the processor's cache
+_LONGEST_WIDE_TILE = 8192  # samples; a wide stage's spectra take several times the room of its activations
+
+
+def lean(generator: Vits, device: torch.device, precision: str = "32", compile: bool = False) -> Vits:
+    """Only a decoder's stages take `precision`. They are nearly all of the work, and decide no pitch or duration."""
+    shared = {id(tensor): tensor.detach() for tensor in generator.buffers()}
+    shared.update({id(weight): nn.Parameter(weight.detach(), False) for weight in generator.parameters()})
+    twin = copy.deepcopy(generator, {**shared, id(generator.posterior): nn.Identity()}).to(device).eval()
+    fold_weight_norm(twin)
+    dtype = runtime.number_type(precision)
+    stages: Any = getattr(twin.decoder, "stages", nn.ModuleList()).to(dtype)
+    for weight in stages.buffers():
+        weight.data = weight.transpose(1, 2).contiguous().transpose(1, 2)  # channels last, as their input is
+    if compile:
+        require_compiler(device)
+        compile_blocks(twin, training=False)
+    elif device.type == "cpu":
+        # With AVX-512 a convolution can be thrice as fast as a matrix product, which would undo the gain.
+        if precision == "32" and stack.cpu_is_avx2():
+            _replace(stages, lambda x: isinstance(x, NormedConv1d) and is_worthwhile(x), SpectralConv)
+        for part in (twin.prior, twin.flow):
+            _replace(part, _is_pointwise, _Pointwise)
+    for number, stage in enumerate(stages):
+        stages[number] = _Tiled(stage, dtype, whole=compile or device.type != "cpu")
+    return twin
+
+
+def _replace(network: nn.Module, chosen: Callable[[nn.Module], bool], stand_in: Callable[[Any], nn.Module]) -> None:
+    for owner in list(network.modules()):
+        for name, layer in list(owner.named_children()):
+            if chosen(layer):
+                setattr(owner, name, stand_in(layer))
+
+
+def _is_pointwise(layer: nn.Module) -> bool:
+    return isinstance(layer, (nn.Conv1d, NormedConv1d)) and layer.weight.shape[2] == layer.groups == 1
+
+
+class _Pointwise(nn.Module):
+    """A convolution with a kernel of 1 as a matrix product, which needs no planning for each new length."""
+
+    def __init__(self, layer: nn.Conv1d | NormedConv1d) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        assert self.layer.bias is not None
+        return torch.baddbmm(self.layer.bias.unsqueeze(1), self.layer.weight.squeeze(2).expand(len(x), -1, -1), x)
+
+
+class _Tiled(nn.Module):
+    """The same result from overlapping tiles, whose activations are neither fresh pages nor far from the cores."""
+
+    def __init__(self, stage: Stage, dtype: torch.dtype, whole: bool) -> None:
+        super().__init__()
+        self.dtype, self.whole = dtype, whole
+        self.stage, self.rate, self.margin = stage, stage.upsample.rate, stage.reach
+        samples = _TILE_VALUES // stage.channels if stage.channels < 128 else _LONGEST_WIDE_TILE
+        self.tile = max(samples // self.rate, 8 * self.margin)
+
+    def forward(self, x: Tensor, source: Tensor | None = None) -> Tensor:
+        length, rate, result = x.shape[3], self.rate, None
+        if self.whole or length < 1.5 * self.tile:
+            return self._run(x, source).float()
+        for start in range(0, length, self.tile):
+            first, last = max(0, start - self.margin), start + self.tile + self.margin
+            made = self._run(x[..., first:last], None if source is None else source[..., first * rate : last * rate])
+            if result is None:
+                result = x.new_empty(len(x), 1, length * rate, made.shape[1]).permute(0, 3, 1, 2)
+            kept = made[..., (start - first) * rate :][..., : self.tile * rate]
+            result[..., start * rate : (start + self.tile) * rate] = kept
+        assert result is not None
+        return result
+
+    def _run(self, x: Tensor, source: Tensor | None) -> Tensor:
+        return self.stage(x.to(self.dtype), None if source is None else source.to(self.dtype))

@@ -1,0 +1,71 @@
+"""`--compile`: runs a generator's blocks through `torch.compile`, and leaves its weights and their names as they are.
+
+What lies between the blocks stays as it is: it switches precision, or searches on the host. So do the
+discriminators, since a compiled backward pass computes every gradient and a step wants only some from each of two.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from svc import stack
+from svc.errors import UserError
+from svc.models.decoders.upsampler import Stage
+from svc.models.layers.attention import TransformerLayer
+from svc.models.layers.convnext import ConvNeXt
+from svc.models.layers.wavenet import WaveNet
+
+_BLOCKS = ConvNeXt, WaveNet, TransformerLayer, Stage
+_MOST_GRAPHS = 32  # for each kind of block, over all its sizes. Past this, torch warns and runs it uncompiled.
+_COMPILER_ADVICE = {
+    "darwin": "run `xcode-select --install`",
+    "win32": "install Visual Studio's C++ build tools and use their command prompt",
+}
+
+
+def require_compiler(device: torch.device) -> None:
+    if not stack.compiles():
+        raise UserError(f"--compile needs torch 2.6 or newer, and this is {torch.__version__}. Give --no-compile.")
+    if device.type == "mps":
+        raise UserError("--compile does not work on MPS. Give --no-compile.")
+    compiler = os.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
+    if shutil.which(compiler) is None:
+        advice = _COMPILER_ADVICE.get(sys.platform, "install one, as with `apt install g++`")
+        raise UserError(
+            f"--compile needs a C++ compiler, and {compiler} was not found. Name one in CXX, or {advice}, "
+            "or give --no-compile."
+        )
+
+
+def compile_blocks(generator: nn.Module, training: bool, lengths_vary: bool = True) -> None:
+    """Each is compiled at its first call, and only for `training` or only for the other mode."""
+    for block in generator.modules():
+        if isinstance(block, _BLOCKS):
+            vars(block)["forward"] = _CompiledForward(block, training, lengths_vary)
+
+
+class _CompiledForward:
+    def __init__(self, block: nn.Module, training: bool, lengths_vary: bool) -> None:
+        self.block, self.training, self.lengths_vary = block, training, lengths_vary
+        self.plain = type(block).forward
+        # With torch's own random numbers, so that dropout drops what it would have.
+        self.compiled = torch.compile(self.plain, dynamic=False, options={"fallback_random": True})
+
+    def __call__(self, *inputs: Tensor | None) -> Any:
+        if self.block.training != self.training:
+            return self.plain(self.block, *inputs)
+        for tensor in inputs:
+            if self.lengths_vary and tensor is not None:
+                torch._dynamo.maybe_mark_dynamic(tensor, tensor.dim() - 1)
+        try:
+            with torch._dynamo.config.patch(cache_size_limit=_MOST_GRAPHS):
+                return self.compiled(self.block, *inputs)
+        except torch._dynamo.exc.BackendCompilerFailed as error:
+            cause = str(error.inner_exception).strip().partition("\n")[0][:200]
+            raise UserError(f"--compile failed ({cause}). Check the C++ compiler, or give --no-compile.") from error

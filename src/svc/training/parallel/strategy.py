@@ -1,0 +1,56 @@
+"""Lightning's DDP, for a GAN."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import lightning as L
+import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy
+
+from svc import stack
+from svc.training.parallel.place import Place
+from svc.training.parallel.team import Team
+
+
+class _Started(LightningEnvironment):
+    """The processes have been started, and have met."""
+
+    def __init__(self, place: Place) -> None:
+        super().__init__()
+        self.place = place
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    def global_rank(self) -> int:
+        return self.place.rank
+
+    def local_rank(self) -> int:
+        return self.place.local_rank
+
+    def node_rank(self) -> int:
+        return self.place.rank // self.place.devices
+
+
+class TeamStrategy(DDPStrategy):
+    """Leaves the averaging of gradients to the module.
+
+    torch's wrapper takes one backward pass for each forward pass, and a step here makes two: one for each network.
+    """
+
+    def __init__(self, team: Team, device: torch.device) -> None:
+        super().__init__(parallel_devices=[device] * team.place.devices, cluster_environment=_Started(team.place))
+        self.team = team
+
+    def setup(self, trainer: L.Trainer) -> None:
+        super().setup(trainer)
+        stack.keep_sigterm_on_the_host(trainer)
+
+    def configure_ddp(self) -> None:
+        """Every process has the leader's weights already."""
+
+    def barrier(self, *args: Any, **kwargs: Any) -> None:
+        self.team.greatest(0)
