@@ -11,14 +11,12 @@ import argparse
 import itertools
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import soundfile
-from common import data_folder
+from common import data_folder, whole_process
 
 from svc.data.audio import AudioFile
 
@@ -40,12 +38,8 @@ def write_recording(path: Path, minutes: float, first_round: int = 0) -> Path:
 
 def measured(title: str, work: Path, *arguments) -> tuple[float, float]:
     """The seconds and the peak resident gigabytes of the whole process."""
-    start, environment = time.monotonic(), {**os.environ, "SVC_CACHE_DIR": str(work / "cache")}
-    process = subprocess.Popen([sys.executable, "-m", "svc", *map(str, arguments)], env=environment, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{title} failed")
-    seconds, gigabytes = time.monotonic() - start, usage.ru_maxrss * 1024 / 1e9
+    environment = {**os.environ, "SVC_CACHE_DIR": str(work / "cache")}
+    seconds, gigabytes = whole_process([sys.executable, "-m", "svc", *arguments], env=environment)
     print(json.dumps({"what": title, "seconds": round(seconds, 1), "peak_gb": round(gigabytes, 3)}), flush=True)
     return seconds, gigabytes
 

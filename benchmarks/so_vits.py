@@ -63,7 +63,7 @@ def output(case: str, tool: str) -> str:
 def command(case: str, tool: str) -> list[str]:
     model, *flags = case.split()
     plain = ["-s", "first", "-na", "-n", "0", "-fm", "dio", "-d", "cpu"]
-    plain += ["--no-follow-level"] if tool == "svc" else ["-db", "-100"]
+    plain += ["--no-follow-level", "--precision", "32"] if tool == "svc" else ["-db", "-100"]
     files = ["-m", f"{model}/G_1.pth", "-c", f"{model}/config.json", "-o", output(case, tool)]
     return ["infer", "clip.wav", *files, *plain, *flags]
 

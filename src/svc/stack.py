@@ -55,6 +55,13 @@ def cpu_is_avx2() -> bool:
     return TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
+def cpu_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`F.linear` with no gradient. In float32 torch takes MKL's, which on AMD's processors has half oneDNN's speed."""
+    if TORCH_VERSION >= (2, 4) and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(x, weight, bias)
+
+
 def unpickles_safely() -> bool:
     """Before torch 2.6, a crafted file can run code even under `weights_only=True`."""
     return TORCH_VERSION >= (2, 6)

@@ -6,13 +6,10 @@ import threading
 
 import pytest
 import torch
-from helpers import ARCHITECTURES, GAN, fit, random_batch, shake, svc, tiny_config, tiny_module
+from helpers import ARCHITECTURES, GAN, fit, random_batch, svc, tiny_module
 from torch.overrides import TorchFunctionMode
 
 from svc import runtime, stack
-from svc.models.build import build_discriminator
-from svc.models.discriminators import Sound
-from svc.models.layers import weight_norm
 from svc.training import losses
 from svc.training.module import VoiceModule
 from svc.training.prefetch import prefetched
@@ -132,20 +129,3 @@ def test_tf32_and_autotuning_hold_only_while_training(duet, config_file, monkeyp
 def test_bfloat16_is_the_default_only_where_it_is_native(monkeypatch, native, precision):
     monkeypatch.setattr(stack, "cpu_has_bfloat16", lambda: native)
     assert runtime.choose_precision("auto", torch.device("cpu")) == precision
-
-
-def test_discriminators_tuned_for_a_cpu_give_the_same_gradients(monkeypatch):
-    monkeypatch.setattr(weight_norm, "_WIDE", 4)
-    config = tiny_config(
-        "discriminator={kind: full, periods: [3], period_channels: [4, 8, 8], wave_channels: [4, 8, 8]}"
-    )
-    network, waveform = shake(build_discriminator(config)), torch.randn(2, 1000, requires_grad=True)
-
-    def gradients():
-        total = sum(each.square().mean() for verdict in network(Sound(waveform, None)) for each in verdict.features)
-        return torch.autograd.grad(total, [waveform, *network.parameters()])
-
-    plain = gradients()
-    weight_norm.tune_for_cpu(network)
-    with weight_norm.weights_computed_once(network):
-        torch.testing.assert_close(gradients(), plain, rtol=1e-3, atol=1e-6)

@@ -62,7 +62,7 @@ def speak(
         name = "Standard input" if text_file == STANDARD_INPUT else text_file
         text = decode_text(data, name, language or settings.text.spoken)
     runtime.keep_freed_memory()
-    narrator = Narrator(opened.voice(), device, runtime.choose_precision(precision or "auto", device), bool(compile))
+    narrator = Narrator(opened.voice(), device, runtime.choose_precision(precision or "32", device), bool(compile))
     passage = narrator.read(text, language)
     if passage.lacking:
         click.echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)

@@ -10,13 +10,10 @@ from torch import Tensor, nn
 
 from svc import runtime, stack
 from svc.inference.spectral_conv import SpectralConv, is_worthwhile
+from svc.inference.tiles import TiledStage
 from svc.models.compiling import compile_blocks, require_compiler
-from svc.models.decoders.upsampler import Stage
 from svc.models.layers.weight_norm import NormedConv1d, fold_weight_norm
 from svc.models.vits import Vits
-
-_TILE_VALUES = 1 << 21  # of one activation, so that a stage's few stay in the processor's cache
-_LONGEST_WIDE_TILE = 8192  # samples; a wide stage's spectra take several times the room of its activations
 
 
 def lean(generator: Vits, device: torch.device, precision: str = "32", compile: bool = False) -> Vits:
@@ -39,7 +36,7 @@ def lean(generator: Vits, device: torch.device, precision: str = "32", compile: 
         for part in (twin.prior, twin.flow):
             _replace(part, _is_pointwise, _Pointwise)
     for number, stage in enumerate(stages):
-        stages[number] = _Tiled(stage, dtype, whole=compile or device.type != "cpu")
+        stages[number] = TiledStage(stage, dtype, whole=compile or device.type != "cpu")
     return twin
 
 
@@ -64,31 +61,3 @@ class _Pointwise(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         assert self.layer.bias is not None
         return torch.baddbmm(self.layer.bias.unsqueeze(1), self.layer.weight.squeeze(2).expand(len(x), -1, -1), x)
-
-
-class _Tiled(nn.Module):
-    """The same result from overlapping tiles, whose activations are neither fresh pages nor far from the cores."""
-
-    def __init__(self, stage: Stage, dtype: torch.dtype, whole: bool) -> None:
-        super().__init__()
-        self.dtype, self.whole = dtype, whole
-        self.stage, self.rate, self.margin = stage, stage.upsample.rate, stage.reach
-        samples = _TILE_VALUES // stage.channels if stage.channels < 128 else _LONGEST_WIDE_TILE
-        self.tile = max(samples // self.rate, 8 * self.margin)
-
-    def forward(self, x: Tensor, source: Tensor | None = None) -> Tensor:
-        length, rate, result = x.shape[3], self.rate, None
-        if self.whole or length < 1.5 * self.tile:
-            return self._run(x, source).float()
-        for start in range(0, length, self.tile):
-            first, last = max(0, start - self.margin), start + self.tile + self.margin
-            made = self._run(x[..., first:last], None if source is None else source[..., first * rate : last * rate])
-            if result is None:
-                result = x.new_empty(len(x), 1, length * rate, made.shape[1]).permute(0, 3, 1, 2)
-            kept = made[..., (start - first) * rate :][..., : self.tile * rate]
-            result[..., start * rate : (start + self.tile) * rate] = kept
-        assert result is not None
-        return result
-
-    def _run(self, x: Tensor, source: Tensor | None) -> Tensor:
-        return self.stage(x.to(self.dtype), None if source is None else source.to(self.dtype))

@@ -12,7 +12,8 @@ from svc import runtime, stack
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.build import build_discriminator
-from svc.models.layers.weight_norm import tune_for_cpu, weights_computed_once
+from svc.models.layers.cpu import tune_for_cpu
+from svc.models.layers.weight_norm import weights_computed_once
 from svc.training.compiled import CompiledStrategy
 from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_terms, discriminator_loss
 from svc.training.parallel.team import Team
@@ -64,7 +65,7 @@ class VoiceModule(L.LightningModule):
 
     def on_fit_start(self) -> None:
         if self.device.type == "cpu" and not self.on_ipu:
-            tune_for_cpu(self.objective.discriminator)
+            tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         if compiled := self._compiled():
@@ -128,7 +129,7 @@ class VoiceModule(L.LightningModule):
             terms, real, made = objective.reconstruct(batch)
             terms, totals = self._as_share_of_all(terms, batch), []
             if adversarial_weight:
-                with weights_computed_once(objective.discriminator):
+                with weights_computed_once(objective.discriminator, runtime.number_type(self.precision)):
                     verdicts = objective.discriminator(real), objective.discriminator(made)
                 terms.update(adversarial_terms(*verdicts))
                 totals.append(discriminator_loss(*verdicts))

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_WIDE = 128
+from svc.models.layers import cpu
 
 
-class _WeightNorm(nn.Module):
+class _WeightNorm(cpu.Tunable):
     """Holds a plain layer's initial weight as a length per row of axis 0 and a direction."""
 
     folded: Tensor | None
@@ -21,17 +21,13 @@ class _WeightNorm(nn.Module):
         super().__init__()
         self.weight_v = nn.Parameter(plain.weight.detach())
         self.weight_g = nn.Parameter(self._length().detach())
-        self.bias, self.as_product = plain.bias, False
+        self.bias = plain.bias
         self.register_buffer("folded", None, persistent=False)
 
     def _along(
         self, x: Tensor, weight: Tensor, stride: int, padding: int, dilation: int = 1, groups: int = 1
     ) -> Tensor:
-        """`F.conv1d`, or the same as one matrix product."""
-        if not self.as_product or dilation > 1 or groups > 1:
-            return F.conv1d(x, weight, self.bias, stride, padding, dilation, groups)
-        patches = F.pad(x.transpose(1, 2), (0, 0, padding, padding)).unfold(1, weight.shape[2], stride)
-        return F.linear(patches.flatten(2), weight.flatten(1), self.bias).transpose(1, 2)
+        return (cpu.conv1d if self.tuned else F.conv1d)(x, weight, self.bias, stride, padding, dilation, groups)
 
     def _length(self) -> Tensor:
         return self.weight_v.square().sum(list(range(1, self.weight_v.dim())), keepdim=True).sqrt()
@@ -42,23 +38,16 @@ class _WeightNorm(nn.Module):
 
 
 @contextmanager
-def weights_computed_once(network: nn.Module) -> Iterator[None]:
+def weights_computed_once(network: nn.Module, dtype: torch.dtype = torch.float32) -> Iterator[None]:
     """For several passes through a network in training. Their gradients reach the parameters as usual."""
     layers = [layer for layer in network.modules() if isinstance(layer, _WeightNorm)]
     try:
         for layer in layers:
-            layer.folded = layer.weight
+            layer.folded = layer.weight.to(dtype)
         yield
     finally:
         for layer in layers:
             layer.folded = None
-
-
-def tune_for_cpu(network: nn.Module) -> None:
-    """Run the widest layers as matrix products. A CPU's convolution spends longer laying out their weights."""
-    for layer in network.modules():
-        if isinstance(layer, _WeightNorm):
-            layer.as_product = layer.weight_v.shape[1] >= _WIDE
 
 
 def fold_weight_norm(network: nn.Module) -> None:

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
 from svc.models.layers.convnext import ConvNeXt
+from svc.models.layers.cpu import Dropout
 from svc.models.types import Controls, Gaussian
 
 
@@ -21,7 +22,7 @@ class ConvNeXtPrior(nn.Module):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.network = ConvNeXt(content_width, 2 * latent, CONTROL_CHANNELS + speaker_channels, channels, layers)
         self.network.start_quiet(0.1)
 

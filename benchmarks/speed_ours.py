@@ -1,0 +1,128 @@
+"""Our half of speed.py, a process for each task: TASK RUNS [ARGUMENT]."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from common import median_seconds, time_steps
+from speed_peers import FRAMES, ITEMS, NETWORK_FRAMES
+from torch.nn import functional as F
+from torch.utils.flop_counter import FlopCounterMode
+
+from svc import runtime
+from svc.cli import main as command_line
+from svc.cli.models import open_model
+from svc.config import load_config
+from svc.data.batches import Batch, BatchSampler
+from svc.inference.lean import lean
+from svc.inference.speak import Narrator
+from svc.models.build import build_mel
+from svc.models.types import Controls
+from svc.voice import Speaker, VoiceInfo
+
+CPU = torch.device("cpu")
+
+
+def gigaflops(work):
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops() / 1e9
+
+
+def limit(runs, precision):
+    """The machine's best: a convolution of 128 channels with a kernel of 7."""
+    x, weight = (torch.randn(n, 1, size, 128).permute(0, 3, 1, 2) for n, size in ((1, 8000), (128, 7)))
+    with runtime.autocast(precision, CPU):
+        seconds = median_seconds(lambda: F.conv2d(x, weight, padding=(0, 3)), 50 * runs)
+    return {"seconds": seconds, "gigaflops": 2 * 128 * 128 * 7 * 8000 / 1e9}
+
+
+def network(runs, precision):
+    generator, ones = (
+        lean(open_model(Path("full/G_1.pth")).voice().generator, CPU, precision),
+        torch.ones(1, NETWORK_FRAMES),
+    )
+    content, controls = torch.randn(1, 768, NETWORK_FRAMES), Controls(220 * ones, 0 * ones, 220 * ones, ones, ones)
+
+    def work():
+        noises = torch.randn(1, 192, NETWORK_FRAMES), torch.randn(1, NETWORK_FRAMES * 512)
+        generator(content, controls, torch.tensor([0]), *noises)
+
+    with torch.inference_mode():
+        return {"seconds": median_seconds(work, runs), "gigaflops": gigaflops(work)}
+
+
+def full_size(precision, device="cpu", settings=()):
+    """A module and a batch of the size that the fork is given."""
+    from svc.training.module import VoiceModule
+
+    config = load_config("sing-44k", [f"train.batch_size={ITEMS}", *settings])
+    module = VoiceModule(VoiceInfo(config, [Speaker("a", None, None, None)], 768, ""), precision, device)
+    ones, audio = torch.ones(ITEMS, FRAMES), 0.1 * torch.randn(ITEMS, FRAMES * 512)
+    curves, speakers = (220 * ones, 0 * ones, ones, ones, ones), torch.zeros(ITEMS, dtype=torch.long)
+    segment = torch.arange(20).repeat(ITEMS, 1), audio[:, : 20 * 512]
+    return module, Batch(audio, torch.rand(ITEMS, FRAMES, 768), *curves, speakers, *segment)
+
+
+def step(runs, precision):
+    module, batch = full_size(precision)
+    seconds = time_steps(module, iter([batch] * (runs + 1)))
+    return {"seconds": seconds, "gigaflops": gigaflops(lambda: module.training_step(batch, 0))}
+
+
+def speak(runs, precision, voice_file, page):
+    narrator = Narrator(open_model(Path(voice_file)).voice(), CPU, precision)
+    text, lengths = Path(page).read_text("utf-8"), []
+
+    def work():
+        lengths.append(sum(map(len, narrator.speak(narrator.read(text), seed=len(lengths), pause_seconds=0))))
+
+    seconds, rate = median_seconds(work, runs), narrator.config.audio.sample_rate
+    return {"seconds": seconds, "gigaflops": gigaflops(work), "audio": sum(lengths) / len(lengths) / rate}
+
+
+def mel(runs, transform):
+    """Forward and backward, on 12 x 64 frames."""
+    ours, window = build_mel(load_config("sing-fast").audio), torch.hann_window(2048)
+    waveform = torch.randn(12, 64 * 512, requires_grad=True)
+
+    def theirs(x):
+        spectrum = torch.stft(
+            F.pad(x, (768, 768), "reflect"), 2048, 512, window=window, center=False, return_complex=True
+        )
+        return (ours.filters @ (torch.view_as_real(spectrum).square().sum(3) + 1e-6).sqrt()).clamp(min=1e-5).log()
+
+    torch.testing.assert_close(ours(waveform), theirs(waveform), atol=1e-4, rtol=0)
+    chosen = {"svc": ours, "torch.stft": theirs}[transform]
+    return {"seconds": median_seconds(lambda: chosen(waveform).sum().backward(), 50 * runs)}
+
+
+def loading(runs, data, *options):
+    """The share of `svc train`'s steps that is spent on reading batches, while the discriminators rest."""
+    batches, starts, ends = BatchSampler.batches, [], []
+
+    def timed(*arguments, **named):
+        source = batches(*arguments, **named)
+        while True:
+            starts.append(time.perf_counter())
+            batch = next(source)
+            ends.append(time.perf_counter())
+            yield batch
+
+    with mock.patch.object(BatchSampler, "batches", timed), tempfile.TemporaryDirectory() as run:
+        settings = ["--max-steps", str(10 + runs), "--set", "train.adversarial_start=0.99", "--accelerator", "cpu"]
+        command_line(["train", data, "-m", run, *settings, *options], standalone_mode=False)
+    seconds, reading = np.median(np.diff(starts)[10:]), np.median(np.subtract(ends, starts)[10:])
+    return {"seconds": seconds, "share_of_step": reading / seconds}
+
+
+if __name__ == "__main__":
+    runtime.keep_freed_memory()
+    torch.manual_seed(0)
+    task = {each.__name__: each for each in (limit, network, step, speak, mel, loading)}[sys.argv[1]]
+    print(json.dumps(task(int(sys.argv[2]), *sys.argv[3:])))

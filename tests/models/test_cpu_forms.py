@@ -1,0 +1,57 @@
+"""The forms that layers take for training on a CPU, against the plain ones."""
+
+import pytest
+import torch
+from helpers import FULL_SIZE_PARTS, random_batch, shake, tiny_module
+from torch.nn import functional as F
+
+from svc.models.discriminators import Sound
+from svc.models.layers import cpu
+from svc.models.layers.weight_norm import weights_computed_once
+
+
+@pytest.mark.parametrize("wide", [1, 100], ids=["joined", "apart"])
+@pytest.mark.parametrize("kernel, stride, dilation, groups", [(5, 3, 1, 1), (5, 1, 2, 1), (1, 1, 1, 1), (41, 4, 1, 2)])
+@pytest.mark.parametrize("length", [1, 17, 18, 19])
+def test_a_convolution_and_its_gradients_equal_torchs(monkeypatch, wide, kernel, stride, dilation, groups, length):
+    monkeypatch.setattr(cpu, "_WIDE", wide)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((3, 8, length), (6, 8 // groups, kernel), (6,))]
+    found, wanted = (
+        conv(*inputs, stride, dilation * (kernel // 2), dilation, groups) for conv in (cpu.conv1d, F.conv1d)
+    )
+    torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4)
+    gradients = [torch.autograd.grad(each.square().mean(), inputs) for each in (found, wanted)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+def test_whole_networks_give_the_same_gradients(monkeypatch):
+    monkeypatch.setattr(cpu, "_WIDE", 4)
+    objective = shake(tiny_module(*FULL_SIZE_PARTS).objective).eval()
+    batch = random_batch(objective.config)
+
+    def gradients():
+        torch.manual_seed(0)
+        terms, _, made = objective.reconstruct(batch)
+        features = [each for verdict in objective.discriminator(Sound(*made)) for each in verdict.features]
+        total = sum(terms.values()) + sum(each.square().mean() for each in features)
+        found = torch.autograd.grad(total, list(objective.parameters()), allow_unused=True)
+        return torch.cat([each.flatten() for each in found if each is not None])
+
+    plain = gradients()
+    cpu.tune_for_cpu(objective)
+    with weights_computed_once(objective.discriminator):
+        assert (gradients() - plain).norm() < 1e-3 * plain.norm()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_dropout_drops_its_share_of_values_each_on_its_own(share):
+    layer, x = cpu.Dropout(share), torch.ones(3, 1001, 333).transpose(1, 2).requires_grad_()
+    cpu.tune_for_cpu(layer)
+    made = layer(x)
+    dropped = (made == 0).transpose(1, 2).flatten().float()
+    assert made.unique().tolist() == pytest.approx([0, 1 / (1 - share)], rel=1e-4)
+    for apart in range(4):  # four neighbours share a random number
+        assert dropped[apart::4].mean() == pytest.approx(share, abs=0.004)
+        assert (dropped[apart + 1 :] * dropped[: -apart - 1]).mean() == pytest.approx(share**2, abs=0.003)
+    assert torch.autograd.grad(made.sum(), x)[0].equal(made)
+    assert not layer(x).equal(made) and layer.eval()(x).equal(x)
