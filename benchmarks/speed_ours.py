@@ -29,6 +29,7 @@ CPU = torch.device("cpu")
 
 
 def gigaflops(work):
+    torch.set_num_threads(1)  # the counter sees no other
     with FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops() / 1e9

@@ -50,16 +50,10 @@ def cpu_has_bfloat16() -> bool:
     return any(probe() for probe in probes if probe is not None)
 
 
-def cpu_is_avx2() -> bool:
-    """Whether that is the widest that torch uses. Old torch cannot tell."""
-    return TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2"
-
-
-def cpu_linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """`F.linear` with no gradient. In float32 torch takes MKL's, which on AMD's processors has half oneDNN's speed."""
-    if TORCH_VERSION >= (2, 4) and torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-    return torch.nn.functional.linear(x, weight, bias)
+def cpu_multiplies_as_fast_as_it_convolves() -> bool:
+    """torch's matrix products use AVX-512 only on Intel's processors. Old torch cannot tell."""
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    return "Intel" in name or (TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
 def unpickles_safely() -> bool:

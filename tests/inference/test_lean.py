@@ -55,8 +55,8 @@ def test_a_convolution_by_transforms_equals_torchs(kernel, dilation, length):
     torch.testing.assert_close(SpectralConv(layer)(x.unsqueeze(2)).squeeze(2), wanted, rtol=0, atol=1e-5)
 
 
-def test_a_wide_decoder_takes_them_on_avx2(monkeypatch):
-    monkeypatch.setattr(stack, "cpu_is_avx2", lambda: True)
+def test_a_wide_decoder_takes_them_where_products_are_fast(monkeypatch):
+    monkeypatch.setattr(stack, "cpu_multiplies_as_fast_as_it_convolves", lambda: True)
     generator = tiny_module(
         *HIFI_GAN, "model.decoder={channels: 256, block_kernels: [3, 7]}"
     ).objective.generator.eval()

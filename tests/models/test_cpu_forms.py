@@ -26,6 +26,7 @@ def test_a_convolution_and_its_gradients_equal_torchs(monkeypatch, wide, kernel,
 
 def test_whole_networks_give_the_same_gradients(monkeypatch):
     monkeypatch.setattr(cpu, "_WIDE", 4)
+    monkeypatch.setattr(torch, "randn_like", lambda like: torch.randn(like.shape))  # whatever its layout
     objective = shake(tiny_module(*FULL_SIZE_PARTS).objective).eval()
     batch = random_batch(objective.config)
 

@@ -30,8 +30,7 @@ def lean(generator: Vits, device: torch.device, precision: str = "32", compile: 
         require_compiler(device)
         compile_blocks(twin, training=False)
     elif device.type == "cpu":
-        # With AVX-512 a convolution can be thrice as fast as a matrix product, which would undo the gain.
-        if precision == "32" and stack.cpu_is_avx2():
+        if precision == "32" and stack.cpu_multiplies_as_fast_as_it_convolves():
             _replace(stages, lambda x: isinstance(x, NormedConv1d) and is_worthwhile(x), SpectralConv)
         for part in (twin.prior, twin.flow):
             _replace(part, _is_pointwise, _Pointwise)

@@ -11,6 +11,7 @@ from svc import limits, memory
 from svc.dsp.level import limit_peaks
 from svc.errors import UserError
 from svc.inference.lean import lean
+from svc.inference.pairs import in_pairs
 from svc.models.text_vits import Delivery, TextVits
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import is_sound, named
@@ -31,6 +32,7 @@ class Narrator:
         self.config, self.symbols = voice.info.config, voice.info.symbols
         self.device = torch.device(device)
         self.generator = cast(TextVits, lean(voice.generator, self.device, precision, compile))
+        self._paired = self.device.type == "cpu" and not compile
 
     def read(self, text: str, language: str | None = None) -> Passage:
         """`language` replaces the voice's own."""
@@ -72,13 +74,15 @@ class Narrator:
         audio, delivery = self.config.audio, delivery or self.delivery()
         pause = self.config.infer.sentence_pause / delivery.speed if pause_seconds is None else pause_seconds
         number = torch.tensor([speaker], device=self.device)
-        for place, ids in enumerate(passage.sentences):
+
+        def sentence(place: int) -> np.ndarray:
             random = torch.Generator().manual_seed(int(np.random.SeedSequence([seed, place]).generate_state(1)[0]))
             with torch.inference_mode():
-                spoken = self.generator.speak(
-                    torch.tensor([ids], device=self.device), number, audio.hop, delivery, random
-                )
+                ids = torch.tensor([passage.sentences[place]], device=self.device)
+                spoken = self.generator.speak(ids, number, audio.hop, delivery, random)
             memory.return_freed()
             samples = spoken.waveform[0].cpu().numpy()
             samples = limit_peaks(samples / max(np.abs(samples).max(), 1e-4) if normalize else samples, audio.hop)
-            yield np.pad(samples, (round(pause * audio.sample_rate) if place else 0, 0))
+            return np.pad(samples, (round(pause * audio.sample_rate) if place else 0, 0))
+
+        yield from (in_pairs if self._paired else map)(sentence, range(len(passage.sentences)))

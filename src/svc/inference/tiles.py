@@ -10,9 +10,10 @@ from typing import Iterator, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from svc.inference.pairs import in_pairs
 from svc.models.decoders.upsampler import Stage
 
-_TILE_VALUES = 1 << 19  # of one activation
+_TILE_VALUES = 1 << 18  # of one activation
 _FEWEST_MARGINS = 48  # in a tile, so that little is computed twice
 _LENGTHS = 8
 
@@ -49,12 +50,16 @@ class TiledStage(nn.Module):
             return self._run(x, source).float()
         length, rate = x.shape[3], self.rate
         result = x.new_empty(len(x), 1, length * rate, self.stage.channels).permute(0, 3, 1, 2)
-        for read, kept in _tiles(length, self.longest, self.margin):
+
+        def fill(tile: _Tile) -> None:
+            read, kept = tile
             made = self._run(
                 x[..., read], None if source is None else source[..., read.start * rate : read.stop * rate]
             )
             place = result[..., kept.start * rate : kept.stop * rate]
             place.copy_(made.narrow(3, (kept.start - read.start) * rate, place.shape[3]))
+
+        list(in_pairs(fill, list(_tiles(length, self.longest, self.margin))))
         return result
 
     def _run(self, x: Tensor, source: Tensor | None) -> Tensor:

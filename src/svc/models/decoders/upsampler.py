@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple, Sequence
 
 from torch import Tensor, nn
@@ -35,10 +36,11 @@ class _ResidualBlock(nn.Module):
         self.dilated = nn.ModuleList(NormedConv1d(channels, channels, kernel, dilation=d) for d in dilations)
         self.plain = nn.ModuleList(NormedConv1d(channels, channels, kernel) for _ in dilations if depth == 2)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, activated: Tensor) -> Tensor:
+        """A stage's blocks share the first activation of `x`. Working in place keeps more in the cache."""
         for number, dilated in enumerate(self.dilated):
-            y = dilated(F.leaky_relu(x, _SLOPE))
-            x = x + (self.plain[number](F.leaky_relu(y, _SLOPE)) if self.plain else y)
+            y = dilated(F.leaky_relu(x, _SLOPE) if number else activated)
+            x = (self.plain[number](F.leaky_relu_(y, _SLOPE)) if self.plain else y).add_(x)
         return x
 
 
@@ -60,6 +62,6 @@ class Stage(nn.Module):
         """`x` is as `as_image` gives it. `source`, if any, is added at the new rate."""
         x = self.upsample(F.leaky_relu(x, _SLOPE))
         if source is not None:
-            x = x + source
-        first, *others = (block(x) for block in self.blocks)
-        return sum(others, first) / len(self.blocks)
+            x = x.add_(source)
+        activated = F.leaky_relu(x, _SLOPE)
+        return reduce(Tensor.add_, [block(x, activated) for block in self.blocks]).div_(len(self.blocks))
