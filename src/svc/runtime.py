@@ -12,7 +12,8 @@ import torch
 from svc import stack
 from svc.errors import UserError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_USUAL_MMAP_MAX = 65536
 
 
 def choose_device(accelerator: str) -> torch.device:
@@ -92,9 +93,13 @@ def ipu_precision(precision: str) -> str:
     return "32" if precision == "auto" else precision
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default each big tensor is new pages, which are slow to touch."""
+def keep_freed_memory(however_much: bool = False) -> None:
+    """Have glibc reuse large blocks. By default each big tensor is new pages, which are slow to touch.
+
+    `however_much` is for work whose sizes repeat. Other work would leave ever more gaps.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(_M_MMAP_MAX, 0 if however_much else _USUAL_MMAP_MAX)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1 if however_much else 256 << 20)

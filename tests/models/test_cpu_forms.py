@@ -5,8 +5,9 @@ import torch
 from helpers import FULL_SIZE_PARTS, random_batch, shake, tiny_module
 from torch.nn import functional as F
 
+from svc import stack
 from svc.models.discriminators import Sound
-from svc.models.layers import cpu
+from svc.models.layers import cpu, toom_cook
 from svc.models.layers.weight_norm import weights_computed_once
 
 
@@ -24,7 +25,19 @@ def test_a_convolution_and_its_gradients_equal_torchs(monkeypatch, wide, kernel,
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
-def test_whole_networks_give_the_same_gradients(monkeypatch):
+@pytest.mark.parametrize("length", [1, 16, 17, 18, 19])
+def test_so_do_those_with_fewer_multiplications(length):
+    x, weight, bias = (torch.randn(shape, requires_grad=True) for shape in ((3, 8, length), (6, 8, 5), (6,)))
+    found, wanted = toom_cook.conv1d(x, toom_cook.evaluated(weight), bias), F.conv1d(x, weight, bias, padding=2)
+    torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4)
+    gradients = [torch.autograd.grad(each.square().mean(), [x, weight, bias]) for each in (found, wanted)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("fast_products", [False, True])
+def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
+    monkeypatch.setattr(stack, "cpu_multiplies_as_fast_as_it_convolves", lambda: fast_products)
+    monkeypatch.setattr(toom_cook, "_WIDE", 4)
     monkeypatch.setattr(cpu, "_WIDE", 4)
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.randn(like.shape))  # whatever its layout
     objective = shake(tiny_module(*FULL_SIZE_PARTS).objective).eval()
@@ -40,8 +53,9 @@ def test_whole_networks_give_the_same_gradients(monkeypatch):
 
     plain = gradients()
     cpu.tune_for_cpu(objective)
-    with weights_computed_once(objective.discriminator):
-        assert (gradients() - plain).norm() < 1e-3 * plain.norm()
+    for _ in range(2):  # nothing is left from the step before
+        with weights_computed_once(objective.discriminator):
+            assert (gradients() - plain).norm() < 1e-3 * plain.norm()
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5])

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from svc.config import Config
 from svc.data.cache import Clip, Utterance, unpack_audio
-from svc.dsp.level import smooth_rms
+from svc.dsp.level import smooth_rms_at
 from svc.dsp.pitch import frame_phase
 from svc.features.conventions import convention_of
 from svc.models.types import Controls
@@ -72,9 +72,10 @@ def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]
     wanted = np.arange(window.start, window.start + window.frames)
     frames, mask = np.minimum(wanted, clip.frames - 1), (wanted < clip.frames).astype(np.float32)
     audio = unpack_audio(arrays.audio[window.start * hop : (window.start + window.frames) * hop]) * gain
-    audio = np.pad(audio, (0, window.frames * hop - len(audio)))
+    if len(audio) < window.frames * hop:
+        audio = np.pad(audio, (0, window.frames * hop - len(audio)))
     f0_hz, voiced = arrays.pitch[:2, frames]
-    rms = smooth_rms(arrays.pitch[2], config.model.loudness_frames)[frames]
+    rms = smooth_rms_at(arrays.pitch[2], config.model.loudness_frames, frames)
     if isinstance(clip, Utterance):
         content = clip.script(tokens)
     else:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+import mmap
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Iterable, NamedTuple
 
@@ -37,6 +39,19 @@ def unpack_audio(stored: np.ndarray) -> np.ndarray:
     return stored * np.float32(_FULL_SCALE / 32767)
 
 
+class _Layout(NamedTuple):
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    offset: int
+    strides: tuple[int, ...]
+
+    def map(self) -> np.ndarray:
+        with open(self.path, "rb", 0) as file:
+            pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.ndarray(self.shape, self.dtype, pages, self.offset, self.strides)
+
+
 @dataclass(frozen=True)
 class Clip:
     """One piece of a prepared recording."""
@@ -51,7 +66,13 @@ class Clip:
 
     def open(self) -> Arrays:
         """Memory maps, so that a corpus of any size costs only what is read."""
-        return Arrays(*(np.load(path, "r").view(np.ndarray) for path in self.paths()))
+        return Arrays(*(layout.map() for layout in self._layouts))
+
+    @cached_property
+    def _layouts(self) -> list[_Layout]:
+        """Reading these anew would be most of the time that a batch takes."""
+        arrays = (np.load(path, "r") for path in self.paths())
+        return [_Layout(each.filename, each.shape, each.dtype, each.offset, each.strides) for each in arrays]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Iterator, Sequence
 
@@ -147,7 +147,7 @@ class _Reader:
         durations: tuple[int, ...] = ()
         if alignment and not self.config.searches_alignment:
             durations = self._timed(symbols, alignment, clip, f"{timed} does not fit {path}")
-        return Utterance(**vars(clip), source=path, text=text, symbols=tuple(symbols), durations=durations)
+        return Utterance(**asdict(clip), source=path, text=text, symbols=tuple(symbols), durations=durations)
 
     def _timed(self, symbols: list[str], alignment: Alignment, clip: Clip, misfit: str) -> tuple[int, ...]:
         seconds = clip.frames / self.config.audio.frame_rate
@@ -175,7 +175,7 @@ class _Reader:
         spelled, durations = shards.tokens(phones.astype(int), self._frames(ends, clip))
         self._require_fit(name, clip, spelled[1:-1])
         timed = () if self.config.searches_alignment else tuple(durations)
-        return Utterance(**vars(clip), source=path, symbols=tuple(spelled[1:-1]), durations=timed)
+        return Utterance(**asdict(clip), source=path, symbols=tuple(spelled[1:-1]), durations=timed)
 
     def _require_short(self, name: object, seconds: float) -> None:
         if seconds > self.config.data.max_clip_seconds:

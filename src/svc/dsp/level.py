@@ -50,8 +50,17 @@ def around(values: np.ndarray, reach: int) -> np.ndarray:
 
 def smooth_rms(rms: np.ndarray, reach: int) -> np.ndarray:
     """The level under a Hann window of `reach` frames on either side."""
-    window = np.hanning(2 * reach + 3)[1:-1]
-    return np.sqrt(around(rms.astype(np.float64) ** 2, reach) @ (window / window.sum())).astype(np.float32)
+    return _hann_level(around(rms.astype(np.float64) ** 2, reach))
+
+
+def smooth_rms_at(rms: np.ndarray, reach: int, frames: np.ndarray) -> np.ndarray:
+    """`smooth_rms` for those frames alone."""
+    return _hann_level(rms.take(frames[:, None] + np.arange(-reach, reach + 1), mode="clip").astype(np.float64) ** 2)
+
+
+def _hann_level(powers: np.ndarray) -> np.ndarray:
+    window = np.hanning(powers.shape[1] + 2)[1:-1]
+    return np.sqrt(powers @ (window / window.sum())).astype(np.float32)
 
 
 def follow_level(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.ndarray:

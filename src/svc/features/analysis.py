@@ -6,6 +6,7 @@ from typing import Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 import soxr
+import torch
 
 from svc.dsp.chunks import chunks
 from svc.dsp.level import frame_rms
@@ -66,7 +67,10 @@ def content_at(content: np.ndarray, frames: np.ndarray, frame_rate: float) -> np
     """
     position = np.clip((frames + 0.5) * encoder.FRAME_RATE / frame_rate - 0.5, 0, len(content) - 1)
     first = int(position[0])
-    rows = np.asarray(content[first : int(position[-1]) + 2], np.float32)
+    rows = torch.from_numpy(np.array(content[first : int(position[-1]) + 2])).float().numpy()  # NumPy's cast is slow
     below = position.astype(int) - first
     weight = (position % 1).astype(np.float32)[:, None]
-    return rows[below] * (1 - weight) + rows[np.minimum(below + 1, len(rows) - 1)] * weight
+    earlier, later = rows[below], rows[np.minimum(below + 1, len(rows) - 1)]
+    earlier *= 1 - weight
+    later *= weight
+    return np.add(earlier, later, out=earlier)

@@ -42,9 +42,8 @@ class Conv1d(Tunable, nn.Conv1d):
     def forward(self, input: Tensor) -> Tensor:
         if not self.tuned:
             return super().forward(input)
-        return conv1d(
-            input, self.weight, self.bias, self.stride[0], int(self.padding[0]), self.dilation[0], self.groups
-        )
+        (stride,), padding, (dilation,) = self.stride, int(self.padding[0]), self.dilation
+        return conv1d(input, self.weight, self.bias, stride, padding, dilation, self.groups)
 
 
 class Dropout(Tunable, nn.Dropout):

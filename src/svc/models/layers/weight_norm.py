@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc.models.layers import cpu
+from svc.models.layers import cpu, toom_cook
 
 
 class _WeightNorm(cpu.Tunable):
     """Holds a plain layer's initial weight as a length per row of axis 0 and a direction."""
 
     folded: Tensor | None
+    evaluated: Tensor | None = None  # kept for as long as `folded` is
 
     def __init__(self, plain: nn.Conv1d | nn.Conv2d | nn.ConvTranspose1d) -> None:
         super().__init__()
@@ -27,7 +28,11 @@ class _WeightNorm(cpu.Tunable):
     def _along(
         self, x: Tensor, weight: Tensor, stride: int, padding: int, dilation: int = 1, groups: int = 1
     ) -> Tensor:
-        return (cpu.conv1d if self.tuned else F.conv1d)(x, weight, self.bias, stride, padding, dilation, groups)
+        if not (self.tuned and toom_cook.suits(weight, stride, dilation, groups)):
+            return (cpu.conv1d if self.tuned else F.conv1d)(x, weight, self.bias, stride, padding, dilation, groups)
+        evaluated = toom_cook.evaluated(weight) if self.evaluated is None else self.evaluated
+        self.evaluated = None if self.folded is None else evaluated
+        return toom_cook.conv1d(x, evaluated, self.bias)
 
     def _length(self) -> Tensor:
         return self.weight_v.square().sum(list(range(1, self.weight_v.dim())), keepdim=True).sqrt()
@@ -47,7 +52,7 @@ def weights_computed_once(network: nn.Module, dtype: torch.dtype = torch.float32
         yield
     finally:
         for layer in layers:
-            layer.folded = None
+            layer.folded = layer.evaluated = None
 
 
 def fold_weight_norm(network: nn.Module) -> None:
