@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 import torch
 from common import median_seconds, time_steps
+from random_work import synthesis, training
 from speed_peers import FRAMES, ITEMS, NETWORK_FRAMES
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
@@ -18,12 +19,10 @@ from svc import runtime
 from svc.cli import main as command_line
 from svc.cli.models import open_model
 from svc.config import load_config
-from svc.data.batches import Batch, BatchSampler
+from svc.data.batches import BatchSampler
 from svc.inference.lean import lean
 from svc.inference.speak import Narrator
 from svc.models.build import build_mel
-from svc.models.types import Controls
-from svc.voice import Speaker, VoiceInfo
 
 CPU = torch.device("cpu")
 
@@ -44,34 +43,13 @@ def limit(runs, precision):
 
 
 def network(runs, precision):
-    generator, ones = (
-        lean(open_model(Path("full/G_1.pth")).voice().generator, CPU, precision),
-        torch.ones(1, NETWORK_FRAMES),
-    )
-    content, controls = torch.randn(1, 768, NETWORK_FRAMES), Controls(220 * ones, 0 * ones, 220 * ones, ones, ones)
-
-    def work():
-        noises = torch.randn(1, 192, NETWORK_FRAMES), torch.randn(1, NETWORK_FRAMES * 512)
-        generator(content, controls, torch.tensor([0]), *noises)
-
-    with torch.inference_mode():
-        return {"seconds": median_seconds(work, runs), "gigaflops": gigaflops(work)}
-
-
-def full_size(precision, device="cpu", settings=()):
-    """A module and a batch of the size that the fork is given."""
-    from svc.training.module import VoiceModule
-
-    config = load_config("sing-44k", [f"train.batch_size={ITEMS}", *settings])
-    module = VoiceModule(VoiceInfo(config, [Speaker("a", None, None, None)], 768, ""), precision, device)
-    ones, audio = torch.ones(ITEMS, FRAMES), 0.1 * torch.randn(ITEMS, FRAMES * 512)
-    curves, speakers = (220 * ones, 0 * ones, ones, ones, ones), torch.zeros(ITEMS, dtype=torch.long)
-    segment = torch.arange(20).repeat(ITEMS, 1), audio[:, : 20 * 512]
-    return module, Batch(audio, torch.rand(ITEMS, FRAMES, 768), *curves, speakers, *segment)
+    voice = open_model(Path("full/G_1.pth")).voice()
+    work = synthesis(lean(voice.generator, CPU, precision), voice.info.config, NETWORK_FRAMES)
+    return {"seconds": median_seconds(work, runs), "gigaflops": gigaflops(work)}
 
 
 def step(runs, precision):
-    module, batch = full_size(precision)
+    module, batch = training(load_config("sing-44k", [f"train.batch_size={ITEMS}"]), FRAMES, precision)
     seconds = time_steps(module, iter([batch] * (runs + 1)))
     return {"seconds": seconds, "gigaflops": gigaflops(lambda: module.training_step(batch, 0))}
 
