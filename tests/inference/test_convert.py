@@ -4,10 +4,11 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from helpers import decibels, tone
+from helpers import FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, tiny_module, tone
 
 from svc.inference.convert import Converter
 from svc.runs import find_model
+from svc.voice import Voice
 
 RATE = 16000
 
@@ -87,6 +88,16 @@ def test_a_held_note_is_the_same_in_chunks_as_whole(voice):
     assert not np.array_equal(whole, chunked)
     worst = max(decibels(part) for part in (whole - chunked).reshape(-1, 160))
     assert worst < decibels(whole) - 25
+
+
+@pytest.mark.parametrize("architecture", [HIFI_GAN, FULL_SIZE_PARTS], ids=["hifi-gan", "istft"])
+def test_decoding_less_context_and_levelling_in_pieces_change_nothing(encoder_folder, monkeypatch, architecture):
+    module = tiny_module(*architecture, f"content.encoder={encoder_folder}")
+    voice, note = Voice(module.info, shake(module.objective.generator)), tone(220, 5) * np.linspace(0, 9, 5 * RATE)
+    found = convert(voice, note, 1.0, "a")
+    monkeypatch.setattr("svc.inference.convert.reach_in_frames", lambda _: 10_000)
+    monkeypatch.setattr("svc.inference.convert._LEVELLED_FRAMES", 10_000)
+    assert found == pytest.approx(convert(voice, note, 1.0, "a"), abs=1e-4) and found.std() > 0.01
 
 
 def test_chunks_may_be_shorter_than_their_fade(voice):

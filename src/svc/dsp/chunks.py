@@ -19,6 +19,10 @@ class Chunk(NamedTuple):
         """Drop the context from values computed on `samples`."""
         return per_frame[self.start - self.first : self.stop - self.first]
 
+    def frames(self, hop: int) -> slice:
+        """Those of the recording that `samples` holds."""
+        return slice(self.first, self.first + len(self.samples) // hop)
+
 
 def chunks(blocks: Iterable[np.ndarray], hop: int, frames: int, context: int) -> Iterator[Chunk]:
     """Regroup a stream. The last chunk is padded to a whole frame, and may be `context` frames longer."""

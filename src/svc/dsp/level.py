@@ -14,6 +14,8 @@ _FOLLOW_FRAMES = 32
 _MOST_BOOST = 4.0
 _CEILING = 0.99
 
+LEVEL_REACH = _FOLLOW_FRAMES + 16  # the frames each way that following a level and then limiting it depend on
+
 
 def frame_rms(samples: np.ndarray, hop: int) -> np.ndarray:
     """The level around each hop, under a Hann window of four hops, leaving out any DC offset."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from svc.dsp.chunks import Chunk, chunks, join
-from svc.dsp.level import SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
+from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
 from svc.dsp.pitch import frame_phase
 from svc.errors import UserError
 from svc.features.analysis import Curves
@@ -19,6 +19,7 @@ from svc.features.encoder import load_encoder
 from svc.inference.lean import lean
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
+from svc.models.decoders.upsampler import reach_in_frames
 from svc.models.types import Controls
 from svc.voice import Speaker, Voice
 
@@ -27,6 +28,7 @@ Transpose = Union[float, Literal["auto", "octave"]]
 _CONTEXT_SECONDS = 0.8
 _FADE_SECONDS = 0.1
 _NOISE_BLOCK_FRAMES = 64
+_LEVELLED_FRAMES = 400
 _AUDIBLE_RATIO = 0.05  # of the loudest frame: quieter pitch, such as hum in a pause, does not count
 
 
@@ -103,16 +105,18 @@ class Converter:
         wanted_rms = tuning.gate.apply(curves.rms, self.audio.frame_rate) if tuning.gate else curves.rms
 
         def render(chunk: Chunk) -> Chunk:
-            frames = slice(chunk.first, chunk.first + len(chunk.samples) // hop)
-            if wanted_rms[frames].max() <= SILENT_RMS:
+            if wanted_rms[chunk.frames(hop)].max() <= SILENT_RMS:
                 return chunk._replace(samples=np.zeros_like(chunk.samples))
-            made = self._synthesise(content_of(chunk), chunk.first, performance[:, frames], number, seed)
-            level = follow_level if tuning.follow_level else keep_silences
-            return chunk._replace(samples=limit_peaks(level(made / np.float32(gain), wanted_rms[frames], hop), hop))
+            return self._synthesise(content_of(chunk), chunk, performance[:, chunk.frames(hop)], number, seed)
 
-        samples = curves.samples - 2 * len(silence)
-        blocks = _cut(join(map(render, pieces()), hop, self.fade_frames), len(silence), samples)
-        return Conversion(blocks, samples, semitones)
+        def levelled(chunk: Chunk) -> np.ndarray:
+            level = follow_level if tuning.follow_level else keep_silences
+            done = limit_peaks(level(chunk.samples / np.float32(gain), wanted_rms[chunk.frames(hop)], hop), hop)
+            return chunk.trim(done.reshape(-1, hop)).flatten()
+
+        samples, made = curves.samples - 2 * len(silence), join(map(render, pieces()), hop, self.fade_frames)
+        blocks = map(levelled, chunks(made, hop, _LEVELLED_FRAMES, LEVEL_REACH))
+        return Conversion(_cut(blocks, len(silence), samples), samples, semitones)
 
     def _content_reader(self, target: Speaker, gain: float) -> Callable[[Chunk], Tensor]:
         """From a chunk to its content, `[1, width, frames]`."""
@@ -154,8 +158,11 @@ class Converter:
             predicted.append(chunk.trim(pitch_predictor.to_hz(heights)[0].clamp(min=1).cpu().numpy()))
         return np.concatenate(predicted)
 
-    def _synthesise(self, content: Tensor, first: int, performance: np.ndarray, speaker: int, seed: int) -> np.ndarray:
-        config, scale = self.info.config, self.tuning.noise_scale
+    def _synthesise(self, content: Tensor, chunk: Chunk, performance: np.ndarray, speaker: int, seed: int) -> Chunk:
+        """A decoder with stages is most of the work, so it gets only the context that it can hear."""
+        config, scale, first = self.info.config, self.tuning.noise_scale, chunk.first
+        reach = reach_in_frames(self.generator.decoder) or self.context_frames
+        decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
         noise = _noise(seed, first, performance.shape[1], config.model.latent + self.audio.hop)
         latent_noise, source_noise = np.split(noise, [config.model.latent], 1)
         with torch.inference_mode():
@@ -164,9 +171,10 @@ class Converter:
                 Controls(*map(self._batched, performance)),
                 self._batched(np.array(speaker, np.int64)),
                 self._batched(latent_noise.T) * (config.infer.noise_scale if scale is None else scale),
-                self._batched(source_noise.flatten()),
+                self._batched(source_noise[decoded].flatten()),
+                decoded,
             )
-        return made[0].cpu().numpy()
+        return chunk._replace(samples=made[0].cpu().numpy(), first=first + decoded.start)
 
     def _batched(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).unsqueeze(0).to(self.device)

@@ -66,12 +66,17 @@ class Vits(nn.Module):
         speaker_number: Tensor,
         latent_noise: Tensor,
         source_noise: Tensor,
+        decoded: slice | None = None,
     ) -> Tensor:
         """Synthesise `[batch, frames * hop]` from `content`, `[batch, width, frames]`.
 
         `latent_noise` is `[batch, latent, frames]`, already scaled; `source_noise` is standard normal and
-        as long as the result.
+        as long as the result. If only some frames are `decoded`, the rest are context for the prior and the flow.
         """
         speaker, mask = self.speaker(speaker_number), torch.ones_like(controls.rms).unsqueeze(1)
         drawn = self.prior(content, controls, speaker, mask).sample(latent_noise)
-        return self.decoder(self.flow.inverse(drawn, speaker, mask), controls, speaker, mask, source_noise)
+        latent = self.flow.inverse(drawn, speaker, mask)
+        if decoded is not None:
+            latent, mask = latent[:, :, decoded], mask[:, :, decoded]
+            controls = Controls(*(curve[:, decoded] for curve in controls))
+        return self.decoder(latent, controls, speaker, mask, source_noise)

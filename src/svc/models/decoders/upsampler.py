@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import reduce
 from typing import NamedTuple, Sequence
 
@@ -11,6 +12,7 @@ from torch.nn import functional as F
 from svc.models.layers.weight_norm import NormedConv1d, NormedUpsample
 
 _SLOPE = 0.1
+_OUTER_REACH = 5  # frames, of the layers before and after the stages
 
 
 class Shape(NamedTuple):
@@ -28,6 +30,14 @@ def as_image(x: Tensor, channels_last: bool) -> Tensor:
     With the channels last, a narrow convolution is up to three times as fast, but a wide one's gradient is slower.
     """
     return x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2) if channels_last else x.unsqueeze(2)
+
+
+def reach_in_frames(decoder: nn.Module) -> int | None:
+    """How far each way a frame has an effect, for a decoder that has stages."""
+    reach, rate = 0.0, 1
+    for stage in (part for part in decoder.modules() if isinstance(part, Stage)):
+        reach, rate = reach + stage.reach / rate, rate * stage.upsample.rate
+    return math.ceil(reach) + _OUTER_REACH if reach else None
 
 
 class _ResidualBlock(nn.Module):
