@@ -52,7 +52,7 @@ def cpu_has_bfloat16() -> bool:
 
 def cpu_multiplies_as_fast_as_it_convolves() -> bool:
     """torch's matrix products use AVX-512 only on Intel's processors. Old torch cannot tell."""
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
     return "Intel" in name or (TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
