@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
 from svc.errors import UserError
+from svc.models.layers.cpu import tune_for_cpu
 from svc.models.types import Gaussian
 from svc.models.vits import Latents
 from svc.training import losses
@@ -53,6 +54,7 @@ def test_update_equals_the_textbook_gan_step(architecture, accumulate):
     module = shake(tiny_module(*GAN, *architecture, f"train.accumulate={accumulate}", "train.clip_norm=5"))
     reference, train = copy.deepcopy(module.objective), module.config.train
     batch = random_batch(module.config, train.batch_size * accumulate)
+    tune_for_cpu(reference.generator)  # noise is drawn in the order of memory
     fit(module, [batch])
 
     torch.manual_seed(1)

@@ -67,7 +67,9 @@ def content_at(content: np.ndarray, frames: np.ndarray, frame_rate: float) -> np
     """
     position = np.clip((frames + 0.5) * encoder.FRAME_RATE / frame_rate - 0.5, 0, len(content) - 1)
     first = int(position[0])
-    rows = torch.from_numpy(np.array(content[first : int(position[-1]) + 2])).float().numpy()  # NumPy's cast is slow
+    stored = np.array(content[first : int(position[-1]) + 2])
+    rows = np.empty(stored.shape, np.float32)
+    torch.from_numpy(rows).copy_(torch.from_numpy(stored))  # NumPy's own cast from float16 is slow
     below = position.astype(int) - first
     weight = (position % 1).astype(np.float32)[:, None]
     earlier, later = rows[below], rows[np.minimum(below + 1, len(rows) - 1)]

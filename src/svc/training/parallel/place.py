@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from dataclasses import asdict, dataclass
 
 from svc.errors import UserError
@@ -67,7 +68,9 @@ def slurm_tasks() -> int:
 def _slurm_address() -> str:
     from lightning.pytorch.plugins.environments import SLURMEnvironment
 
-    job = SLURMEnvironment(auto_requeue=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # its advice on launching, which `find_place` has checked
+        job = SLURMEnvironment(auto_requeue=False)
     return _address(job.main_address, job.main_port)
 
 
