@@ -1,6 +1,6 @@
 """What reduced precision costs: its error against float32, and the judge's scores for both. See docs/speed.md.
 
-    python benchmarks/precision.py FOLDER [errors] [converting] [speaking] [training] [--steps 600]
+    python benchmarks/precision.py FOLDER [errors] [converting] [speaking] [training] [--steps 300]
 
 Nothing here is timed, so any CPU will do. FOLDER keeps the runs and the audio, and a second call reuses the runs.
 """
@@ -104,7 +104,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tasks", nargs="*", metavar="|".join(tasks), default=list(tasks))
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=300)
     arguments = parser.parse_args()
     if not set(arguments.tasks) <= set(tasks):
         parser.error(f"the tasks are {', '.join(tasks)}")

@@ -53,8 +53,8 @@ def test_the_stochastic_predictor_learns_how_long_letters_are(searched_run):
     def seconds(text):
         """The mean of many draws. With less noise the rare long durations go, and speech is faster."""
         options = ["-m", searched_run, "-s", "low", "--duration-noise", 1, "--sentence-pause", 0]
-        svc("infer", "--text", f"{text} " * 20, *options)
-        return soundfile.info("speech.out.wav").duration / 20
+        svc("infer", "--text", f"{text} " * 60, *options)
+        return soundfile.info("speech.out.wav").duration / 60
 
     assert seconds("a a.") == pytest.approx(0.576, rel=0.3) and seconds("cb bc.") == pytest.approx(1.376, rel=0.3)
 
