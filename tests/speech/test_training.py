@@ -110,7 +110,7 @@ def test_the_shape_comes_from_the_voice_and_new_symbols_and_speakers_get_rows(ex
         write_clip(Path(f"me/{number}.wav"), "abc")
         Path(f"me/{number}.txt").write_text("abd")
     output = svc("train", "me", "-c", "tts", "--init-from", exported, "--max-steps", 1, "--accelerator", "cpu",
-                 "--set", "fine_tuning.rebuild_steps=1")  # fmt: skip
+                 "--set", "fine_tuning.rebuild_steps=1", "--set", "model.prior.dropout=0")  # fmt: skip
     assert "New symbols, to be learned from these recordings: 'd'" in output and "model.latent is 8" in output
     old, new = find_model(Path(exported)).info, find_model(Path("logs/me")).info
     assert new.config.model == old.config.model and new.config.text.symbols == "characters"

@@ -1,6 +1,6 @@
 """Times training steps and synthesis on a GPU. Weights and batches are random, so it needs no download and no data.
 
-    python benchmarks/cuda.py [PRESET]... [--compile] [--runs 20]
+    python benchmarks/gpu.py [PRESET]... [--compile] [--runs 20]
 
 It skips without a GPU. `--device cpu` tries the script itself.
 """
