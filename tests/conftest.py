@@ -28,6 +28,14 @@ def _seeded_in_an_empty_folder(tmp_path, monkeypatch):
     np.random.seed(0)
 
 
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture(scope="session")
 def encoder_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("encoder")

@@ -81,6 +81,11 @@ def load_weights(module: torch.nn.Module, weights: dict[str, torch.Tensor], stri
     return module.load_state_dict(as_floats, strict, assign=True)
 
 
+def for_upsampling(image: torch.Tensor, outputs: int) -> torch.Tensor:
+    """Given channels last and one output, old torch leaves part of a transposed convolution's gradient unwritten."""
+    return image.contiguous() if outputs == 1 and TORCH_VERSION < (2, 6) else image
+
+
 def weight_norm_keys(module: torch.nn.Module) -> tuple[str, str]:
     """The names under which a torchaudio layer stores a weight's length and direction."""
     if hasattr(module, "weight_g"):

@@ -1,7 +1,6 @@
 """Each shortcut that inference takes, against the network as it trains."""
 
 import copy
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -27,9 +26,7 @@ def decibels_down(found, wanted):
 
 @ARCHITECTURES
 @pytest.mark.parametrize("frames", [1, 37, 400])
-def test_tiles_and_folded_weights_change_nothing(monkeypatch, request, architecture, frames):
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(2)
+def test_tiles_and_folded_weights_change_nothing(monkeypatch, two_threads, architecture, frames):
     monkeypatch.setattr(tiles, "_TILE_VALUES", 1)
     monkeypatch.setattr(tiles, "_FEWEST_MARGINS", 24)
     generator = shake(tiny_module(*architecture).objective.generator).eval()

@@ -7,13 +7,7 @@ from helpers import svc
 
 from svc.inference.pairs import in_pairs
 
-
-@pytest.fixture(autouse=True)
-def two_threads():
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    yield
-    torch.set_num_threads(before)
+pytestmark = pytest.mark.usefixtures("two_threads")
 
 
 def test_two_pieces_run_at_once_on_a_thread_each_and_come_in_order():

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from svc import stack
 from svc.models.discriminators import Sound
 from svc.models.layers import cpu, toom_cook
-from svc.models.layers.weight_norm import weights_computed_once
+from svc.models.layers.weight_norm import NormedUpsample, weights_computed_once
 
 
 @pytest.mark.parametrize("wide", [1, 100], ids=["joined", "apart"])
@@ -31,6 +31,13 @@ def test_so_do_those_with_fewer_multiplications(length):
     found, wanted = toom_cook.conv1d(x, toom_cook.evaluated(weight), bias), F.conv1d(x, weight, bias, padding=2)
     torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4)
     gradients = [torch.autograd.grad(each.square().mean(), [x, weight, bias]) for each in (found, wanted)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_upsampling_has_the_same_gradient_with_the_channels_last(outputs):
+    layer, x = NormedUpsample(4, outputs, 4, 2), torch.randn(2, 4, 100, requires_grad=True)
+    gradients = [torch.autograd.grad(layer(each).square().sum(), x) for each in (cpu.as_image(x, True), x)]
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 

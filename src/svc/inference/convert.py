@@ -146,7 +146,7 @@ class Converter:
         whole, predicted = Controls(*map(self._batched, performance)), []
         contour = pitch_predictor.contour(whole.f0_hz, whole.voiced)
         for chunk in pieces:
-            frames = self._batched(chunk.first + np.arange(len(chunk.samples) // self.audio.hop))
+            frames = self._batched(np.r_[chunk.frames(self.audio.hop)])
             with torch.inference_mode():
                 heights = self.generator.predict_pitch(
                     content_of(chunk),

@@ -68,9 +68,6 @@ class VoiceModule(L.LightningModule):
             tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
             runtime.keep_freed_memory(however_much=not self.config.reads_text)
 
-    def on_fit_end(self) -> None:
-        runtime.keep_freed_memory()
-
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         if compiled := self._compiled():
             return [compiled.make_optimizer(self.objective, self.adam_state)]

@@ -9,6 +9,7 @@ from typing import NamedTuple, Sequence
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc.models.layers.cpu import as_image as as_image
 from svc.models.layers.weight_norm import NormedConv1d, NormedUpsample
 
 _SLOPE = 0.1
@@ -22,14 +23,6 @@ class Shape(NamedTuple):
     block_kernels: Sequence[int]
     block_dilations: Sequence[Sequence[int]]  # for each kernel
     block_depth: int  # 2 adds a plain convolution after each dilated one
-
-
-def as_image(x: Tensor, channels_last: bool) -> Tensor:
-    """`[batch, channels, frames]` as `[batch, channels, 1, frames]`.
-
-    With the channels last, a narrow convolution is up to three times as fast, but a wide one's gradient is slower.
-    """
-    return x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2) if channels_last else x.unsqueeze(2)
 
 
 def reach_in_frames(decoder: nn.Module) -> int | None:

@@ -23,6 +23,14 @@ def tune_for_cpu(network: nn.Module) -> None:
             layer.tuned = True
 
 
+def as_image(x: Tensor, channels_last: bool) -> Tensor:
+    """`[batch, channels, frames]` as `[batch, channels, 1, frames]`.
+
+    With the channels last, a narrow convolution is up to three times as fast, but a wide one's gradient is slower.
+    """
+    return x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2) if channels_last else x.unsqueeze(2)
+
+
 def conv1d(
     x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int, dilation: int, groups: int
 ) -> Tensor:
@@ -30,7 +38,7 @@ def conv1d(
     items, channels, length = x.shape
     keeps_length = 2 * padding == dilation * (weight.shape[2] - 1)
     if length > _SHORT or weight.shape[1] < _WIDE or not keeps_length:
-        image = x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)
+        image = as_image(x, channels_last=True)
         return F.conv2d(image, weight.unsqueeze(2), bias, (1, stride), (0, padding), (1, dilation), groups).squeeze(2)
     apart = padding + -(length + padding) % stride
     joined = F.pad(x.transpose(0, 1), (0, apart)).reshape(1, channels, -1)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc import stack
 from svc.models.layers import cpu, toom_cook
 
 
@@ -106,9 +107,10 @@ class NormedUpsample(_WeightNorm):
 
     def __init__(self, inputs: int, outputs: int, kernel: int, rate: int) -> None:
         super().__init__(nn.ConvTranspose1d(inputs, outputs, kernel))
-        self.rate, self.padding = rate, (kernel - rate) // 2
+        self.outputs, self.rate, self.padding = outputs, rate, (kernel - rate) // 2
 
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() == 4:
+            x = stack.for_upsampling(x, self.outputs)
             return F.conv_transpose2d(x, self.weight.unsqueeze(2), self.bias, (1, self.rate), (0, self.padding))
         return F.conv_transpose1d(x, self.weight, self.bias, self.rate, self.padding)
