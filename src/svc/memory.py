@@ -26,7 +26,7 @@ _SUGGESTS_IT = re.compile(
 )
 _STATUS = "/proc/self/status"
 _USABLE_SHARE = 0.95
-_MOST_GROWTH = 512 << 20
+_MOST_GROWTH = 128 << 20
 
 _held_after_trim = 0
 

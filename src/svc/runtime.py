@@ -12,7 +12,7 @@ import torch
 from svc import stack
 from svc.errors import UserError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
 _USUAL_MMAP_MAX = 65536
 
 
@@ -91,6 +91,13 @@ def ipu_precision(precision: str) -> str:
     if precision == "bf16-mixed":
         raise UserError("--precision bf16-mixed does not work on an IPU. Use 32 or 16-mixed.")
     return "32" if precision == "auto" else precision
+
+
+def keep_heap_small() -> None:
+    """For converting, whose large tensors would leave gaps in a heap, as would each thread's having its own."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 7 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def keep_freed_memory(however_much: bool = False) -> None:

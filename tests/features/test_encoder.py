@@ -24,9 +24,9 @@ LARGE = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias"
         ("Hubert", "ForCTC", LARGE),
     ],
 )
-@pytest.mark.parametrize("layer", [1, 2])
-def test_equals_transformers(tmp_path, family, head, settings, layer):
-    model, waveform = save_encoder(tmp_path, family, head, **settings), torch.randn(9000) + 0.2
+@pytest.mark.parametrize("layer, samples", [(1, 9000), (2, 32080), (2, 32400)])  # one tile, two, and a frame more
+def test_equals_transformers(tmp_path, family, head, settings, layer, samples):
+    model, waveform = save_encoder(tmp_path, family, head, **settings), torch.randn(samples) + 0.2
     expected = model(waveform[None], output_hidden_states=True).hidden_states[layer][0]
     found = ContentEncoder(str(tmp_path), layer).hidden_states(waveform)
     torch.testing.assert_close(found, expected, rtol=0, atol=2e-4)

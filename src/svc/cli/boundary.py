@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import importlib
 import io
 import signal
 import sys
@@ -32,6 +34,17 @@ def guarded() -> Iterator[None]:
             raise
         name = f"{error.filename}: " if error.filename else ""
         raise click.ClickException(f"{name}{error.strerror}. Correct that, and run the command again.") from None
+
+
+def import_torch() -> None:
+    """It makes much that lasts and no garbage. Keeping the collector off that, now and at exit, saves a second."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module("torch")
+            gc.freeze()
+        finally:
+            gc.enable()
 
 
 @contextmanager

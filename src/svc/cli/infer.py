@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Iterator
 import click
 from click.core import ParameterSource
 
+from svc.cli.boundary import import_torch
 from svc.cli.options import (
     PATH,
     Number,
@@ -152,6 +153,7 @@ def _convert(
     from svc.inference.jobs import plan_jobs
 
     jobs = plan_jobs(source, output)
+    import_torch()
 
     from svc import memory, runtime
     from svc.cli.models import open_model
@@ -173,7 +175,7 @@ def _convert(
         check_output_format(job.output, rate, AudioFile(job.source, rate).seconds())
     for note in notes:
         click.echo(note, err=True)
-    runtime.keep_freed_memory()
+    runtime.keep_heap_small()
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
     precision = runtime.choose_precision(precision or "auto", device)
     converter = Converter(opened.voice(), device, encoder, chunk_seconds, tuning, precision, bool(compile))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from svc.cli.boundary import import_torch
 from svc.errors import UserError
 from svc.text_files import decode_text, read_bytes, read_stream
 
@@ -42,6 +43,7 @@ def speak(
             raise UserError("There is nothing to do. Give a recording, --text, --text-file, or text on standard input.")
     elif text is None:
         data = read_bytes(text_file)
+    import_torch()
 
     from svc import runtime
     from svc.cli.models import open_model

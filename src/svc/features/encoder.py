@@ -17,6 +17,7 @@ from torch.nn import functional as F
 from svc import memory, runtime, stack
 from svc.config.schema import Content
 from svc.errors import UserError
+from svc.features.front import Front
 from svc.features.hub import model_file
 from svc.files import real_path
 from svc.text_files import read_json
@@ -84,20 +85,26 @@ class ContentEncoder:
 
     def hidden_states(self, waveform: Tensor) -> Tensor:
         """The layer's output, `[frames, width]`, for `[samples]` exactly as given."""
-        network = self._network
+        front, waveform = self.front, F.pad(waveform, (0, max(0, _FIELD - len(waveform))))
         with torch.inference_mode():
-            x = F.pad(waveform, (0, max(0, _FIELD - len(waveform)))).to(self.device)[None, :, None]
-            for block in network.feature_extractor.conv_layers:
-                x = _front_block(block, x, runtime.number_type(self.precision))
+            x = front(waveform.to(self.device), front.moments(waveform))
             with runtime.autocast(self.precision, self.device):
-                x = network.encoder.extract_features(x.float())[-1][0].float()
-            if self._projection:
-                x = F.linear(x, *(self._projection[name].to(self.device) for name in _PROJECTION))
+                x = self.network.encoder.extract_features(x)[-1][0]
+            x = self.projected(x)
         memory.return_freed()
         return x
 
+    def projected(self, states: Tensor) -> Tensor:
+        """The features, from the output of the last layer in use."""
+        weights = [self._projection[name].to(self.device) for name in _PROJECTION if self._projection]
+        return F.linear(states.float(), *weights) if weights else states.float()
+
     @cached_property
-    def _network(self) -> Any:
+    def front(self) -> Front:
+        return Front(self.network.feature_extractor.conv_layers, runtime.number_type(self.precision))
+
+    @cached_property
+    def network(self) -> Any:
         wav2vec2_model = import_torchaudio().models.wav2vec2_model
         with warnings.catch_warnings(), stack.without_initial_weights():
             warnings.simplefilter("ignore")
@@ -113,8 +120,6 @@ class ContentEncoder:
             raise UserError(
                 f"The weights of {self.model} do not fit its config.json ({cause}). Download it again."
             ) from None
-        for block in network.feature_extractor.conv_layers:  # channels last, as `_front_block` uses them
-            block.conv.weight.data = block.conv.weight.data.transpose(1, 2).contiguous().transpose(1, 2)
         for layer in network.encoder.modules():
             if isinstance(layer, nn.Linear):  # or autocast would convert them at every call
                 layer.to(runtime.number_type(self.precision))
@@ -141,30 +146,6 @@ def load_encoder(
 ) -> ContentEncoder:
     """`model` replaces the one that the settings name."""
     return ContentEncoder(model or content.encoder, content.layer, device, content.projection, precision)
-
-
-def _front_block(block: Any, x: Tensor, dtype: torch.dtype) -> Tensor:
-    """One of torchaudio's strided convolutions on `[1, frames, channels]`, where a CPU runs it fastest."""
-    conv, norm = block.conv, block.layer_norm
-    if isinstance(norm, nn.GroupNorm):
-        # Each channel is normalised over time. The convolution is linear, so those statistics follow from
-        # the covariance of its ten inputs and can be folded into it, sparing passes over a huge tensor.
-        patches = x[0, :, 0].unfold(0, conv.kernel_size[0], conv.stride[0])
-        patches, weight = patches - patches.mean(0), conv.weight[:, 0]
-        variance = _variance(patches.cpu(), weight.cpu()).to(x.device)
-        scale = norm.weight / (variance + norm.eps).sqrt()
-        return F.gelu(F.linear(patches, weight * scale[:, None], norm.bias).to(dtype))[None]
-    image, bias = x.to(dtype).unsqueeze(1).permute(0, 3, 1, 2), None if conv.bias is None else conv.bias.to(dtype)
-    x = F.conv2d(image, conv.weight.to(dtype).unsqueeze(2), bias, (1, conv.stride[0])).permute(0, 2, 3, 1).squeeze(1)
-    if norm is not None:
-        x = F.layer_norm(x.float(), norm.normalized_shape, norm.weight, norm.bias, norm.eps)
-    return F.gelu(x)
-
-
-def _variance(patches: Tensor, weight: Tensor) -> Tensor:
-    # In float64 (so on the CPU), because a high-pass filter's variance is a small difference of large terms.
-    covariance = patches.double().T @ patches.double() / len(patches)
-    return ((weight.double() @ covariance) * weight).sum(1).clamp(min=0).float()
 
 
 def _read_settings(model: str, layer: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from svc import runtime, stack
 from svc.inference.spectral_conv import SpectralConv, is_worthwhile
@@ -34,6 +35,7 @@ def lean(generator: Vits, device: torch.device, precision: str = "32", compile: 
             _replace(stages, lambda x: isinstance(x, NormedConv1d) and is_worthwhile(x), SpectralConv)
         for part in (twin.prior, twin.flow):
             _replace(part, _is_pointwise, _Pointwise)
+        _replace(getattr(twin.decoder, "sources", nn.ModuleList()), lambda x: isinstance(x, nn.Conv1d), _Patchwise)
     for number, stage in enumerate(stages):
         stages[number] = TiledStage(stage, dtype, whole=compile or device.type != "cpu")
     return twin
@@ -60,3 +62,16 @@ class _Pointwise(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         assert self.layer.bias is not None
         return torch.baddbmm(self.layer.bias.unsqueeze(1), self.layer.weight.squeeze(2).expand(len(x), -1, -1), x)
+
+
+class _Patchwise(nn.Module):
+    """A convolution of one channel as a matrix product, which writes its large result once, with the channels last."""
+
+    def __init__(self, layer: nn.Conv1d) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        layer, padding = self.layer, int(self.layer.padding[0])
+        patches = F.pad(x[:, 0], (padding, padding)).unfold(1, layer.kernel_size[0], layer.stride[0])
+        return F.linear(patches.contiguous(), layer.weight[:, 0], layer.bias).transpose(1, 2)
