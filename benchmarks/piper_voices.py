@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from svc.cli.models import open_model
+from svc.api.models import open_model
 from svc.inference.speak import Narrator
 from svc.models.text_vits import Delivery
 

@@ -20,8 +20,8 @@ from quality import judge, svc
 from random_work import synthesis, voice_info
 
 from svc import runtime
+from svc.api.models import open_model
 from svc.cli import main as command_line
-from svc.cli.models import open_model
 from svc.config import load_config
 from svc.data.audio import AudioFile
 from svc.features.encoder import SAMPLE_RATE, load_encoder

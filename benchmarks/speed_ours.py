@@ -16,8 +16,8 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from svc import runtime
+from svc.api.models import open_model
 from svc.cli import main as command_line
-from svc.cli.models import open_model
 from svc.config import load_config
 from svc.data.batches import BatchSampler
 from svc.inference.lean import lean

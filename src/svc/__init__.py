@@ -1,3 +1,56 @@
-"""Train a VITS voice from a folder of recordings, then sing or speak with it."""
+"""Train a VITS voice from a folder of recordings, then sing or speak with it. See docs/python.md.
+
+Each name is imported when it is first used, so importing this does no work.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from svc.api.export import Export, export
+    from svc.api.training import Training, train
+    from svc.api.voices import Audio, LoadedVoice, load_voice
+    from svc.errors import UserError
+    from svc.inference.live.stream import Stream
+    from svc.inference.live.timing import Timing
+    from svc.inference.tuning import Tuning
 
 __version__ = "0.1.0"
+__all__ = [
+    "Audio",
+    "Export",
+    "LoadedVoice",
+    "Stream",
+    "Timing",
+    "Training",
+    "Tuning",
+    "UserError",
+    "export",
+    "load_voice",
+    "train",
+]
+
+_HOMES = {
+    "api.export": ("Export", "export"),
+    "api.training": ("Training", "train"),
+    "api.voices": ("Audio", "LoadedVoice", "load_voice"),
+    "errors": ("UserError",),
+    "inference.live.stream": ("Stream",),
+    "inference.live.timing": ("Timing",),
+    "inference.tuning": ("Tuning",),
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # or a type checker would let any name pass
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"svc.{home}"), name)
+        raise AttributeError(f"module 'svc' has no attribute {name!r}")

@@ -12,6 +12,7 @@ PHONES = 5_000
 RECORD_BYTES = 256 << 20
 
 LOWEST_SAMPLE_RATE, HIGHEST_SAMPLE_RATE = 4_000, 768_000
+SEMITONES = 48
 
 WIDTH = 16_384  # of any layer, kernel or stride
 DEPTH = 256  # layers in a part

@@ -12,6 +12,8 @@ import torch
 from svc import stack
 from svc.errors import UserError
 
+PRECISIONS = ("auto", "32", "bf16-mixed", "16-mixed")
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
 _USUAL_MMAP_MAX = 65536
 

@@ -56,6 +56,11 @@ def cpu_multiplies_as_fast_as_it_convolves() -> bool:
     return "Intel" in name or (TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
+def onnx_by_tracing() -> dict[str, Any]:
+    """The arguments that choose the exporter which every release has. It takes seconds, and keeps weights' names."""
+    return {"dynamo": False} if TORCH_VERSION >= (2, 5) else {}
+
+
 def unpickles_safely() -> bool:
     """Before torch 2.6, a crafted file can run code even under `weights_only=True`."""
     return TORCH_VERSION >= (2, 6)

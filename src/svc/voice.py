@@ -159,24 +159,14 @@ class ModelFile(Model):
             text = (file.metadata() or {}).get("svc")
             if text is None:
                 raise DamagedFile(f"{path} is not an svc model. Give a run folder or one of its checkpoints.")
-            header = parse_header(text, path, FORMAT_VERSION)
-            try:
-                config = check_config(header["config"], "its settings")
-            except UserError as error:
-                raise ValueError(" ".join(str(error).split())) from None
-            if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
-                raise ValueError("its symbols are missing")
-            speakers = [Speaker(**speaker) for speaker in header["speakers"]]
-            self.info = VoiceInfo(
-                config, speakers, header["content_width"], header["encoder_fingerprint"], header["symbols"]
-            )
+            self.info, header = read_header(text, path)
             self.training, self._checksums = header["training"], header["checksums"]
 
     def tensors(self, group: str) -> dict[str, Tensor]:
         with self._open() as file:
             names = [name for name in list(file.keys()) if name.startswith(f"{group}.")]
             found = {name[len(group) + 1 :]: file.get_tensor(name).clone() for name in names}
-            if group in self._checksums and self._checksums[group] != _checksum(found):
+            if group in self._checksums and self._checksums[group] != checksum(found):
                 raise ValueError(f"its {group} tensors fail their checksum")
             return found
 
@@ -202,7 +192,7 @@ def first_not_finite(tensors: Mapping[str, Tensor]) -> str | None:
     return next((name for name, tensor in tensors.items() if not tensor.float().sum().isfinite()), None)
 
 
-def _checksum(tensors: Mapping[str, Tensor]) -> int:
+def checksum(tensors: Mapping[str, Tensor]) -> int:
     """CRC-32 of their bytes, in the order of their names."""
     total = 0
     for name in sorted(tensors):
@@ -211,17 +201,23 @@ def _checksum(tensors: Mapping[str, Tensor]) -> int:
     return total
 
 
-def write_model_file(
-    path: Path,
-    info: VoiceInfo,
-    groups: Mapping[str, Mapping[str, Tensor]],
-    training: dict[str, Any] | None = None,
-) -> None:
-    """`groups` maps `generator`, and for a checkpoint more, to named tensors."""
-    stored = {
-        group: {name: tensor.detach().cpu().contiguous() for name, tensor in named.items()}
-        for group, named in groups.items()
-    }
+def read_header(text: str, path: Path) -> tuple[VoiceInfo, dict[str, Any]]:
+    """Raises ValueError, with a few words, if it is damaged."""
+    header = parse_header(text, path, FORMAT_VERSION)
+    try:
+        config = check_config(header["config"], "its settings")
+    except UserError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+    if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
+        raise ValueError("its symbols are missing")
+    speakers = [Speaker(**speaker) for speaker in header["speakers"]]
+    info = VoiceInfo(config, speakers, header["content_width"], header["encoder_fingerprint"], header["symbols"])
+    return info, header
+
+
+def header_text(
+    info: VoiceInfo, groups: Mapping[str, Mapping[str, Tensor]], training: dict[str, Any] | None = None
+) -> str:
     header = {
         "version": FORMAT_VERSION,
         "config": info.config.model_dump(),
@@ -229,11 +225,29 @@ def write_model_file(
         "content_width": info.content_width,
         "encoder_fingerprint": info.encoder_fingerprint,
         "symbols": dict(info.symbol_ids),
-        "checksums": {group: _checksum(named) for group, named in stored.items()},
+        "checksums": {group: checksum(named) for group, named in groups.items()},
         "training": training,
     }
+    return json.dumps(header, default=str)
+
+
+def write_model_file(
+    path: Path,
+    info: VoiceInfo,
+    groups: Mapping[str, Mapping[str, Tensor]],
+    training: dict[str, Any] | None = None,
+    verify: Callable[[Path], None] = lambda _: None,
+) -> None:
+    """`groups` maps `generator`, and for a checkpoint more, to named tensors.
+
+    `verify` is given the whole file before it takes the place of `path`, and may raise to prevent that.
+    """
+    stored = {
+        group: {name: tensor.detach().cpu().contiguous() for name, tensor in named.items()}
+        for group, named in groups.items()
+    }
     tensors = {f"{group}.{name}": tensor for group, named in stored.items() for name, tensor in named.items()}
-    text = json.dumps(header, default=str)
+    text = header_text(info, stored, training)
     parse_header(text, path, FORMAT_VERSION)  # a file that would not open must not take a good one's place
     with atomic(path) as partial:
         partial.touch()
@@ -244,3 +258,4 @@ def write_model_file(
             code = re.search(r"(?:os error|code:) (\d+)", str(error))
             raise (OSError(int(code[1]), os.strerror(int(code[1]))) if code else OSError(str(error))) from None
         partial.chmod(mode)  # some releases of safetensors make the file private
+        verify(partial)

@@ -22,7 +22,8 @@ LAYERS = [
     {"voice", "data"},
     {"runs"},
     {"training", "inference", "compat"},
-    {"cli"},
+    {"api"},
+    {"cli", "__init__"},
     {"__main__"},
 ]
 

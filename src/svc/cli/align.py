@@ -28,7 +28,7 @@ def command(
     MODEL is a run trained with -c tts, ideally on these recordings.
     """
     from svc import runtime
-    from svc.cli.models import open_model
+    from svc.api.models import open_model
     from svc.config import apply_settings
     from svc.data.alignments import write_textgrid
     from svc.data.audio import AudioFile

@@ -29,8 +29,8 @@ model_option = click.option(
     "--model-path",
     type=PATH,
     metavar="MODEL",
-    help="A run folder, a checkpoint, an exported voice, a G_*.pth, or a Piper voice's .onnx or name.  "
-    "[default: the run under logs/]",
+    help="A run folder, a checkpoint, an exported voice, a G_*.pth, a Piper voice's .onnx or name, or a Hugging Face "
+    "repository.  [default: the run under logs/]",
 )
 so_vits_config_option = click.option(
     "-c",

@@ -46,25 +46,20 @@ def speak(
     import_torch()
 
     from svc import runtime
-    from svc.cli.models import open_model
+    from svc.api.voices import load_voice
     from svc.data.audio import check_output_format, write_audio
-    from svc.inference.speak import Narrator
     from svc.progress import progress_bar
     from svc.text.symbols import named
 
-    device, opened = runtime.choose_device(accelerator), open_model(model, config)
-    if not opened.info.config.reads_text:
-        raise UserError(
-            f"{opened.path} converts recordings, and cannot read text. Give it a recording, or use a voice that "
-            "was trained with -c tts, or one of Piper's, as in -m en_US-ljspeech-medium."
-        )
-    number, settings = opened.info.speaker_number(speaker), opened.info.config
+    voice = load_voice(model, config=config, device=accelerator, precision=precision, compile=bool(compile))
+    voice.require_speaking()
+    number, settings = voice.info.speaker_number(speaker), voice.info.config
     check_output_format(output, settings.audio.sample_rate)
     if text is None:
         name = "Standard input" if text_file == STANDARD_INPUT else text_file
         text = decode_text(data, name, language or settings.text.spoken)
     runtime.keep_freed_memory()
-    narrator = Narrator(opened.voice(), device, runtime.choose_precision(precision or "32", device), bool(compile))
+    narrator = voice.narrator()
     passage = narrator.read(text, language)
     if passage.lacking:
         click.echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import shlex
 import sys
-from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -79,48 +77,17 @@ def command(
 
     In a so-vits-svc-fork project, or with -c config.json, it continues that project and changes none of its files.
     """
-    from svc.training.parallel.place import find_place
+    from svc.api.training import Call
 
-    place = find_place(flags["devices"], flags["num_nodes"])
-    if place and place.rank:
-        from svc.training.parallel.follower import follow
-
-        return follow(place)
-
-    from svc.training.parallel.team import joined
+    def serve(setup: Setup) -> None:
+        if tensorboard:
+            click.echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
 
     settings = with_alignments(settings, alignments)
     settings += tuple(f"train.{name}={value}" for name, value in flags.items() if value is not None)
-    if place:
-        settings += place.settings()
-        click.echo(f"Waiting for the other {place.size - 1} of {place.size} processes.")
-    with joined(place) if place else nullcontext() as team:
-        setup = replace(_resolve(data, run, source, settings, init_from), reset_optimizer=reset_optimizer)
-
-        from svc.training.train import train
-
-        if tensorboard:
-            click.echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
-        outcome = train(setup, click.echo, team)
-    _conclude(setup, outcome)
-
-
-def _resolve(
-    data: Path | None, run: Path | None, source: str | None, settings: tuple[str, ...], init_from: str | None
-) -> Setup:
-    from svc.cli.fork.training import project_config, project_setup, require_no_models_in
-    from svc.cli.models import open_start
-    from svc.training.setup import resolve
-
-    if project := project_config(data, run, source):
-        setup = project_setup(project, run, settings, init_from)
-    else:
-        setup = resolve(data, run, source, settings, init_from, open_start)
-        if setup.resume is None:
-            require_no_models_in(setup.run)
-    if init_from and setup.resume:
-        click.echo(f"{setup.run.folder} has already started, so --init-from is not used again.")
-    return setup
+    call = Call(data, run, source, settings, init_from, reset_optimizer)
+    if done := call.make(flags["devices"], flags["num_nodes"], click.echo, serve):
+        _conclude(*done)
 
 
 def _serve(folder: Path) -> str:

@@ -40,6 +40,10 @@ class Spectrum(NamedTuple):
 
 def reflect_pad(signal: Tensor, left: int, right: int) -> Tensor:
     """Mirror the last axis. Unlike torch's own, this trains on an IPU and takes signals of any length."""
+    if torch.jit.is_tracing():  # an export must not branch on the length
+        period = torch.as_tensor(2 * signal.shape[-1] - 2).clamp(min=1)
+        places = torch.arange(-left, signal.shape[-1] + right).abs() % period
+        return signal.index_select(signal.dim() - 1, torch.minimum(places, period - places))
     while left or right:
         reach = signal.shape[-1] - 1
         if reach < 1:

@@ -65,7 +65,17 @@ def content_at(content: np.ndarray, frames: np.ndarray, frame_rate: float) -> np
 
     `content` may be a memory map: only the rows needed are read.
     """
-    position = np.clip((frames + 0.5) * encoder.FRAME_RATE / frame_rate - 0.5, 0, len(content) - 1)
+    return content_in(content, content_rows(frames, frame_rate))
+
+
+def content_rows(frames: np.ndarray, frame_rate: float) -> np.ndarray:
+    """Where the middles of the model's `frames` lie among the encoder's."""
+    return (frames + 0.5) * encoder.FRAME_RATE / frame_rate - 0.5
+
+
+def content_in(content: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """Interpolated between its rows, at each of the rising `position`."""
+    position = np.clip(position, 0, len(content) - 1)
     first = int(position[0])
     stored = np.array(content[first : int(position[-1]) + 2])
     rows = np.empty(stored.shape, np.float32)

@@ -21,6 +21,7 @@ class Convention:
     """Ours: a fixed working level, standardised input to the encoder, and everything centred on its frame."""
 
     pad_seconds = 0.0  # of silence around what is converted
+    standardises = True  # the level, for the encoder and for the voice
 
     def __init__(self, config: Config, tracker: str | None = None, device: torch.device | str = "cpu") -> None:
         self.audio, self.tracker, self.device = config.audio, tracker or config.analysis.tracker, device
@@ -57,11 +58,16 @@ class Convention:
         """`[frames, width]`, for some of the `total` frames that `content` was made from."""
         return analysis.content_at(content, frames, self.audio.frame_rate)
 
+    def content_rows(self, frames: np.ndarray) -> np.ndarray:
+        """The encoder's frames that `content_at` reads, in a recording that has no end."""
+        return analysis.content_rows(frames, self.audio.frame_rate)
+
 
 class SoVitsConvention(Convention):
     """so-vits-svc's, oddities included."""
 
     pad_seconds = 0.5
+    standardises = False
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
         """Over one hop, centred on the frame's start."""
@@ -92,6 +98,9 @@ class SoVitsConvention(Convention):
         ratio = np.float32(min(len(content), total)) / np.float32(total)
         rows = np.minimum((frames.astype(np.float32) * ratio).astype(int), len(content) - 1)
         return np.asarray(content[rows], np.float32)
+
+    def content_rows(self, frames: np.ndarray) -> np.ndarray:
+        return np.floor(frames * encoder.FRAME_RATE / self.audio.frame_rate)
 
 
 class ContentReader:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 from urllib.parse import unquote
@@ -39,6 +40,21 @@ def model_file(model: str, names: Sequence[str]) -> Path:
     )
 
 
+def repository_files(repository: str) -> list[str]:
+    """With no connection, those that were downloaded before."""
+    import huggingface_hub as hub
+
+    try:
+        return sorted(hub.list_repo_files(repository))
+    except Exception as error:
+        with suppress(Exception):
+            folder = Path(hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+            snapshot = folder / "snapshots" / (folder / "refs" / "main").read_text()
+            if names := sorted(path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()):
+                return names
+        raise UserError(f"Could not list {repository} on huggingface.co: {_cause(error)}") from None
+
+
 class HubFile(NamedTuple):
     repository: str
     name: str
@@ -53,7 +69,7 @@ class HubFile(NamedTuple):
         ):
             return HubFile(match[2], unquote(match[4]), bool(match[1]), unquote(match[3]))
         if "://" in text:
-            raise UserError(f"{text} is not a file on huggingface.co. Download it, and give --init-from its path.")
+            raise UserError(f"{text} is not a file on huggingface.co. Download it, and give its path.")
         match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.(pth|safetensors|onnx))", text)
         return HubFile(match[1], match[2]) if match and not Path(text.partition("/")[0]).exists() else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Callable, Iterable, Iterator, Literal, NamedTuple, Union
 
 import numpy as np
@@ -38,6 +39,20 @@ class Conversion(NamedTuple):
     semitones: float
 
 
+class Score(NamedTuple):
+    """What a recording asks of the voice. The curves cover `padding` samples of silence at each end too."""
+
+    pieces: Callable[[], Iterator[Chunk]]  # reads the recording again
+    content_of: Callable[[Chunk], np.ndarray]  # of those pieces, in order
+    performance: np.ndarray
+    rms: np.ndarray
+    speaker: int
+    gain: float  # from the recording's level to the networks'
+    semitones: float
+    samples: int
+    padding: int
+
+
 class Converter:
     """`encoder` is where the voice's content encoder is now, if it has moved since training.
 
@@ -54,14 +69,24 @@ class Converter:
         precision: str = "32",
         compile: bool = False,
     ) -> None:
-        self.info, self.device, self.tuning = voice.info, torch.device(device), tuning or Tuning()
+        self.info, self.device = voice.info, torch.device(device)
         self.generator, self.audio = lean(voice.generator, self.device, precision, compile), voice.info.config.audio
-        if self.tuning.predict_pitch and self.generator.pitch_predictor is None:
-            raise UserError("This voice has no pitch predictor, which -a needs. For speech, use -t auto.")
-        self.convention = convention_of(voice.info.config, self.tuning.tracker, self.device)
-        self.convention.require_tracker()
+        self._tune(tuning, chunk_seconds)
         self.encoder = load_encoder(voice.info.config.content, self.device, encoder, precision)
         self.encoder.require(voice.info.encoder_fingerprint, "--encoder FOLDER", voice.info.content_width)
+
+    def retuned(self, tuning: Tuning | None, chunk_seconds: float) -> Converter:
+        """Another that shares these networks."""
+        twin = copy.copy(self)
+        twin._tune(tuning, chunk_seconds)
+        return twin
+
+    def _tune(self, tuning: Tuning | None, chunk_seconds: float) -> None:
+        self.tuning = tuning or Tuning()
+        if self.tuning.predict_pitch and self.generator.pitch_predictor is None:
+            raise UserError("This voice has no pitch predictor, which -a needs. For speech, use -t auto.")
+        self.convention = convention_of(self.info.config, self.tuning.tracker, self.device)
+        self.convention.require_tracker()
         self.chunk_frames, self.context_frames, self.fade_frames = (
             max(1, round(seconds * self.audio.frame_rate))
             for seconds in (max(chunk_seconds, _FADE_SECONDS), _CONTEXT_SECONDS, _FADE_SECONDS)
@@ -79,9 +104,34 @@ class Converter:
         The first reading fixes the pitch, phase and level of every frame. Chunks that overlap then share
         those and their noise, so they agree where they meet.
         """
-        number, hop, tuning = self.info.speaker_number(speaker), self.audio.hop, self.tuning
-        target = self.info.speakers[number]
-        pad_seconds = self.convention.pad_seconds if tuning.pad_seconds is None else tuning.pad_seconds
+        hop, tuning = self.audio.hop, self.tuning
+        score = self.analyse(source, speaker, transpose, tuning.pad_seconds)
+        wanted_rms = tuning.gate.apply(score.rms, self.audio.frame_rate) if tuning.gate else score.rms
+
+        def render(chunk: Chunk) -> Chunk:
+            if wanted_rms[chunk.frames(hop)].max() <= SILENT_RMS:
+                return chunk._replace(samples=np.zeros_like(chunk.samples))
+            performance = score.performance[:, chunk.frames(hop)]
+            return self._synthesise(score.content_of(chunk), chunk, performance, score.speaker, seed)
+
+        def levelled(chunk: Chunk) -> np.ndarray:
+            level = follow_level if tuning.follow_level else keep_silences
+            done = limit_peaks(level(chunk.samples / np.float32(score.gain), wanted_rms[chunk.frames(hop)], hop), hop)
+            return chunk.trim(done.reshape(-1, hop)).flatten()
+
+        made = join(map(render, score.pieces()), hop, self.fade_frames)
+        blocks = map(levelled, chunks(made, hop, _LEVELLED_FRAMES, LEVEL_REACH))
+        return Conversion(_cut(blocks, score.padding, score.samples), score.samples, score.semitones)
+
+    def analyse(
+        self, source: Iterable[np.ndarray], speaker: str | int | None, transpose: Transpose, pad_seconds: float | None
+    ) -> Score:
+        """The first reading. With no `pad_seconds`, the silence around the recording is the convention's."""
+        number, hop = self.info.speaker_number(speaker), self.audio.hop
+        target, pad_seconds = (
+            self.info.speakers[number],
+            self.convention.pad_seconds if pad_seconds is None else pad_seconds,
+        )
         silence = np.zeros(int(pad_seconds * self.audio.sample_rate), np.float32)
 
         def padded() -> Iterator[np.ndarray]:
@@ -96,85 +146,93 @@ class Converter:
         gain, f0_hz = self.convention.converting_gain(curves), self.convention.fill_gaps(curves.f0_hz)
         content_of = self._content_reader(target, gain)
         loudness = smooth_rms(curves.loudness, self.info.config.model.loudness_frames) * gain
-        if tuning.predict_pitch:
-            f0_hz = self._predict_pitch(
-                pieces(), content_of, self._performance(f0_hz, curves, loudness, target), number
+        voiced = curves.f0_hz > 0
+        if self.tuning.predict_pitch:
+            given, sung_hz = self.performance(f0_hz, voiced, loudness, target), f0_hz[voiced]
+            f0_hz = np.concatenate(
+                [
+                    chunk.trim(self.intonation(content_of(chunk), given[:, chunk.frames(hop)], sung_hz, number))
+                    for chunk in pieces()
+                ]
             )
         semitones = _semitones(transpose, f0_hz, curves, target)
-        performance = self._performance(f0_hz * 2 ** (semitones / 12), curves, loudness, target)
-        wanted_rms = tuning.gate.apply(curves.rms, self.audio.frame_rate) if tuning.gate else curves.rms
+        performance = self.performance(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
+        samples = curves.samples - 2 * len(silence)
+        return Score(pieces, content_of, performance, curves.rms, number, gain, semitones, samples, len(silence))
 
-        def render(chunk: Chunk) -> Chunk:
-            if wanted_rms[chunk.frames(hop)].max() <= SILENT_RMS:
-                return chunk._replace(samples=np.zeros_like(chunk.samples))
-            return self._synthesise(content_of(chunk), chunk, performance[:, chunk.frames(hop)], number, seed)
+    def blender(self, target: Speaker) -> Callable[[np.ndarray], np.ndarray]:
+        """What moves `[frames, width]` of content towards the speaker's clusters, if there are any."""
+        if not (clusters := self.tuning.clusters):
+            return lambda content: content
+        centres = clusters.of(target.name, self.encoder.width, self.encoder.fingerprint)
+        return lambda content: blend(content, centres, self.tuning.cluster_ratio)
 
-        def levelled(chunk: Chunk) -> np.ndarray:
-            level = follow_level if tuning.follow_level else keep_silences
-            done = limit_peaks(level(chunk.samples / np.float32(gain), wanted_rms[chunk.frames(hop)], hop), hop)
-            return chunk.trim(done.reshape(-1, hop)).flatten()
-
-        samples, made = curves.samples - 2 * len(silence), join(map(render, pieces()), hop, self.fade_frames)
-        blocks = map(levelled, chunks(made, hop, _LEVELLED_FRAMES, LEVEL_REACH))
-        return Conversion(_cut(blocks, len(silence), samples), samples, semitones)
-
-    def _content_reader(self, target: Speaker, gain: float) -> Callable[[Chunk], Tensor]:
-        """From a chunk to its content, `[1, width, frames]`."""
-        clusters, ratio = self.tuning.clusters, self.tuning.cluster_ratio
-        centres = clusters.of(target.name, self.encoder.width, self.encoder.fingerprint) if clusters else None
-        content_of = ContentReader(self.info.config, self.encoder)
-
-        def read(chunk: Chunk) -> Tensor:
-            content, frames = content_of(chunk.samples * np.float32(gain)), len(chunk.samples) // self.audio.hop
-            if centres is not None:
-                content = blend(content, centres, ratio)
-            return self._batched(self.convention.content_at(content, np.arange(frames), frames).T)
-
-        return read
-
-    def _performance(self, f0_hz: np.ndarray, curves: Curves, loudness: np.ndarray, target: Speaker) -> np.ndarray:
+    def performance(self, f0_hz: np.ndarray, voiced: np.ndarray, loudness: np.ndarray, target: Speaker) -> np.ndarray:
         """The fields of `Controls`, `[5, frames]`."""
         f0_hz = np.minimum(f0_hz, 0.45 * self.audio.sample_rate)
         phase = frame_phase(f0_hz, self.info.config.phase_rate)
         register_hz = self.convention.register(f0_hz, target.low_hz, target.high_hz)
-        return np.stack([f0_hz, phase, register_hz, curves.f0_hz > 0, loudness], dtype=np.float32)
+        return np.stack([f0_hz, phase, register_hz, voiced, loudness], dtype=np.float32)
 
-    def _predict_pitch(
-        self, pieces: Iterable[Chunk], content_of: Callable[[Chunk], Tensor], performance: np.ndarray, speaker: int
+    def intonation(self, content: np.ndarray, performance: np.ndarray, sung_hz: np.ndarray, speaker: int) -> np.ndarray:
+        """The speaker's own pitch for some frames. They are centred on all of `sung_hz`, so that pieces agree."""
+        controls, heights = (
+            Controls(*map(self._batched, performance)),
+            pitch_predictor.to_height(self._batched(sung_hz)),
+        )
+        with torch.inference_mode():
+            predicted = self.generator.predict_pitch(
+                self._batched(content),
+                controls,
+                pitch_predictor.to_height(controls.f0_hz) - heights.float().sum() / max(1, len(sung_hz)),
+                self.generator.speaker(self._batched(np.array(speaker, np.int64))),
+                torch.ones_like(controls.rms).unsqueeze(1),
+            )
+        return pitch_predictor.to_hz(predicted)[0].clamp(min=1).cpu().numpy()
+
+    def noises(self, seed: int, first: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
+        """The latent's, scaled, and the source's. Each is `[frames, values]`."""
+        latent, scale = self.info.config.model.latent, self.tuning.noise_scale
+        noise = _noise(seed, first, frames, latent + self.audio.hop)
+        return noise[:, :latent] * np.float32(self.info.config.infer.noise_scale if scale is None else scale), noise[
+            :, latent:
+        ]
+
+    def render(
+        self, content: np.ndarray, performance: np.ndarray, first: int, decoded: slice, speaker: int, seed: int
     ) -> np.ndarray:
-        """The contour is centred over the whole recording, so that chunks agree on it."""
-        whole, predicted = Controls(*map(self._batched, performance)), []
-        contour = pitch_predictor.contour(whole.f0_hz, whole.voiced)
-        for chunk in pieces:
-            frames = self._batched(np.r_[chunk.frames(self.audio.hop)])
-            with torch.inference_mode():
-                heights = self.generator.predict_pitch(
-                    content_of(chunk),
-                    whole.crop(frames),
-                    contour.gather(1, frames),
-                    self.generator.speaker(self._batched(np.array(speaker, np.int64))),
-                    torch.ones_like(frames, dtype=torch.float32).unsqueeze(1),
-                )
-            predicted.append(chunk.trim(pitch_predictor.to_hz(heights)[0].clamp(min=1).cpu().numpy()))
-        return np.concatenate(predicted)
-
-    def _synthesise(self, content: Tensor, chunk: Chunk, performance: np.ndarray, speaker: int, seed: int) -> Chunk:
-        """A decoder with stages is most of the work, so it gets only the context that it can hear."""
-        config, scale, first = self.info.config, self.tuning.noise_scale, chunk.first
-        reach = reach_in_frames(self.generator.decoder) or self.context_frames
-        decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
-        noise = _noise(seed, first, performance.shape[1], config.model.latent + self.audio.hop)
-        latent_noise, source_noise = np.split(noise, [config.model.latent], 1)
+        """The samples of the `decoded` frames of `content`, `[width, frames]`, which begins at frame `first`."""
+        latent_noise, source_noise = self.noises(seed, first, performance.shape[1])
         with torch.inference_mode():
             made = self.generator(
-                content,
+                self._batched(content),
                 Controls(*map(self._batched, performance)),
                 self._batched(np.array(speaker, np.int64)),
-                self._batched(latent_noise.T) * (config.infer.noise_scale if scale is None else scale),
+                self._batched(latent_noise.T),
                 self._batched(source_noise[decoded].flatten()),
                 decoded,
             )
-        return chunk._replace(samples=made[0].cpu().numpy(), first=first + decoded.start)
+        return made[0].cpu().numpy()
+
+    def _content_reader(self, target: Speaker, gain: float) -> Callable[[Chunk], np.ndarray]:
+        """From a chunk to its content, `[width, frames]`."""
+        blended, content_of = self.blender(target), ContentReader(self.info.config, self.encoder)
+
+        def read(chunk: Chunk) -> np.ndarray:
+            content, frames = (
+                blended(content_of(chunk.samples * np.float32(gain))),
+                len(chunk.samples) // self.audio.hop,
+            )
+            return self.convention.content_at(content, np.arange(frames), frames).T
+
+        return read
+
+    def _synthesise(self, content: np.ndarray, chunk: Chunk, performance: np.ndarray, speaker: int, seed: int) -> Chunk:
+        """A decoder with stages is most of the work, so it gets only the context that it can hear."""
+        first, reach = chunk.first, reach_in_frames(self.generator.decoder) or self.context_frames
+        decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
+        made = self.render(content, performance, first, decoded, speaker, seed)
+        return chunk._replace(samples=made, first=first + decoded.start)
 
     def _batched(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).unsqueeze(0).to(self.device)

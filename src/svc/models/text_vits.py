@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 import torch
 from torch import Tensor
@@ -61,6 +61,12 @@ class TextVits(Vits):
         def noise(*shape: int) -> Tensor:
             return torch.randn(shape, generator=random).to(ids.device)
 
+        return self.speak_with(ids, speaker_number, hop, delivery, noise)
+
+    def speak_with(
+        self, ids: Tensor, speaker_number: Tensor, hop: int, delivery: Delivery, noise: Callable[..., Tensor]
+    ) -> Spoken:
+        """`noise` gives standard normal values in the shape of its arguments."""
         speaker = self.speaker(speaker_number)
         reading = self.prior.read(ids, speaker, delivery.speed, delivery.duration_noise * noise(1, 2, ids.shape[1]))
         drawn = reading.prior.sample(delivery.noise_scale * noise(*reading.prior.mean.shape))

@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Cluster the content features of each speaker's recordings."""
     from svc import runtime
-    from svc.cli.models import default_model, open_model, stored_at
+    from svc.api.models import default_model, open_model, stored_at
     from svc.compat.so_vits import checkpoints, config_json, kmeans, project
     from svc.config import apply_settings
     from svc.data.corpus import PLAIN_FOLDERS, find_corpus

@@ -25,9 +25,15 @@ def pitch_height(f0_hz: Tensor) -> Tensor:
 def controls_from(height: Tensor, voicing: Tensor, level: Tensor, frame_rate: float) -> Controls:
     """The reverse of `conditioning`, for a sentence's predicted curves. Each is `[batch, frames]`."""
     f0_hz = (220 * 2 ** (height / 2)).clamp(40, 1500)
-    advance = torch.frac(f0_hz / frame_rate)
+    advance = _fraction(f0_hz / frame_rate)
+    if torch.jit.is_tracing():  # torch sums in float64 of its own accord, but onnxruntime does not
+        advance = advance.double()
     rms = (WORKING_RMS * torch.exp(2 * level - 1)).clamp(max=1)
-    return Controls(f0_hz, torch.frac(advance.cumsum(1) - advance), f0_hz, (voicing > 0).float(), rms)
+    return Controls(f0_hz, _fraction(advance.cumsum(1) - advance).float(), f0_hz, (voicing > 0).float(), rms)
+
+
+def _fraction(x: Tensor) -> Tensor:
+    return x - x.floor()
 
 
 def conditioning(controls: Controls, speaker: Tensor) -> Tensor:

@@ -9,12 +9,13 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from svc.dsp.exact import full_precision
 from svc.models.alignment import alignment_matrix
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning, controls_from
 from svc.models.layers.convnext import ConvNeXt
-from svc.models.priors.text import LONGEST_TOKEN_FRAMES, Expectation, Reading, Script, TextPrior
+from svc.models.priors.text import LONGEST_TOKEN_FRAMES, Expectation, Reading, Script, TextPrior, as_length
 from svc.models.types import Controls, Gaussian
 
 _PLACE_CHANNELS = 5
@@ -69,7 +70,7 @@ class AlignedPrior(TextPrior):
         hidden = self._encode(ids, speaker, mask)
         log_frames = self._log_durations(hidden, speaker, mask) + _DURATION_SPREAD * noise[:, 0]
         ends = (log_frames.exp() / speed).nan_to_num().clamp(max=LONGEST_TOKEN_FRAMES).cumsum(1).round().clamp(min=1)
-        durations, frames = ends.diff(prepend=ends.new_zeros(1, 1)), int(ends[0, -1])
+        durations, frames = ends - F.pad(ends, (1, 0))[:, :-1], as_length(ends[0, -1])
         placed, mask = self._over_frames(hidden, durations, frames), noise.new_ones(1, 1, frames)
         height, voicing, level = self.contours(placed, speaker, mask).float().unbind(1)
         controls = controls_from(height, voicing, level, self.frame_rate)

@@ -28,5 +28,5 @@ class ConvNeXtPrior(nn.Module):
 
     def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
         """`content` is `[batch, width, frames]`."""
-        content = self.dropout(F.layer_norm(content.transpose(1, 2), content.shape[1:2])).transpose(1, 2)
+        content = self.dropout(F.layer_norm(content.transpose(1, 2), (self.network.input.in_features,))).transpose(1, 2)
         return Gaussian(*self.network(content, conditioning(controls, speaker), mask).float().chunk(2, 1))

@@ -9,7 +9,7 @@ from svc.dsp.exact import full_precision
 from svc.models.alignment import alignment_matrix, search_alignment
 from svc.models.durations import DurationPosterior, StochasticDurations
 from svc.models.layers.attention import TransformerLayer
-from svc.models.priors.text import LONGEST_TOKEN_FRAMES, Expectation, Reading, Script, TextPrior
+from svc.models.priors.text import LONGEST_TOKEN_FRAMES, Expectation, Reading, Script, TextPrior, as_length
 from svc.models.types import Controls, Gaussian
 
 
@@ -58,7 +58,7 @@ class SearchedPrior(TextPrior):
         hidden, tokens = self(ids, mask)
         durations = torch.ceil(self.durations(hidden, speaker, mask, noise) / speed)
         durations = durations.nan_to_num().clamp(1, LONGEST_TOKEN_FRAMES)
-        frames = int(durations.sum())
+        frames = as_length(durations.sum())
         unused = noise.new_zeros(1, frames)  # the pitch and the loudness are in the latent
         return Reading(_spread(tokens, durations, frames), durations, Controls(*[unused] * len(Controls._fields)))
 

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from svc.models.types import Controls, Gaussian
 
 LONGEST_TOKEN_FRAMES = 1000  # an untrained duration predictor can ask for hours
+
+
+def as_length(frames: Tensor) -> Any:
+    """An int, except in an export, whose graph would then keep that one length."""
+    return frames.long() if torch.jit.is_tracing() else int(frames)
 
 
 class Script(NamedTuple):

@@ -1,0 +1,111 @@
+"""Writes any model as a voice to hand out."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple, Sequence
+
+from torch import Tensor
+
+from svc.api.models import default_model, generator_file, open_model, stored_at
+from svc.compat.piper.card import card_text
+from svc.compat.so_vits import checkpoints
+from svc.errors import UserError
+from svc.files import atomic, check_place, write_text
+from svc.inference.exporting import onnx_file
+from svc.inference.exporting.agreement import Disagreement, check
+from svc.inference.exporting.graphs import graph_of
+from svc.voice import TRAINING_ONLY, ImportedModel, Model, ModelFile, first_not_finite, write_model_file
+
+
+class Export(NamedTuple):
+    files: list[Path]
+    difference: float  # from the model, as docs/export.md defines it
+    notes: Sequence[str]
+
+
+def export(
+    model: str | os.PathLike[str] | None,
+    output: str | os.PathLike[str],
+    *,
+    config: str | os.PathLike[str] | None = None,
+    float16: bool = False,
+    trainable: bool = False,
+) -> Export:
+    """`output` ends in .safetensors or .onnx. It appears only once it has been checked against `model`."""
+    target, settings = Path(output), Path(config) if config else None
+    _check_request(target, trainable)
+    source = Path(model) if model else default_model(settings)
+    foreign = generator_file(source)
+    opened = checkpoints.open_start(foreign, None, settings) if foreign and trainable else open_model(source, settings)
+    if target.exists() and target.samefile(opened.path):
+        raise UserError(f"{target} is the model itself, and would be overwritten. Choose another -o.")
+    if (there := stored_at(target)) and there.training:
+        raise UserError(f"{target} is a run's checkpoint, and would be overwritten. Choose another -o.")
+    try:
+        return (
+            _to_onnx(opened, target, float16)
+            if target.suffix == ".onnx"
+            else _to_ours(opened, target, float16, trainable)
+        )
+    except Disagreement as error:
+        advice = "Leave out --float16" if float16 else "Export to .safetensors, and please report this"
+        raise UserError(f"{target} was not written: {error}. {advice}.") from None
+
+
+def _check_request(target: Path, trainable: bool) -> None:
+    if target.suffix not in (".safetensors", ".onnx"):
+        raise UserError(f"Cannot write {target}: end the name with .safetensors or .onnx.")
+    if target.suffix == ".onnx":
+        if trainable:
+            raise UserError(f"{target} cannot hold what --trainable keeps. End the name with .safetensors.")
+        onnx_file.require_extra()
+    check_place(target)
+
+
+def _stored(tensors: dict[str, Tensor], float16: bool, without: tuple[str, ...] = ()) -> dict[str, Tensor]:
+    kept = {name: x.half() if float16 else x.float() for name, x in tensors.items() if not name.startswith(without)}
+    if float16 and (name := first_not_finite(kept)):
+        raise Disagreement(f"{name} is too large for float16")
+    return kept
+
+
+def _to_ours(opened: Model, target: Path, float16: bool, trainable: bool) -> Export:
+    original, differences = graph_of(opened.voice()), [0.0]
+    groups = {"generator": _stored(opened.tensors("generator"), float16, () if trainable else TRAINING_ONLY)}
+    if trainable:
+        groups["discriminator"] = _stored(opened.tensors("discriminator"), float16)
+
+    def verify(written: Path) -> None:
+        stored = ModelFile(written)
+        stored.verify()
+        if opened.info.speakers:  # base weights have no voice to hear
+            differences.append(check(original, graph_of(stored.voice()).run, float16))
+
+    write_model_file(target, opened.info, groups, verify=verify)
+    lacking = ["There are no discriminators to keep."] if trainable and not groups["discriminator"] else []
+    return Export([target], differences[-1], [*opened.notes, *lacking, *_encoder_note(opened)])
+
+
+def _to_onnx(opened: Model, target: Path, float16: bool) -> Export:
+    info, notes, card = opened.info, list(opened.notes), Path(f"{target}.json")
+    info.speaker_number(0)  # refuses base weights
+    original, weights = graph_of(opened.voice()), _stored(opened.tensors("generator"), float16, TRAINING_ONLY)
+    if info.config.reads_text:
+        check_place(card)
+    data = onnx_file.serialised(ImportedModel(opened.path, info, {"generator": weights}).voice(), weights)
+    difference = check(original, onnx_file.repeatable(data), float16)
+    with atomic(target) as partial:
+        partial.write_bytes(data)
+        onnx_file.open_onnx(partial).voice()
+        if info.config.reads_text:
+            write_text(card, card_text(info, target.stem))
+    return Export([target, card] if info.config.reads_text else [target], difference, notes + _encoder_note(opened))
+
+
+def _encoder_note(opened: Model) -> list[str]:
+    encoder = opened.info.config.content.encoder
+    if opened.info.config.reads_text or not Path(encoder).is_absolute():
+        return []
+    return [f"The voice needs the content encoder in {encoder}. On another machine, give its folder with --encoder."]

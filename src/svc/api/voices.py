@@ -1,0 +1,168 @@
+"""A voice that is ready to convert, speak or stream."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from svc import runtime
+from svc.api import arguments
+from svc.api.models import open_model
+from svc.data.mixdown import plan_mixdown
+from svc.errors import UserError
+from svc.inference.convert import Converter, Transpose
+from svc.inference.exporting.inputs import graph_inputs
+from svc.inference.live.stream import LiveTranspose, Stream
+from svc.inference.live.timing import Timing
+from svc.inference.speak import Narrator
+from svc.inference.tuning import Tuning
+from svc.text.symbols import named
+from svc.voice import Model
+
+_BLOCK_SAMPLES = 1 << 16
+
+
+class Audio(NamedTuple):
+    """In the order that `soundfile` reads and writes."""
+
+    samples: np.ndarray  # mono float32
+    sample_rate: int
+
+
+def load_voice(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    precision: str | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    compile: bool = False,
+) -> LoadedVoice:
+    """`model` is whatever `svc infer -m` takes, and the rest are as its options."""
+    runtime.choose_device(device)  # before a download
+    opened = open_model(Path(model) if model else None, Path(config) if config else None)
+    return LoadedVoice(opened, device, precision, os.fspath(encoder) if encoder else None, compile)
+
+
+class LoadedVoice:
+    """Its networks are built on first use, and kept. `notes` are what a user should know about the file."""
+
+    def __init__(self, model: Model, device: str, precision: str | None, encoder: str | None, compile: bool) -> None:
+        self.path, self.info, self.notes = model.path, model.info, list(model.notes)
+        self.speakers: list[str] = [speaker.name for speaker in self.info.speakers]
+        self.sample_rate: int = self.info.config.audio.sample_rate
+        self.reads_text: bool = self.info.config.reads_text
+        self._device, self._encoder, self._compile = runtime.choose_device(device), encoder, compile
+        precision = arguments.one_of(
+            "precision", precision or ("32" if self.reads_text else "auto"), runtime.PRECISIONS
+        )
+        self._precision = runtime.choose_precision(precision, self._device)
+        self._engine: Model | Converter | Narrator = model  # which may hold a whole checkpoint, and so is let go
+
+    def convert(
+        self,
+        samples: np.ndarray,
+        sample_rate: int,
+        *,
+        speaker: str | int | None = None,
+        transpose: Transpose = 0,
+        seed: int = 0,
+        tuning: Tuning | None = None,
+    ) -> Audio:
+        """`samples` is `[samples]` or `[samples, channels]`. The result lasts as long, at the voice's rate."""
+        source, options = (
+            self._source(samples, sample_rate),
+            (speaker, arguments.transpose(transpose), arguments.seed(seed)),
+        )
+        return Audio(np.concatenate(list(self.converter(tuning).convert(source, *options).blocks)), self.sample_rate)
+
+    def stream(
+        self,
+        sample_rate: int | None = None,
+        *,
+        speaker: str | int | None = None,
+        transpose: LiveTranspose = 0,
+        seed: int = 0,
+        tuning: Tuning | None = None,
+        timing: Timing | None = None,
+    ) -> Stream:
+        """It takes and gives `sample_rate`, by default the voice's. A voice can have several streams."""
+        rate, number = arguments.sample_rate(sample_rate or self.sample_rate), self.info.speaker_number(speaker)
+        arguments.transpose(transpose)
+        return Stream(self.converter(tuning), rate, number, transpose, arguments.seed(seed), timing)
+
+    def speak(
+        self,
+        text: str,
+        *,
+        speaker: str | int | None = None,
+        speed: float = 1,
+        seed: int = 0,
+        noise_scale: float | None = None,
+        duration_noise: float | None = None,
+        sentence_pause: float | None = None,
+        language: str | None = None,
+        normalize: bool = False,
+    ) -> Audio:
+        """None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
+        arguments.within(speed=(speed, 0.1, 10), noise_scale=(noise_scale, 0, 10))
+        arguments.within(duration_noise=(duration_noise, 0, 2), sentence_pause=(sentence_pause, 0, 60))
+        narrator, number = self.narrator(), self.info.speaker_number(speaker)
+        passage, delivery = narrator.read(text, language), narrator.delivery(speed, noise_scale, duration_noise)
+        if passage.lacking:
+            warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
+        sentences = narrator.speak(passage, number, delivery, arguments.seed(seed), sentence_pause, normalize)
+        return Audio(np.concatenate(list(sentences)), self.sample_rate)
+
+    def onnx_inputs(
+        self,
+        samples: np.ndarray,
+        sample_rate: int,
+        *,
+        speaker: str | int | None = None,
+        transpose: Transpose = 0,
+        seed: int = 0,
+    ) -> dict[str, np.ndarray]:
+        """What this voice's ONNX graph takes, to convert a recording in one piece."""
+        source = self._source(samples, sample_rate)
+        return graph_inputs(self.converter(), source, speaker, arguments.transpose(transpose), arguments.seed(seed))
+
+    def require_converting(self, what: object = "audio") -> None:
+        if self.reads_text:
+            raise UserError(f"{self.path} reads text, and cannot convert {what}. Use svc infer --text or --text-file.")
+
+    def require_speaking(self) -> None:
+        if not self.reads_text:
+            raise UserError(
+                f"{self.path} converts recordings, and cannot read text. Give it a recording, or use a voice that "
+                "was trained with -c tts, or one of Piper's, as in -m en_US-ljspeech-medium."
+            )
+
+    def converter(self, tuning: Tuning | None = None, chunk_seconds: float = 10.0) -> Converter:
+        """For a recording too long to hold: it reads and gives blocks."""
+        self.require_converting()
+        if isinstance(self._engine, Model):
+            settings = self._encoder, chunk_seconds, tuning, self._precision, self._compile
+            self._engine = Converter(self._engine.voice(), self._device, *settings)
+        assert isinstance(self._engine, Converter)
+        return self._engine.retuned(tuning, chunk_seconds)
+
+    def narrator(self) -> Narrator:
+        """For a text too long to wait for: it gives a sentence at a time."""
+        self.require_speaking()
+        if isinstance(self._engine, Model):
+            self._engine = Narrator(self._engine.voice(), self._device, self._precision, self._compile)
+        assert isinstance(self._engine, Narrator)
+        return self._engine
+
+    def _source(self, samples: np.ndarray, sample_rate: int) -> list[np.ndarray]:
+        """Mixed down and resampled as a file would be."""
+        channels, rate = arguments.channels(samples), arguments.sample_rate(sample_rate)
+        mono, length = plan_mixdown([channels])(channels), max(1, round(len(channels) * self.sample_rate / rate))
+        mono = mono if rate == self.sample_rate else soxr.resample(mono, rate, self.sample_rate)[:length]
+        return np.split(np.pad(mono, (0, length - len(mono))), range(_BLOCK_SAMPLES, length, _BLOCK_SAMPLES))

@@ -1,0 +1,189 @@
+"""`svc vc`"""
+
+from __future__ import annotations
+
+import gc
+import os
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from svc import limits
+from svc.cli import converting
+from svc.cli.boundary import import_torch
+from svc.cli.options import Number, model_option, precision_option, so_vits_config_option, tracker_option
+from svc.inference.live.timing import Timing
+
+if TYPE_CHECKING:
+    from svc.inference.live.pace import Paced
+
+_SECONDS, _USUAL = Number(0, 5), Timing()
+
+
+def _seconds(*names: str, default: float | None, help: str) -> Any:
+    return click.option(*names, type=_SECONDS, default=default, show_default=True, metavar="SECONDS", help=help)
+
+
+@click.command("vc", short_help="Convert live: microphone to speakers, or through a pipe.")
+@model_option
+@converting.speaker_option
+@click.option(
+    "-t",
+    "--transpose",
+    default="0",
+    callback=converting.parse_transpose,
+    metavar="SEMITONES|auto",
+    help="auto moves speech to the voice's own pitch.",
+)
+@click.option("-l", "--list-devices", is_flag=True, help="List the sound devices, and exit.")
+@click.option("-i", "--input-device", metavar="NUMBER|NAME", help="[default: the system's]")
+@click.option("-o", "--output-device", metavar="NUMBER|NAME", help="[default: the system's]")
+@click.option(
+    "--pipe/--no-pipe",
+    default=None,
+    help="Raw PCM from standard input to standard output.  [default: if both are piped]",
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(limits.LOWEST_SAMPLE_RATE, limits.HIGHEST_SAMPLE_RATE),
+    metavar="HZ",
+    help="[default: the output device's; in a pipe, the voice's]",
+)
+@click.option(
+    "--format", "encoding", type=click.Choice(["s16le", "s32le", "f32le"]), help="Of a pipe.  [default: s16le]"
+)
+@click.option("--channels", type=click.IntRange(1, 64), metavar="N", help="Of a pipe.  [default: 1]")
+@click.option("--catch-up", is_flag=True, help="In a pipe from a recorder, drop what piled up while the voice loaded.")
+@_seconds("-b", "--block-seconds", default=_USUAL.block_seconds, help="Longer takes less computing.")
+@_seconds(
+    "-aa",
+    "--additional-infer-after-seconds",
+    "ahead_seconds",
+    default=_USUAL.ahead_seconds,
+    help="Look-ahead. Longer is clearer.",
+)
+@_seconds("--buffer-seconds", default=None, help="The time allowed for computing a block.  [default: a block]")
+@_seconds(
+    "-ab",
+    "--additional-infer-before-seconds",
+    "before_seconds",
+    default=_USUAL.before_seconds,
+    help="What the voice hears again before each block.",
+)
+@_seconds("-cr", "--crossfade-seconds", "fade_seconds", default=_USUAL.fade_seconds, help="Between blocks.")
+@click.option("-db", "--db-thresh", type=Number(-200, 0), help="Mute what is quieter than this, in dB from full scale.")
+@click.option("-ch", "--chunk-seconds", type=Number(0, 60), default=0.1, help="The span that -db judges at a time.")
+@click.option("-po", "--passthrough-original", is_flag=True, help="Play the input itself, to judge the latency.")
+@converting.finer_options
+@tracker_option
+@precision_option
+@so_vits_config_option
+@click.option("-p", "--pad-seconds", type=Number(0), hidden=True)
+@click.option("-v", "--version", type=click.IntRange(1, 2), hidden=True)
+def command(
+    list_devices: bool,
+    input_device: str | None,
+    output_device: str | None,
+    pipe: bool | None,
+    rate: int | None,
+    encoding: str | None,
+    channels: int | None,
+    catch_up: bool,
+    **options: Any,
+) -> None:
+    """Sing or speak into the microphone, and hear the voice. Wear headphones. Ctrl-C stops.
+
+    \b
+      svc vc -m voice.safetensors
+      sox song.wav -t raw -r 44100 -c 1 -e signed -b 16 - | svc vc --pipe > result.raw
+    """
+    from svc.inference.live import devices
+    from svc.inference.live.pipe import run_pipe
+
+    if list_devices:
+        return click.echo(devices.listing())
+    names_device = input_device is not None or output_device is not None
+    if pipe is None:
+        pipe = not names_device and _is_piped(sys.stdin) and _is_piped(sys.stdout)
+    if pipe and (names_device or sys.stdout.isatty()):
+        raise click.UsageError("--pipe writes raw sound to standard output. Redirect that, and leave out -i and -o.")
+    if not pipe and (encoding or channels or catch_up):
+        raise click.UsageError("--format, --channels and --catch-up are for --pipe. Add it, or leave them out.")
+    paced = None
+    with suppress(KeyboardInterrupt):
+        if pipe:
+            paced, encoding, channels = _start(rate, **options), encoding or "s16le", channels or 1
+            _announce(paced, f"{encoding} in {channels} channel{'s' * (channels > 1)} from standard input")
+            run_pipe(paced, sys.stdin.buffer, sys.stdout.buffer, encoding, channels, catch_up)
+        else:
+            route = devices.find_route(input_device, output_device, rate)
+            paced = ready = _start(route.sample_rate, **options)
+            where = f"from {route.source['name']} to {route.sink['name']}"
+            devices.run_devices(paced, route, lambda seconds: _announce(ready, where, seconds))
+    if paced:
+        _say(paced.summary())
+
+
+def _is_piped(stream: Any) -> bool:
+    try:
+        mode = os.fstat(stream.fileno()).st_mode
+    except (OSError, ValueError, AttributeError):
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+def _say(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def _start(
+    rate: int | None,
+    model: Path | None,
+    config: Path | None,
+    speaker: str | None,
+    transpose: Any,
+    seed: int,
+    encoder: str | None,
+    accelerator: str,
+    precision: str | None,
+    buffer_seconds: float | None,
+    passthrough_original: bool,
+    pad_seconds: float | None,
+    version: int | None,
+    **finer: Any,
+) -> Paced:
+    timing = Timing(**{name: finer.pop(name) for name in vars(_USUAL)})
+    if pad_seconds is not None or version is not None:
+        _say("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
+    import_torch()
+
+    from svc import runtime
+    from svc.api.voices import load_voice
+    from svc.inference.live.pace import Paced
+
+    voice = load_voice(model, config=config, device=accelerator, precision=precision, encoder=encoder)
+    voice.require_converting("live sound")
+    number = converting.chosen_speaker(voice, speaker)
+    tuning = converting.tuning_of(voice.info, absolute_thresh=finer["db_thresh"] is not None, **finer)
+    for note in voice.notes:
+        _say(note)
+    runtime.keep_freed_memory()
+    stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
+    paced = Paced(
+        stream, stream.block_seconds if buffer_seconds is None else buffer_seconds, _say, passthrough_original
+    )
+    gc.freeze()  # a full collection would take longer than a block
+    return paced
+
+
+def _announce(paced: Paced, what: str, device_seconds: float = 0) -> None:
+    stream = paced.stream
+    parts = {"a block": stream.block_seconds, "look-ahead": stream.ahead_seconds, "computing": paced.buffer_seconds}
+    parts.update({"the devices": device_seconds} if device_seconds else {})
+    listed = ", ".join(f"{1000 * seconds:.0f} for {name}" for name, seconds in parts.items())
+    _say(f"Converting {what}, at {paced.sample_rate} Hz. Ctrl-C stops.")
+    _say(f"Latency: {1000 * sum(parts.values()):.0f} ms ({listed}).")

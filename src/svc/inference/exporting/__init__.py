@@ -1,0 +1,1 @@
+"""Voices as ONNX graphs, and the check that any export must pass."""

@@ -1,0 +1,1 @@
+"""Converting sound as it arrives."""

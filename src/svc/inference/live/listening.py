@@ -1,0 +1,96 @@
+"""What a stream has heard: pitch, level and content, over a window that moves on a block at a time.
+
+A window is the frames before a block, the block, and its look-ahead. The pitch of those before is no longer revised.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from svc.dsp.level import WORKING_RMS, levelling_gain, smooth_rms
+from svc.dsp.resample import Resampler
+from svc.features import analysis, encoder
+from svc.features.live_encoder import LiveEncoder
+from svc.inference.convert import Converter
+from svc.inference.live.timing import Frames
+
+_TRACKED_SECONDS = 0.7  # before a block, for the pitch tracker
+_MEMORY_SECONDS = 20.0  # of sound, over which the level, the usual pitch and the average content are taken
+_MOST_GAIN = 16.0  # until the voice is heard, the room's noise must not be taken for it
+_SOUNDING_RMS = WORKING_RMS / 10
+_REVISED_SECONDS = float(os.environ.get("REV", 0))
+_PRIOR = float(os.environ.get("PRIOR", 0))
+
+
+class Heard(NamedTuple):
+    """Each curve has a value for every frame of the window."""
+
+    content: np.ndarray  # [frames, width]
+    f0_hz: np.ndarray  # with its gaps filled
+    voiced: np.ndarray
+    rms: np.ndarray
+    loudness: np.ndarray  # as the networks are given it
+    gain: float  # to the level at which they work
+    sung_hz: np.ndarray  # of the last seconds' voiced frames
+
+
+class Listening:
+    def __init__(self, converter: Converter, frames: Frames) -> None:
+        self.config, self.convention, self.frames = converter.info.config, converter.convention, frames
+        audio = self.audio = self.config.audio
+        self.window = frames.before + frames.block + frames.ahead
+        self._memory = round(_MEMORY_SECONDS * audio.frame_rate)
+        tracked = max(self.window, round(_TRACKED_SECONDS * audio.frame_rate) + frames.block + frames.ahead)
+        self._samples, self._heard_frames = np.zeros(tracked * audio.hop, np.float32), 0
+        self._f0_hz, self._voiced = np.zeros(frames.before, np.float32), np.zeros(frames.before, bool)
+        self._levels, self._sung_hz = np.zeros(0, np.float32), np.zeros(0, np.float32)
+
+        self._narrow = Resampler(audio.sample_rate, encoder.SAMPLE_RATE)
+        open_frames = round((frames.ahead / audio.frame_rate + _REVISED_SECONDS) * encoder.FRAME_RATE)
+        self._encoder = LiveEncoder(converter.encoder, open_frames, self.convention.standardises)
+        self._content, self._first_content = np.zeros((0, converter.encoder.width), np.float32), 0
+        self._content_sum, self._content_weight = np.zeros(converter.encoder.width), 1e-6
+        if _PRIOR:
+            self._content_sum, self._content_weight = np.load(os.environ["MEAN"]) * _PRIOR, _PRIOR
+
+    def __call__(self, samples: np.ndarray) -> Heard:
+        """Takes a block's samples, and the first time its look-ahead as well."""
+        frames, window, new = self.frames, self.window, len(samples) // self.audio.hop
+        self._samples = np.concatenate([self._samples[len(samples) :], samples])
+        self._heard_frames += new
+        curves = self.convention.measure([self._samples])
+        rms, coming = curves.rms[-window:], curves.f0_hz[frames.before - window :]
+
+        level_gain = min(_MOST_GAIN, levelling_gain(np.r_[self._levels, rms[frames.before :]]))
+        sounding = rms * level_gain > _SOUNDING_RMS
+        block = slice(frames.before, frames.before + frames.block)
+        self._levels = np.r_[self._levels, rms[block][rms[block] * level_gain > _SOUNDING_RMS / 3]][-self._memory :]
+        gain = level_gain if self.convention.standardises else 1.0
+
+        f0_hz = np.r_[self._f0_hz, self.convention.fill_gaps(np.r_[self._f0_hz[-1], coming])[1:]]
+        voiced = np.r_[self._voiced, coming > 0]
+        self._f0_hz, self._voiced = (curve[frames.block : block.stop] for curve in (f0_hz, voiced))
+        self._sung_hz = np.r_[self._sung_hz, f0_hz[block][(voiced & sounding)[block]]][-self._memory :]
+
+        loudness = smooth_rms(curves.loudness, self.config.model.loudness_frames)[-window:] * gain
+        content = self._read(samples, sounding[-new:].any(), np.minimum(1, (rms * level_gain / _SOUNDING_RMS) ** 2))
+        return Heard(content, f0_hz, voiced, rms, loudness, gain, self._sung_hz)
+
+    def _read(self, samples: np.ndarray, sounding: bool, weights: np.ndarray) -> np.ndarray:
+        """The window's content, less `content.centring` of its average so far, in which frames count by `weights`."""
+        first, newest = self._encoder(self._narrow(samples), sounding)
+        self._content = np.concatenate([self._content[: first - self._first_content], newest])
+        frames = self._heard_frames - self.window + np.arange(self.window)
+        rows = np.maximum(self.convention.content_rows(frames) - self._first_content, 0)
+        content = analysis.content_in(self._content, rows)
+        dropped = min(int(rows[0]), first - self._first_content)
+        self._content, self._first_content = self._content[dropped:], self._first_content + dropped
+
+        block = slice(self.frames.before, self.frames.before + self.frames.block)
+        kept = max(0, 1 - weights[block].sum() / self._memory)
+        self._content_sum = kept * self._content_sum + weights[block] @ content[block]
+        self._content_weight = kept * self._content_weight + weights[block].sum()
+        return content - (self.config.content.centring * self._content_sum / self._content_weight).astype(np.float32)
