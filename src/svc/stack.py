@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ContextManager
+import warnings
+from typing import Any, Callable, ContextManager
 
 import torch
 
@@ -54,6 +55,27 @@ def cpu_multiplies_as_fast_as_it_convolves() -> bool:
     """torch's matrix products use AVX-512 only on Intel's processors. Old torch cannot tell."""
     name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
     return "Intel" in name or (TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2")
+
+
+def has_int8_products(device_type: str) -> bool:
+    """Newer releases announce the end of quantised tensors, which these products are made with."""
+    is_there = hasattr(torch, "quantize_per_channel") and hasattr(torch.ops.quantized, "linear_dynamic")
+    return device_type == "cpu" and is_there and torch.backends.quantized.engine in ("x86", "fbgemm")
+
+
+def int8_product(weight: torch.Tensor, bias: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+    """A linear layer that rounds its weight and each input to 8 bits."""
+    scales, zeros = weight.abs().amax(1).double().clamp(min=1e-12) / 127, torch.zeros(len(weight), dtype=torch.int64)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        rounded = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
+        packed = torch.ops.quantized.linear_prepack(rounded, None)
+
+    def product(x: torch.Tensor) -> torch.Tensor:
+        peaks = x.abs().amax(1, keepdim=True).clamp_(min=1e-6)  # or one row's outlier would coarsen them all
+        return torch.addcmul(bias, torch.ops.quantized.linear_dynamic(x / peaks, packed, True), peaks)
+
+    return product
 
 
 def onnx_by_tracing() -> dict[str, Any]:

@@ -27,9 +27,9 @@ def test_resampling_in_pieces_equals_resampling_the_whole(rate, new_rate):
 @pytest.mark.parametrize("standardise", [False, True])
 def test_an_encoder_given_all_at_once_equals_the_plain_one(tmp_path, settings, standardise):
     save_encoder(tmp_path, **settings)
-    encoder, samples = ContentEncoder(str(tmp_path), 2), 0.002 * torch.randn(16000).numpy()
+    encoder, samples = ContentEncoder(str(tmp_path), 2), 0.002 * torch.randn(16000 if standardise else 16080).numpy()
     wanted = encoder(samples) if standardise else encoder.hidden_states(torch.from_numpy(samples)).numpy()
-    first, found = LiveEncoder(encoder, 5, standardise)(np.pad(samples, (0, 40 * standardise)), True)
+    first, found = LiveEncoder(encoder, 5, standardise, guesses=False)(np.pad(samples, (0, 40 * standardise)), True)
     assert first == 0 and found.shape == wanted.shape
     assert np.abs(found - wanted).max() < (0.02 if standardise else 1e-4)  # one counts its padding in the variance
 
@@ -37,7 +37,7 @@ def test_an_encoder_given_all_at_once_equals_the_plain_one(tmp_path, settings, s
 def test_settled_frames_are_what_later_ones_attend_to(tmp_path):
     """One layer's keys depend only on the 8 frames each way that give the position. So 8 open frames lose nothing."""
     model, waveform = save_encoder(tmp_path, **LARGE), torch.randn(24000)
-    live, checked = LiveEncoder(ContentEncoder(str(tmp_path), 1), 8, standardise=False), 0
+    live, checked = LiveEncoder(ContentEncoder(str(tmp_path), 1), 8, standardise=False, guesses=False), 0
     for start in range(0, 24000, 1500):
         first, found = live(waveform[start : start + 1500].numpy(), True)
         wanted = model(waveform[None, : start + 1500], output_hidden_states=True).hidden_states[1][0, first:]

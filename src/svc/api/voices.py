@@ -61,7 +61,7 @@ class LoadedVoice:
         precision = arguments.one_of(
             "precision", precision or ("32" if self.reads_text else "auto"), runtime.PRECISIONS
         )
-        self._precision = runtime.choose_precision(precision, self._device)
+        self._precision, self._int8 = runtime.choose_precision(precision, self._device), precision == "auto"
         self._engine: Model | Converter | Narrator = model  # which may hold a whole checkpoint, and so is let go
 
     def convert(
@@ -94,7 +94,7 @@ class LoadedVoice:
         """It takes and gives `sample_rate`, by default the voice's. A voice can have several streams."""
         rate, number = arguments.sample_rate(sample_rate or self.sample_rate), self.info.speaker_number(speaker)
         arguments.transpose(transpose)
-        return Stream(self.converter(tuning), rate, number, transpose, arguments.seed(seed), timing)
+        return Stream(self.converter(tuning), rate, number, transpose, arguments.seed(seed), timing, self._int8)
 
     def speak(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from functools import lru_cache
 from typing import Callable, Iterable, Iterator, Literal, NamedTuple, Union
 
 import numpy as np
@@ -255,8 +256,12 @@ def _noise(seed: int, first: int, frames: int, width: int) -> np.ndarray:
     """`[frames, width]` of normal noise that depends only on the seed and each frame's place."""
     size = _NOISE_BLOCK_FRAMES
     numbers = range(first // size, (first + frames - 1) // size + 1)
-    blocks = [np.random.default_rng([seed, number]).standard_normal((size, width), np.float32) for number in numbers]
-    return np.concatenate(blocks)[first % size :][:frames]
+    return np.concatenate([_noise_block(seed, number, width) for number in numbers])[first % size :][:frames]
+
+
+@lru_cache(maxsize=4)  # a stream reads each many times
+def _noise_block(seed: int, number: int, width: int) -> np.ndarray:
+    return np.random.default_rng([seed, number]).standard_normal((_NOISE_BLOCK_FRAMES, width), np.float32)
 
 
 def _cut(blocks: Iterable[np.ndarray], start: int, samples: int) -> Iterator[np.ndarray]:

@@ -5,11 +5,12 @@ A window is the frames before a block, the block, and its look-ahead. The pitch 
 
 from __future__ import annotations
 
-import os
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 
+from svc.data import synthetic
 from svc.dsp.level import WORKING_RMS, levelling_gain, smooth_rms
 from svc.dsp.resample import Resampler
 from svc.features import analysis, encoder
@@ -17,12 +18,12 @@ from svc.features.live_encoder import LiveEncoder
 from svc.inference.convert import Converter
 from svc.inference.live.timing import Frames
 
-_TRACKED_SECONDS = 0.7  # before a block, for the pitch tracker
+_TRACKED_SECONDS = 0.35  # before a block, for the pitch tracker
 _MEMORY_SECONDS = 20.0  # of sound, over which the level, the usual pitch and the average content are taken
 _MOST_GAIN = 16.0  # until the voice is heard, the room's noise must not be taken for it
 _SOUNDING_RMS = WORKING_RMS / 10
-_REVISED_SECONDS = float(os.environ.get("REV", 0))
-_PRIOR = float(os.environ.get("PRIOR", 0))
+_REVISED_SECONDS = 0.12  # of content before a block, which is computed again now that more has followed it
+_PRIMING_SECONDS, _PAUSE_SECONDS = 2.0, 0.2
 
 
 class Heard(NamedTuple):
@@ -37,8 +38,18 @@ class Heard(NamedTuple):
     sung_hz: np.ndarray  # of the last seconds' voiced frames
 
 
+def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEncoder:
+    """A made-up singer serves as well as real speech."""
+    open_frames = round((frames.ahead / converter.audio.frame_rate + _REVISED_SECONDS) * encoder.FRAME_RATE)
+    live = LiveEncoder(converter.encoder, open_frames, converter.convention.standardises, int8)
+    song = synthetic.sing(synthetic.BARITONE, _PRIMING_SECONDS, 1)
+    narrow = soxr.resample(song, synthetic.SAMPLE_RATE, encoder.SAMPLE_RATE)
+    live.prime(np.pad(narrow, (0, round(_PAUSE_SECONDS * encoder.SAMPLE_RATE))))
+    return live
+
+
 class Listening:
-    def __init__(self, converter: Converter, frames: Frames) -> None:
+    def __init__(self, converter: Converter, frames: Frames, primed: LiveEncoder) -> None:
         self.config, self.convention, self.frames = converter.info.config, converter.convention, frames
         audio = self.audio = self.config.audio
         self.window = frames.before + frames.block + frames.ahead
@@ -49,12 +60,9 @@ class Listening:
         self._levels, self._sung_hz = np.zeros(0, np.float32), np.zeros(0, np.float32)
 
         self._narrow = Resampler(audio.sample_rate, encoder.SAMPLE_RATE)
-        open_frames = round((frames.ahead / audio.frame_rate + _REVISED_SECONDS) * encoder.FRAME_RATE)
-        self._encoder = LiveEncoder(converter.encoder, open_frames, self.convention.standardises)
-        self._content, self._first_content = np.zeros((0, converter.encoder.width), np.float32), 0
+        self._encoder = primed.branch()
+        self._content, self._first_content = np.zeros((0, converter.encoder.width), np.float32), primed.first_open
         self._content_sum, self._content_weight = np.zeros(converter.encoder.width), 1e-6
-        if _PRIOR:
-            self._content_sum, self._content_weight = np.load(os.environ["MEAN"]) * _PRIOR, _PRIOR
 
     def __call__(self, samples: np.ndarray) -> Heard:
         """Takes a block's samples, and the first time its look-ahead as well."""
@@ -93,4 +101,6 @@ class Listening:
         kept = max(0, 1 - weights[block].sum() / self._memory)
         self._content_sum = kept * self._content_sum + weights[block] @ content[block]
         self._content_weight = kept * self._content_weight + weights[block].sum()
-        return content - (self.config.content.centring * self._content_sum / self._content_weight).astype(np.float32)
+        ahead = slice(block.stop, None)
+        mean = (self._content_sum + weights[ahead] @ content[ahead]) / (self._content_weight + weights[ahead].sum())
+        return content - (self.config.content.centring * mean).astype(np.float32)

@@ -12,7 +12,7 @@ from svc.dsp.pitch import frame_phase
 from svc.dsp.resample import Resampler
 from svc.errors import UserError
 from svc.inference.convert import Converter
-from svc.inference.live.listening import Heard, Listening
+from svc.inference.live.listening import Heard, Listening, primed_encoder
 from svc.inference.live.timing import Timing
 from svc.models.decoders.upsampler import reach_in_frames
 
@@ -21,6 +21,7 @@ LiveTranspose = Union[float, Literal["auto"]]
 _GUESSED_FRAMES = int(
     os.environ.get("GUESS", 4)
 )  # repeats of the newest frame, so that the networks do not hear an ending
+_DECODER_REACH = 10  # frames, for one that has no stages
 _LEVEL_SECONDS = 0.25
 _MOST_BOOST = 4.0
 
@@ -29,6 +30,7 @@ class Stream:
     """Give it mono float samples at `sample_rate`, in pieces of any size.
 
     The pieces that come back, joined, line up with those that went in, and after `finish` are as long.
+    With `int8`, an x86 CPU runs the content encoder's layers in 8 bits.
     """
 
     def __init__(
@@ -39,10 +41,16 @@ class Stream:
         transpose: LiveTranspose = 0.0,
         seed: int = 0,
         timing: Timing | None = None,
+        int8: bool = False,
     ) -> None:
         audio = converter.audio
         self.sample_rate, frames = sample_rate or audio.sample_rate, (timing or Timing()).frames(audio.frame_rate)
-        self._start = lambda: _Blocks(converter, speaker, transpose, seed, timing or Timing())
+        number = converter.info.speaker_number(speaker)
+        if isinstance(transpose, str) and (transpose != "auto" or not converter.info.speakers[number].median_hz):
+            cause = "imported models record no pitch range" if transpose == "auto" else "it could change in mid-song"
+            raise UserError(f"A stream cannot use -t {transpose}, since {cause}. Give semitones, as in -t 12.")
+        primed = primed_encoder(converter, frames, int8)
+        self._start = lambda: _Blocks(converter, Listening(converter, frames, primed), number, transpose, seed)
         self._voice_rate, self._sizes = audio.sample_rate, (frames.block * audio.hop, frames.ahead * audio.hop)
         self._reset()
         self.block_seconds = frames.block / audio.frame_rate
@@ -84,16 +92,11 @@ class _Blocks:
     """From the samples that `Listening` takes to those of a block, at the voice's rate."""
 
     def __init__(
-        self, converter: Converter, speaker: str | int | None, transpose: LiveTranspose, seed: int, timing: Timing
+        self, converter: Converter, listening: Listening, speaker: int, transpose: LiveTranspose, seed: int
     ) -> None:
-        self.converter, self.transpose, self.seed = converter, transpose, seed
-        self.audio, self.frames = converter.audio, timing.frames(converter.audio.frame_rate)
-        self.speaker = converter.info.speaker_number(speaker)
-        self.target = converter.info.speakers[self.speaker]
-        if isinstance(transpose, str) and (transpose != "auto" or not self.target.median_hz):
-            cause = "imported models record no pitch range" if transpose == "auto" else "it could change in mid-song"
-            raise UserError(f"A stream cannot use -t {transpose}, since {cause}. Give semitones, as in -t 12.")
-        self._listening, self._blend = Listening(converter, self.frames), converter.blender(self.target)
+        self.converter, self.speaker, self.transpose, self.seed = converter, speaker, transpose, seed
+        self.audio, self.frames, self.target = converter.audio, listening.frames, converter.info.speakers[speaker]
+        self._listening, self._blend = listening, converter.blender(self.target)
         self._f0_hz, self._phase = np.zeros(self.frames.before, np.float32), 0.0  # of the frames before the block
         self._first, self._tail = 0, np.zeros(0, np.float32)
         self._powers, self._gain = np.zeros(2), 1.0
@@ -103,7 +106,7 @@ class _Blocks:
         heard = self._listening(samples)
         content = self._blend(heard.content)
         performance = self._performance(heard, content)
-        start = max(0, frames.before - (reach_in_frames(self.converter.generator.decoder) or frames.before))
+        start = max(0, frames.before - (reach_in_frames(self.converter.generator.decoder) or _DECODER_REACH))
         content, performance = (np.pad(x, ((0, 0), (0, _GUESSED_FRAMES)), "edge") for x in (content.T, performance))
         performance[1] = self._phases(performance[0])
         made = self.converter.render(content, performance, self._first, slice(start, None), self.speaker, self.seed)
