@@ -1,6 +1,6 @@
 """Repeats the figures in docs/live.md, for a sing-fast voice of kathleen.
 
-    python benchmarks/live.py VOICE FOLDER [latency] [joins] [speech] [--minutes 5] [--ahead SECONDS]
+    python benchmarks/live.py VOICE FOLDER [latency] [joins] [speech] [--minutes 5] [--ahead SECONDS] [--alone]
 
 `latency` feeds `svc vc` through a pipe at the pace of real time, so run it on an idle machine.
 """
@@ -68,7 +68,8 @@ def latency(options):
 
         threading.Thread(target=feed).start()
         while piece := vc.stdout.read(1 << 16):
-            delays.append(1000 * (time.monotonic() - start - got / RATE))
+            if (now := time.monotonic() - start) < len(data) / RATE:  # not what is flushed at the end
+                delays.append(1000 * (now - got / RATE))
             got += len(piece) / 2
         print(vc.stderr.read().decode().strip())
     assert got == len(data)
@@ -103,7 +104,7 @@ def joins(options):
 def speech(options):
     """Each speaker's clips go through one stream, one after another. Both ways take the same transposition."""
     voice, folders = svc.load_voice(options.voice), [options.folder / name for name in ("whole", "streamed")]
-    for _, paths in itertools.groupby(sorted(SOURCES.glob("*.flac")), lambda path: path.stem[:4]):
+    for _, paths in itertools.groupby(sorted(SOURCES.glob("*.flac")), lambda path: path.stem[: options.letters]):
         clips = {path.stem: read(path) for path in paths}
         joined = np.concatenate(list(clips.values()))
         semitones = voice.converter().convert([joined], transpose="auto").semitones
@@ -126,6 +127,9 @@ def main():
     parser.add_argument("tasks", nargs="*", metavar="|".join(tasks), default=list(tasks))
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--ahead", type=float, default=svc.Timing().ahead_seconds)
+    parser.add_argument(
+        "--alone", dest="letters", action="store_const", const=None, default=4, help="a new stream for each clip"
+    )
     parser.add_argument("--flags", nargs=argparse.REMAINDER, default=[], help="more options for `latency`'s svc vc")
     options = parser.parse_args()
     if not set(options.tasks) <= set(tasks):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import importlib
 import io
+import os
 import signal
 import sys
 import threading
@@ -36,9 +37,14 @@ def guarded() -> Iterator[None]:
         raise click.ClickException(f"{name}{error.strerror}. Correct that, and run the command again.") from None
 
 
-def import_torch() -> None:
-    """It makes much that lasts and no garbage. Keeping the collector off that, now and at exit, saves a second."""
+def import_torch(huge_pages: bool = False) -> None:
+    """It makes much that lasts and no garbage. Keeping the collector off that, now and at exit, saves a second.
+
+    With `huge_pages`, Linux hands out large tensors sooner, but may pause to find room for one.
+    """
     if "torch" not in sys.modules:
+        if huge_pages and os.path.exists("/sys/kernel/mm/transparent_hugepage/enabled"):
+            os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         gc.disable()
         try:
             importlib.import_module("torch")

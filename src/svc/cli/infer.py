@@ -115,7 +115,7 @@ def _convert(
     from svc.inference.jobs import plan_jobs
 
     jobs = plan_jobs(source, output)
-    import_torch()
+    import_torch(huge_pages=True)
 
     from svc import memory, runtime
     from svc.api.voices import load_voice

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Literal, Union
 
 import numpy as np
@@ -18,9 +17,7 @@ from svc.models.decoders.upsampler import reach_in_frames
 
 LiveTranspose = Union[float, Literal["auto"]]
 
-_GUESSED_FRAMES = int(
-    os.environ.get("GUESS", 4)
-)  # repeats of the newest frame, so that the networks do not hear an ending
+_GUESSED_FRAMES = 4  # repeats of the newest frame, so that the networks do not hear an ending
 _DECODER_REACH = 10  # frames, for one that has no stages
 _LEVEL_SECONDS = 0.25
 _MOST_BOOST = 4.0
