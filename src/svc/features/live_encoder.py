@@ -17,7 +17,9 @@ from svc.features.encoder import SAMPLE_RATE, ContentEncoder
 from svc.features.front import Moments
 from svc.features.live_layers import layers_of
 
-_CONTEXT_FRAMES = 100
+_CONTEXT_FRAMES = 130
+_FADING_FRAMES, _FADE_PER_FRAME = 60, 0.25
+_LASTING_FRAMES = 40  # of the priming. A note that outlasts the context would otherwise have only itself to attend to
 _GUESSED_FRAMES = 20
 _MEMORY_SECONDS = 20.0  # of sound, over which the input's statistics are taken
 
@@ -41,7 +43,8 @@ class LiveEncoder:
         self._moments: Moments | None = None
         self._features = taps.new_zeros(self._reach, position.in_channels)  # those settled, and then the open ones
         self._settled: list[Tensor | None] = [None] * len(self._layers)  # keys and values
-        self.first_open = 0
+        self._lasting = 0  # of the first settled frames, which are never dropped
+        self.first_open, self.usual = 0, np.zeros(encoder.width, np.float32)
 
     def __call__(self, samples: np.ndarray, sounding: bool) -> tuple[int, np.ndarray]:
         """Takes 16 kHz audio. Returns a frame's number, and `[frames, width]` from there to the newest."""
@@ -51,26 +54,39 @@ class LiveEncoder:
             if not count:
                 return first, np.zeros((0, self.encoder.width), np.float32)
             x, settling = self._placed(count), max(0, count - self.open_frames)
+            bias = self._fading(count).to(x.device)
             for number, layer in enumerate(self._layers):
-                x, known = layer(x, self._settled[number])
-                self._settled[number] = known[:, : known.shape[1] - count + settling][:, -_CONTEXT_FRAMES:]
+                x, known = layer(x, self._settled[number], bias)
+                known = known[:, : known.shape[1] - count + settling]
+                dropped = max(0, known.shape[1] - self._lasting - _CONTEXT_FRAMES)
+                known[:, dropped : dropped + self._lasting] = known[:, : self._lasting].clone()
+                self._settled[number] = known[:, dropped:]
             self._features, self.first_open = self._features[settling:], first + settling
             return first, self.encoder.projected(x).cpu().numpy()
 
     def prime(self, samples: np.ndarray) -> None:
         """Gives the first frames a past to attend to, without which they stay muddled for a second or two.
 
-        Its frames get negative numbers, and its level is forgotten.
+        Its frames get negative numbers, its level is forgotten, and its average content becomes `usual`.
         """
         frames = len(samples) // self.front.hop
-        self(samples[: frames * self.front.hop], True)
-        self.first_open, self._moments = self.first_open - frames, None
+        self.usual = self(samples[: frames * self.front.hop], True)[1].mean(0)
+        self._lasting, self._moments = min(_LASTING_FRAMES, self.first_open), None
+        self.first_open -= frames
 
     def branch(self) -> LiveEncoder:
         """Another that goes on from here."""
         twin = copy.copy(self)
         twin._settled = list(self._settled)
         return twin
+
+    def _fading(self, count: int) -> Tensor:
+        """An onset can draw most of the attention, and the sound would jump if it left the context all at once."""
+        settled = 0 if self._settled[0] is None else self._settled[0].shape[1]
+        age = settled - torch.arange(settled + count)
+        bias = -_FADE_PER_FRAME * (age - (_CONTEXT_FRAMES - _FADING_FRAMES)).clamp(min=0)
+        bias[: self._lasting] = 0
+        return bias
 
     def _hear(self, samples: Tensor, sounding: bool) -> None:
         """Adds the frames that are now whole. A pause does not wear away what was learned of the level."""

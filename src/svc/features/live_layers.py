@@ -31,12 +31,16 @@ class Layer:
             for each in (attention.out_proj, feed_forward.intermediate_dense, feed_forward.output_dense)
         )
 
-    def __call__(self, x: Tensor, earlier: Tensor | None) -> tuple[Tensor, Tensor]:
-        """`x` is `[frames, width]`. It takes and gives keys and values as `[2, frames, heads, head width]`."""
+    def __call__(self, x: Tensor, earlier: Tensor | None, bias: Tensor) -> tuple[Tensor, Tensor]:
+        """`x` is `[frames, width]`. It takes and gives keys and values as `[2, frames, heads, head width]`.
+
+        `bias` is added to the score of each key.
+        """
         first, second = self.norms
         parts = self.inputs(first(x) if self.norm_first else x).reshape(len(x), 3, self.heads, -1).transpose(0, 1)
         known = parts[1:].contiguous() if earlier is None else torch.cat([earlier, parts[1:]], 1)
-        heard = F.scaled_dot_product_attention(parts[:1].contiguous().transpose(1, 2), *known.transpose(1, 2).split(1))
+        query, (keys, values) = parts[:1].contiguous().transpose(1, 2), known.transpose(1, 2).split(1)
+        heard = F.scaled_dot_product_attention(query, keys, values, bias.expand(len(x), -1))
         x = x + self.output(heard[0].transpose(0, 1).flatten(1))
         if self.norm_first:
             return x + self.project(F.gelu(self.expand(second(x)))), known

@@ -23,6 +23,7 @@ _MEMORY_SECONDS = 20.0  # of sound, over which the level, the usual pitch and th
 _MOST_GAIN = 16.0  # until the voice is heard, the room's noise must not be taken for it
 _SOUNDING_RMS = WORKING_RMS / 10
 _REVISED_SECONDS = 0.12  # of content before a block, which is computed again now that more has followed it
+_USUAL_FRAMES, _USUAL_SHARE = 40, 0.1
 _PRIMING_SECONDS, _PAUSE_SECONDS = 2.0, 0.2
 
 
@@ -62,7 +63,7 @@ class Listening:
         self._narrow = Resampler(audio.sample_rate, encoder.SAMPLE_RATE)
         self._encoder = primed.branch()
         self._content, self._first_content = np.zeros((0, converter.encoder.width), np.float32), primed.first_open
-        self._content_sum, self._content_weight = np.zeros(converter.encoder.width), 1e-6
+        self._content_sum, self._content_weight = np.zeros(converter.encoder.width), 0.0
 
     def __call__(self, samples: np.ndarray) -> Heard:
         """Takes a block's samples, and the first time its look-ahead as well."""
@@ -102,5 +103,7 @@ class Listening:
         self._content_sum = kept * self._content_sum + weights[block] @ content[block]
         self._content_weight = kept * self._content_weight + weights[block].sum()
         ahead = slice(block.stop, None)
-        mean = (self._content_sum + weights[ahead] @ content[ahead]) / (self._content_weight + weights[ahead].sum())
+        usual = _USUAL_SHARE * self._content_weight + _USUAL_FRAMES  # or a held note would be its own average
+        total = self._content_sum + weights[ahead] @ content[ahead] + usual * self._encoder.usual
+        mean = total / (self._content_weight + weights[ahead].sum() + usual)
         return content - (self.config.content.centring * mean).astype(np.float32)

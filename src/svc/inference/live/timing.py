@@ -16,7 +16,7 @@ class Timing:
     block_seconds: float = 0.09  # converted at a time
     ahead_seconds: float = 0.1  # heard after a block before it is converted
     before_seconds: float = 0.2  # and how much before it the networks see again
-    fade_seconds: float = 0.01  # between blocks; at most the block, and the look-ahead
+    fade_seconds: float = 0.025  # between blocks; at most the block, and the look-ahead
 
     def __post_init__(self) -> None:
         for name, seconds in asdict(self).items():
