@@ -71,7 +71,7 @@ def test_what_is_not_such_pcm_is_refused(trained):
     [
         ([0.05] * 10, 0, ""),
         ([0.05] * 5 + [0.2] + [0.05] * 4, 3, "try --buffer-seconds 0.25"),
-        ([0.12] * 10, 10, "cannot keep up: a block of 88 ms takes 120 ms. Try -b 0.25"),
+        ([0.12] * 10, 10, "cannot keep up: a block of 88 ms takes 120 ms, and at times 120. Try -b 0.25"),
     ],
 )
 def test_late_blocks_are_counted_and_explained_once(trained, monkeypatch, seconds, late, advice):

@@ -79,9 +79,9 @@ class Paced:
         usual, block = self._usual() / 1000, self.stream.block_seconds
         if usual > _MOST_LOAD * block:
             return (
-                f"This machine cannot keep up: a block of {1000 * block:.0f} ms takes {1000 * usual:.0f} ms. Try "
-                f"-b {_rounded_up(2 * max(usual, block)):g}, a GPU (-d cuda), or a sing-fast voice with the builtin "
-                "tracker."
+                f"This machine cannot keep up: a block of {1000 * block:.0f} ms takes {1000 * usual:.0f} ms, and at "
+                f"times {max(self._milliseconds)}. Try -b {_rounded_up(2 * max(usual, block)):g}, a GPU (-d cuda), "
+                "or a sing-fast voice with the builtin tracker."
             )
         return (
             f"A block was {1000 * (self._behind - self.buffer_seconds):.0f} ms late. If that goes on, close other "
