@@ -20,8 +20,8 @@ def voice(trained):
     return svc.load_voice(trained, precision="32")
 
 
-def streamed(stream, samples, cuts=()):
-    return np.concatenate([*map(stream.push, np.split(samples, cuts)), stream.finish()])
+def streamed(stream, samples):
+    return np.concatenate([stream.push(samples), stream.finish()])
 
 
 def pitch(samples, rate):

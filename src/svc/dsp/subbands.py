@@ -33,7 +33,7 @@ def split(waveform: Tensor, filters: Tensor) -> Tensor:
 
 def merge(signals: Tensor, filters: Tensor) -> Tensor:
     """The reverse: equal to filtering each band with zeros between its samples, without multiplying the zeros."""
-    bands, length = signals.shape[1:]
+    bands, length = int(signals.shape[1]), signals.shape[2]  # a traced size is a tensor, which a stride cannot be
     with full_precision():
         merged = F.conv_transpose1d(signals, bands * filters.flip(1).unsqueeze(1), stride=bands)
         return merged[:, 0, TAPS // 2 : TAPS // 2 + bands * length]
