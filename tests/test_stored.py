@@ -16,6 +16,7 @@ from svc.runs import find_model
 )
 def _stored(request, _seeded_in_an_empty_folder):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    shutil.copy(request.param.with_name("onnx-format-2") / "exported.onnx", ".")  # of format-1's voice
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,7 @@ def _stored(request, _seeded_in_an_empty_folder):
     [
         ("-m run", "converted.flac"),
         ("-m voice.safetensors", "converted.flac"),
+        ("-m exported.onnx", "converted.flac"),
         ("-m run -k clusters.safetensors -r 1", "blended.flac"),
     ],
 )
