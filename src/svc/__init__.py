@@ -9,10 +9,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from svc.api.evaluation import evaluate
     from svc.api.export import Export, export
     from svc.api.training import Training, train
     from svc.api.voices import Audio, LoadedVoice, load_voice
     from svc.errors import UserError
+    from svc.evaluation.report import Evaluation
     from svc.inference.live.stream import Stream
     from svc.inference.live.timing import Timing
     from svc.inference.tuning import Tuning
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Audio",
+    "Evaluation",
     "Export",
     "LoadedVoice",
     "Stream",
@@ -27,16 +30,19 @@ __all__ = [
     "Training",
     "Tuning",
     "UserError",
+    "evaluate",
     "export",
     "load_voice",
     "train",
 ]
 
 _HOMES = {
+    "api.evaluation": ("evaluate",),
     "api.export": ("Export", "export"),
     "api.training": ("Training", "train"),
     "api.voices": ("Audio", "LoadedVoice", "load_voice"),
     "errors": ("UserError",),
+    "evaluation.report": ("Evaluation",),
     "inference.live.stream": ("Stream",),
     "inference.live.timing": ("Timing",),
     "inference.tuning": ("Tuning",),

@@ -21,7 +21,7 @@ LAYERS = [
     {"models", "features"},
     {"voice", "data"},
     {"runs"},
-    {"training", "inference", "compat"},
+    {"training", "inference", "compat", "evaluation"},
     {"api"},
     {"cli", "__init__"},
     {"__main__"},

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from svc import __version__
-from svc.cli import align, demo, doctor, export, infer, init, prepare, train, vc
+from svc.cli import align, demo, doctor, evaluate, export, infer, init, prepare, train, vc
 from svc.cli.boundary import guarded
 from svc.cli.fork import cluster, dataset, others
 
 _SECTIONS = {  # each in the order of use
-    "Commands": [module.command for module in (demo, train, infer, vc, prepare, align, init, export, doctor)],
+    "Commands": [each.command for each in (demo, train, infer, vc, evaluate, export, prepare, align, init, doctor)],
     "Commands from so-vits-svc-fork": [
         dataset.pre_split,
         dataset.pre_resample,

@@ -17,6 +17,16 @@ if TYPE_CHECKING:
     from svc.voice import VoiceInfo
 
 _USUAL_THRESHOLD_DB = -20.0
+
+encoder_option = click.option("--encoder", metavar="FOLDER", help="The voice's content encoder, if it has moved.")
+device_option = click.option(
+    "--accelerator",
+    "-d",
+    "--device",
+    default="auto",
+    metavar="auto|cpu|cuda[:N]|mps",
+    help="auto: a GPU if there is one.",
+)
 _FINER = [
     click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another seed gives another take."),
     click.option("-n", "--noise-scale", type=Number(0, 10), help="Variation between takes.  [default: the voice's]"),
@@ -25,15 +35,8 @@ _FINER = [
         "-r", "--cluster-infer-ratio", "ratio", type=Number(0, 1), help="More gives more likeness and less clarity."
     ),
     click.option("--follow-level/--no-follow-level", default=True, help="Take the input's dynamics.  [default: do]"),
-    click.option("--encoder", metavar="FOLDER", help="The voice's content encoder, if it has moved."),
-    click.option(
-        "--accelerator",
-        "-d",
-        "--device",
-        default="auto",
-        metavar="auto|cpu|cuda[:N]|mps",
-        help="auto: a GPU if there is one.",
-    ),
+    encoder_option,
+    device_option,
     click.option(
         "-a/-na",
         "--auto-predict-f0/--no-auto-predict-f0",

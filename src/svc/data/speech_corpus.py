@@ -13,6 +13,7 @@ from svc.data import alignments, metadata
 from svc.data.corpus import PLAIN_FOLDERS, Corpus, Transcript, all_files, audio_files, find_corpus, folder_name
 from svc.data.light_speed import find_shards
 from svc.errors import UserError
+from svc.text_files import read_text
 
 _TEXT_SUFFIXES = (".lab", ".txt")
 
@@ -36,10 +37,10 @@ def find_speech(folder: Path, config: Config) -> Corpus:
         speakers = {folder_name(folder): shards.training + shards.test}
         return Corpus(speakers, [], frozenset(shards.test), shards=shards)
     others = all_files(folder) if folder.is_dir() else []
-    rows, skipped = _listed([path for path in others if path.name.lower() in metadata.NAMES], config.text.spoken)
+    rows, skipped = _listed(others, config.text.spoken)
     corpus = _by_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
 
-    beside = {path.with_suffix(""): path for path in reversed(others) if path.suffix.lower() in _TEXT_SUFFIXES}
+    beside = _text_files(others)
     where = Path(os.path.expanduser(config.data.alignments)) if config.data.alignments else folder
     if not where.is_dir():
         raise UserError(f"The alignments' folder {where} does not exist. Check --alignments or data.alignments.")
@@ -63,6 +64,21 @@ def find_speech(folder: Path, config: Config) -> Corpus:
     return Corpus(speakers, corpus.skipped + skipped, transcripts=transcripts)
 
 
+def find_texts(folder: Path, language: str) -> dict[Path, str]:
+    """The transcripts that a folder has, by recording."""
+    others = all_files(folder)
+    texts = {path: row.text for path, row in _listed(others, language)[0].items() if row.text}
+    beside = _text_files(others)
+    for path in audio_files(folder):
+        if path not in texts and (file := beside.get(path.with_suffix(""))):
+            texts[path] = " ".join(read_text(file, language).split())
+    return {path: text for path, text in texts.items() if text}
+
+
+def _text_files(paths: list[Path]) -> dict[Path, Path]:
+    return {path.with_suffix(""): path for path in reversed(paths) if path.suffix.lower() in _TEXT_SUFFIXES}
+
+
 def _nothing_usable(folder: Path, where: Path, lacks_alignments: bool, skipped: list[str]) -> UserError:
     if lacks_alignments:
         return UserError(
@@ -73,8 +89,9 @@ def _nothing_usable(folder: Path, where: Path, lacks_alignments: bool, skipped: 
     return UserError("\n  ".join([advice, *skipped[:3]]))
 
 
-def _listed(tables: list[Path], language: str) -> tuple[dict[Path, metadata.Row], list[str]]:
+def _listed(paths: list[Path], language: str) -> tuple[dict[Path, metadata.Row], list[str]]:
     """The row for each recording, and a sentence for each row that has none."""
+    tables = [path for path in paths if path.name.lower() in metadata.NAMES]
     rows: dict[Path, metadata.Row] = {}
     skipped = []
     for table in {table.parent: table for table in reversed(tables)}.values():  # the .csv, if there are both

@@ -1,0 +1,199 @@
+"""Scores a voice, and writes the page and the JSON."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svc import files, runtime
+from svc.api import arguments
+from svc.api.models import open_model
+from svc.api.voices import LoadedVoice
+from svc.compat.so_vits import project
+from svc.compat.so_vits.config_json import ConfigJson
+from svc.data.prepare import prepare
+from svc.data.prepare_speech import prepare_speech
+from svc.data.speech_corpus import find_data
+from svc.errors import UserError
+from svc.evaluation.judges import DEFAULT_LISTENER, Judges
+from svc.evaluation.page import page
+from svc.evaluation.report import MARK, Evaluation
+from svc.evaluation.scores import Hearing, Jury, Trial
+from svc.evaluation.takes import Reader, Recordings, Take
+from svc.evaluation.trend import HELD_OUT, judge_trend, read_curves
+from svc.inference.convert import Transpose
+from svc.progress import progress_bar
+from svc.runs import Run
+from svc.training.origin import Origin
+from svc.voice import Model
+
+_NONE = Recordings([], [])
+
+
+def evaluate(
+    model: str | os.PathLike[str] | None = None,
+    data: str | os.PathLike[str] | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    recordings: str | os.PathLike[str] | None = None,
+    speaker: str | int | None = None,
+    transpose: Transpose | None = None,
+    clips: int = 20,
+    language: str | None = None,
+    listener: str = DEFAULT_LISTENER,
+    config: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    encoder: str | os.PathLike[str] | None = None,
+) -> Evaluation:
+    """The arguments are as those of `svc eval`, but nothing is written without an `output`."""
+    runtime.choose_device(device)  # before a download
+    opened = open_model(Path(model) if model else None, Path(config) if config else None)
+    sources, own, written = (Path(place) if place else None for place in (data, recordings, output))
+    return evaluate_model(opened, sources, own, written, speaker, transpose, clips, language, listener, device, encoder)
+
+
+def default_output(model: Model) -> Path:
+    run = _run_of(model)
+    return run.folder / "eval.html" if run else Path(f"{model.path.stem}.eval.html")
+
+
+def evaluate_model(
+    model: Model,
+    data: Path | None,
+    recordings: Path | None,
+    output: Path | None,
+    speaker: str | int | None,
+    transpose: Transpose | None,
+    clips: int,
+    language: str | None,
+    listener: str,
+    device: str,
+    encoder: str | os.PathLike[str] | None,
+) -> Evaluation:
+    arguments.within(clips=(clips, 1, 1000))
+    voice = LoadedVoice(model, device, None, os.fspath(encoder) if encoder else None, False)
+    if transpose is not None:
+        voice.require_converting("with -t")
+        arguments.transpose(transpose)
+    chosen = voice.speakers[voice.info.speaker_number(speaker)] if data or recordings or speaker is not None else None
+    if output is not None:
+        _check_output(output)
+    reader = Reader(voice.sample_rate, clips, language or voice.info.config.text.spoken)
+    sources = reader.sources(data, voice.reads_text) if data else None
+    own = {str(chosen): reader.recordings(recordings)} if recordings else None
+    if sources is None and own is None and (lack := _why_no_recordings(model)):
+        raise UserError(f"{lack} Give a folder of sources as DATA, and the speaker's own with --recordings.")
+    judges = Judges(listener, language)
+    own = own or _held_out(model, voice, reader, chosen)
+
+    takes = {str(chosen): sources} if sources else {name: each.scored for name, each in own.items()}
+    takes = {name: [take for take in each if take.text or not voice.reads_text] for name, each in takes.items()}
+    if not any(takes.values()):
+        kind = "transcribed clips" if voice.reads_text else "clips"
+        raise UserError(f"There are no held-out {kind} for {model.path}. Give a folder of recordings as DATA.")
+    if transpose is None:
+        transpose = _usual_transpose(voice, chosen) if sources else 0
+    trials, real = _judged(voice, judges, takes, own, transpose, bool(sources))
+
+    notes = [*voice.notes, *reader.notes]
+    if untranscribed := sum(trial.take.text is None for trial in trials):
+        notes.append(
+            f"{untranscribed} of the clips have no transcript, so what is heard in the source counts as right."
+        )
+    progress: dict[str, Any] = model.training["progress"] if model.training else {}
+    run, step = _run_of(model), progress.get("step")
+    curves = read_curves(run.tensorboard, step) if run and step else {}
+    verdict = judge_trend(curves.get(HELD_OUT), progress.get("adversarial_since"))
+    done = Evaluation(model.path, step, voice.sample_rate, trials, real, curves, verdict, notes, reader.failed)
+    if output is not None:
+        files.write_text(output, page(done))
+        files.write_text(output.with_suffix(".json"), done.json())
+    return done
+
+
+def _check_output(output: Path) -> None:
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"Cannot write the page as {output}: end the name with .html.")
+    beside = output.with_suffix(".json")
+    for path in (output, beside):
+        files.check_place(path)
+    if beside.exists():
+        with open(beside, "rb") as file:
+            if MARK.encode() not in file.read(100):
+                raise UserError(f"The scores would replace {beside}, which svc eval did not write. Choose another -o.")
+
+
+def _run_of(model: Model) -> Run | None:
+    run = Run(model.path.parent.parent)
+    return run if model.path == run.best or model.path in run.checkpoints() else None
+
+
+def _why_no_recordings(model: Model) -> str | None:
+    if model.training is None or "data" not in model.training:
+        return f"{model.path} does not say which recordings it was trained on."
+    place = Path(Origin.stored_in(model.training).data)
+    return None if place.exists() else f"{model.path} was trained on {place}, which is gone."
+
+
+def _held_out(model: Model, voice: LoadedVoice, reader: Reader, chosen: str | None) -> dict[str, Recordings]:
+    """The run's own split, made again from the cache."""
+    if lack := _why_no_recordings(model):
+        reader.notes.append(f"{lack} For similarity and the real recordings' scores, give them with --recordings.")
+        return {}
+    assert model.training is not None
+    place, info = Path(Origin.stored_in(model.training).data), model.info
+    corpus = find_data(place, info.config) if place.is_dir() else project.listed_corpus(ConfigJson(place))
+    if len(voice.speakers) == len(corpus.speakers) == 1:  # named after a folder, which may have been renamed
+        corpus = corpus._replace(speakers={voice.speakers[0]: corpus.files()})
+    wanted = [chosen] if chosen else voice.speakers
+    corpus = corpus._replace(speakers={name: paths for name, paths in corpus.speakers.items() if name in wanted})
+    if not corpus.speakers:
+        reader.notes.append(f"{place} has no recordings of {', '.join(wanted)}. Give them with --recordings.")
+        return {}
+    if voice.reads_text:
+        prepared = prepare_speech(corpus, info.config, info.symbols)[0]
+    else:
+        prepared = prepare(corpus, info.config, voice.converter().encoder)
+    return reader.held_out(corpus, prepared, place)
+
+
+def _usual_transpose(voice: LoadedVoice, speaker: str | None) -> Transpose:
+    """Into the voice's range, where that is known."""
+    return "auto" if voice.info.speakers[voice.info.speaker_number(speaker)].median_hz else 0
+
+
+def _judged(
+    voice: LoadedVoice,
+    judges: Judges,
+    takes: dict[str, list[Take]],
+    own: dict[str, Recordings],
+    transpose: Transpose,
+    with_real: bool,
+) -> tuple[list[Trial], list[Hearing] | None]:
+    trials, real = [], []
+    total = sum(2 * len(each) + with_real * len(own.get(name, _NONE).scored) for name, each in takes.items())
+    with progress_bar("Scoring", total, "{desc}: {percentage:3.0f}%|{bar}| {remaining} left", leave=False) as bar:
+        for name, each in takes.items():
+            recorded = own.get(name, _NONE)
+            jury = Jury(judges, voice.sample_rate, recorded.references)
+            for take in each:
+                trials.append(_trial(voice, jury, take, name, transpose))
+                bar.update(2)
+            for take in recorded.scored if with_real else ():
+                real.append(jury.hear(take))
+                bar.update(1)
+    return trials, real if with_real else None
+
+
+def _trial(voice: LoadedVoice, jury: Jury, take: Take, speaker: str, transpose: Transpose) -> Trial:
+    if voice.reads_text:
+        made, semitones = voice.speak(str(take.text), speaker=speaker).samples, None
+    else:
+        conversion = voice.converter().convert([take.samples], speaker, transpose)
+        made, semitones = np.concatenate(list(conversion.blocks)), conversion.semitones
+    if not np.isfinite(made).all():
+        raise UserError(f"{voice.path} gave NaN for {take.name}. Use an earlier checkpoint.")
+    return jury.trial(take, speaker, made, semitones)

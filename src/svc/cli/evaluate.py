@@ -1,0 +1,67 @@
+"""`svc eval`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from svc.cli import converting
+from svc.cli.boundary import import_torch
+from svc.cli.options import PATH, fail_if_unread, model_option, so_vits_config_option
+
+
+@click.command("eval", short_help="Score a voice, and write a page to listen to.")
+@click.argument("data", type=PATH, required=False)
+@model_option
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="PAGE.html",
+    help="The scores go beside it, as PAGE.json.  [default: eval.html in the run]",
+)
+@converting.speaker_option
+@click.option(
+    "-t",
+    "--transpose",
+    callback=lambda context, option, text: text and converting.parse_transpose(context, option, text),
+    metavar="SEMITONES|auto|octave",
+    help="As for svc infer.  [default: auto for DATA, otherwise 0]",
+)
+@click.option("--recordings", type=PATH, metavar="FOLDER", help="The speaker's own.  [default: the run's]")
+@click.option(
+    "--clips", type=click.IntRange(1, 1000), default=20, metavar="N", help="The most to score.  [default: 20]"
+)
+@click.option("--language", metavar="CODE", help="Of the words, such as de or ja.  [default: detected]")
+@click.option("--listener", metavar="NAME|FOLDER", help="A Whisper model.  [default: openai/whisper-base]")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
+@converting.encoder_option
+@converting.device_option
+@so_vits_config_option
+def command(
+    model: Path | None, config: Path | None, output: Path | None, as_json: bool, listener: str | None, **options: Any
+) -> None:
+    """Score a voice's words, pitch, likeness and naturalness, beside those of the real recordings.
+
+    It converts the recordings in DATA, or else the clips that the run held out. A voice that reads text speaks their
+    transcripts. It needs the eval extra.
+    """
+    import_torch()
+
+    from svc import runtime
+    from svc.api.evaluation import default_output, evaluate_model
+    from svc.api.models import open_model
+    from svc.evaluation.judges import DEFAULT_LISTENER
+
+    device = options.pop("accelerator")
+    runtime.choose_device(device)  # before a download
+    opened = open_model(model, config)
+    output = output or default_output(opened)
+    done = evaluate_model(opened, output=output, listener=listener or DEFAULT_LISTENER, device=device, **options)
+    for note in (*done.notes, *done.failed):
+        click.echo(note, err=True)
+    click.echo(done.json().rstrip() if as_json else f"{done.table()}\n\n{done.verdict.sentence}")
+    click.echo(f"Listen in {output}. The scores are also in {output.with_suffix('.json')}.", err=as_json)
+    fail_if_unread(len(done.failed))

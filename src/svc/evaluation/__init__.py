@@ -1,0 +1,1 @@
+"""Scores a voice, and shows the result on a page."""

@@ -1,0 +1,149 @@
+"""The recordings that a voice is scored on and against."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Iterable, NamedTuple, Sequence, TypeVar
+
+import numpy as np
+
+from svc.data.audio import AudioFile
+from svc.data.cache import Clip, Utterance, digest_file, unpack_audio
+from svc.data.corpus import RESULT_MARK, Corpus, audio_files
+from svc.data.prepare import Prepared
+from svc.data.speech_corpus import find_texts
+from svc.dsp.level import SILENT_RMS
+from svc.errors import AudioError, UserError
+
+LONGEST_SECONDS = 30  # what Whisper hears at once
+
+_SHORTEST_SECONDS = 0.3
+_REFERENCES = 30
+
+Item = TypeVar("Item")
+
+
+class Take(NamedTuple):
+    name: str
+    samples: np.ndarray  # at the voice's rate
+    text: str | None
+
+
+class Recordings(NamedTuple):
+    """A speaker's own. No take is on both sides."""
+
+    scored: list[Take]
+    references: list[Take]  # which define what the speaker sounds like
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """At most that many, from all over."""
+    count = min(most, len(items))
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+class Reader:
+    """`notes` gathers what was left out or cut, and `failed` what could not be read."""
+
+    def __init__(self, sample_rate: int, most: int, language: str) -> None:
+        self.sample_rate, self.most, self.language = sample_rate, most, language
+        self.notes: list[str] = []
+        self.failed: list[str] = []
+
+    def sources(self, place: Path, need_text: bool) -> list[Take]:
+        """From a folder, or one file."""
+        paths, texts = self._listed(place)
+        if need_text and not (paths := [path for path in paths if path in texts]):
+            raise UserError(f"{place} has no transcripts for this voice to read. Add a metadata.csv of id|text lines.")
+        if len(paths) > self.most:
+            self.notes.append(f"{self.most} of the {len(paths)} recordings in {place} are scored. --clips takes more.")
+        return self._required(self._read(spread(paths, self.most), place, texts), place)
+
+    def recordings(self, folder: Path) -> Recordings:
+        paths, texts = self._listed(folder)
+        if len(paths) < 2:
+            raise UserError(f"{folder} holds one recording. Give --recordings a folder of at least two.")
+        sides = spread(paths[1::2], self.most), spread(paths[::2], _REFERENCES)
+        return Recordings(*(self._required(self._read(side, folder, texts), folder) for side in sides))
+
+    def held_out(self, corpus: Corpus, prepared: Prepared, folder: Path) -> dict[str, Recordings]:
+        """By speaker. Speakers share the number of clips."""
+        paths, texts = _by_digest(corpus.files()), find_texts(folder, self.language) if folder.is_dir() else {}
+        clips = [clip for split in (prepared.training, prepared.held_out) for own in split.values() for clip in own]
+        in_pieces = {clip.folder for clip in clips if clip.index}
+
+        def take(clip: Clip) -> Take:
+            path, samples = paths[clip.identity.partition("/")[0]], unpack_audio(clip.open().audio)
+            name, text = _name(path, folder), clip.text if isinstance(clip, Utterance) else texts.get(path)
+            if clip.folder in in_pieces:
+                name, text = f"{name}, part {clip.index + 1}", None
+            return self._cut(Take(name, samples, text or None))
+
+        each = -(-self.most // len(prepared.training))
+        return {
+            speaker: Recordings(
+                sorted(map(take, spread(prepared.held_out[speaker], each)), key=lambda each: each.name),
+                list(map(take, spread(training, _REFERENCES))),
+            )
+            for speaker, training in prepared.training.items()
+        }
+
+    def _listed(self, place: Path) -> tuple[list[Path], dict[Path, str]]:
+        if not place.exists():
+            raise UserError(f"{place} does not exist. Give a folder of recordings.")
+        if not place.is_dir():
+            return [place], {}
+        paths = [path for path in audio_files(place) if not path.stem.endswith(RESULT_MARK)]
+        if not paths:
+            raise UserError(f"{place} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
+        return paths, find_texts(place, self.language)
+
+    def _read(self, paths: Iterable[Path], place: Path, texts: dict[Path, str]) -> list[Take]:
+        takes = []
+        for path in paths:
+            try:
+                samples = self._opening(path)
+            except AudioError as error:
+                self.failed.append(str(error))
+                continue
+            if len(samples) < _SHORTEST_SECONDS * self.sample_rate:
+                self.notes.append(f"{path} is silent or shorter than {_SHORTEST_SECONDS} s, and is left out.")
+            else:
+                takes.append(self._cut(Take(_name(path, place), samples, texts.get(path))))
+        return takes
+
+    def _opening(self, path: Path) -> np.ndarray:
+        """From the first block with sound, to just past the longest that is scored."""
+        blocks = [np.zeros(0, np.float32)]
+        for block in AudioFile(path, self.sample_rate):
+            if len(blocks) > 1 or (len(block) and block.std() > SILENT_RMS):
+                blocks.append(block)
+            if sum(map(len, blocks)) > LONGEST_SECONDS * self.sample_rate:
+                break
+        return np.concatenate(blocks)
+
+    def _cut(self, take: Take) -> Take:
+        """Part of a recording no longer fits its transcript."""
+        longest = LONGEST_SECONDS * self.sample_rate
+        if len(take.samples) <= longest:
+            return take
+        return Take(f"{take.name}, first {LONGEST_SECONDS} s", take.samples[:longest], None)
+
+    def _required(self, takes: list[Take], place: Path) -> list[Take]:
+        if not takes:
+            raise UserError("\n  ".join([f"Nothing in {place} can be scored:", *self.failed, *self.notes]))
+        return takes
+
+
+def _by_digest(paths: Iterable[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        try:
+            found.setdefault(digest_file(path), path)
+        except AudioError:  # preparation has listed it
+            continue
+    return found
+
+
+def _name(path: Path, place: Path) -> str:
+    return path.relative_to(place).as_posix() if place in path.parents else path.name

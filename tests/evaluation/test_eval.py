@@ -1,0 +1,175 @@
+"""`svc eval` from end to end, with judges simple enough to work out by hand. test_judges.py has the real ones."""
+
+import base64
+import io
+import json
+import shutil
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import svc, tone, write_song
+from PIL import Image
+
+import svc as api
+from svc.evaluation.scores import cents_between
+from svc.evaluation.trend import Curve, judge_trend
+
+MARKUP = '<img src=x onerror="alert(1)"> & </p>'
+
+
+class PlainJudges:
+    """They always hear the same three words, and the longer a clip the more natural they find it."""
+
+    def __init__(self, listener, language):
+        pass
+
+    def transcribe(self, samples, language):
+        return "One, two <b>", "en"
+
+    def word_errors(self, said, heard):
+        return len(set(said) - set(heard))
+
+    def embed(self, samples):
+        bands = np.array([band.mean() for band in np.array_split(np.abs(np.fft.rfft(samples)), 32)])
+        return bands / np.linalg.norm(bands)
+
+    def naturalness(self, samples):
+        return len(samples) / 16000
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(Path(path).read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def files(self, wanted):
+        addresses = [attributes["src"] for tag, attributes in self.tags if tag == wanted]
+        return [io.BytesIO(base64.b64decode(address.partition(";base64,")[2], validate=True)) for address in addresses]
+
+
+@pytest.fixture
+def plain_judges(monkeypatch):
+    monkeypatch.setattr("svc.api.evaluation.Judges", PlainJudges)
+
+
+@pytest.fixture
+def sources():
+    Path("sources").mkdir()
+    soundfile.write("sources/a.wav", tone(220, 1), 16000)
+    soundfile.write("sources/<i>&b.wav", tone(247, 2), 16000)
+    Path("sources/metadata.csv").write_text("a|one two three four\n")
+    Path("sources/<i>&b.txt").write_text(MARKUP)
+    return "sources"
+
+
+def test_sources_are_scored_beside_the_real_recordings(plain_judges, trained, sources):
+    printed = svc("eval", sources, "-m", trained, "-s", "alto", "-t", 3, "-o", "page.html")
+    scores = json.loads(Path("page.json").read_text())
+    assert scores["svc_eval"] == 1 and scores["step"] == 150
+    assert [(clip["name"], clip["semitones"]) for clip in scores["clips"]] == [("<i>&b.wav", 3), ("a.wav", 3)]
+    assert scores["clips"][1]["result"]["word_error_rate"] == 2 / 4
+    assert scores["result"]["word_error_rate"] == pytest.approx((2 + 7) / (4 + 7))  # pooled; the markup has 7 words
+    assert scores["result"]["naturalness"] == pytest.approx(1.5, abs=0.01)
+    assert scores["result"]["pitch_accuracy"] > 0.9 and 0 < scores["result"]["median_cents"] < 20
+    assert scores["real"]["similarity"] > scores["source"]["similarity"]
+    row = next(line for line in printed.splitlines() if line.startswith("Similarity"))
+    assert row.split()[1:] == [f"{scores[side]['similarity']:.3f}" for side in ("result", "real", "source")]
+    assert scores["training"]["sentence"] in printed
+
+
+def test_the_page_needs_no_other_file_and_keeps_text_as_text(plain_judges, trained, sources):
+    svc("eval", sources, "-m", trained, "-s", "alto", "-o", "page.html")
+    page = Page("page.html")
+    assert all(text in page.text for text in (MARKUP, "<i>&b.wav", "two <b>", "Error of the spectrum", "Pitch, Hz"))
+    assert not {"script", "link", "i", "b"} & {tag for tag, _ in page.tags}
+    assert [soundfile.info(file).duration for file in page.files("audio")] == pytest.approx([2, 2, 1, 1], abs=0.1)
+    widths = [Image.open(file).width for file in page.files("img")]
+    assert len(widths) == 4 and widths[0] == pytest.approx(2 * widths[2], abs=2)
+
+
+def test_by_default_each_speakers_held_out_clips_are_scored_into_the_run(plain_judges, trained):
+    shutil.copytree(trained, "logs/duet")
+    svc("eval")
+    scores = json.loads(Path("logs/duet/eval.json").read_text())
+    assert {clip["speaker"] for clip in scores["clips"]} == {"alto", "baritone"}
+    assert scores["real"] == scores["source"] != scores["result"]
+    played = [soundfile.info(file).duration for file in Page("logs/duet/eval.html").files("audio")]
+    assert len(played) == 2 * len(scores["clips"]) == len(list(Path("logs/duet/samples").rglob("*.wav")))
+
+
+def test_an_exported_voice_is_compared_with_the_recordings_given(plain_judges, trained, duet, sources):
+    api.export(trained, "voice.safetensors")
+    assert "--recordings" in svc("eval", "-m", "voice.safetensors", status=1)
+    alone = api.evaluate("voice.safetensors", sources, speaker="alto")
+    assert alone.result.similarity is None and alone.verdict.trend == "unknown" and "--recordings" in alone.notes[0]
+    assert api.evaluate("voice.safetensors", sources, speaker="alto", recordings=duet / "alto").result.similarity > 0
+    assert not list(Path().glob("*.html"))
+
+
+def test_a_text_voice_reads_the_transcripts(plain_judges, aligned_run):
+    done = api.evaluate(aligned_run, clips=2)
+    assert done.result.pitch_accuracy is None and done.result.word_error_rate == 1
+    trial = done.trials[0]
+    spoken = api.load_voice(aligned_run).speak(trial.take.text, speaker=trial.speaker).samples
+    np.testing.assert_allclose(trial.result.samples, spoken, atol=1e-5)
+
+
+def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_scored(plain_judges, trained, sources):
+    Path("sources/broken.wav").write_text("not sound")
+    assert "broken.wav" in svc("eval", sources, "-m", trained, "-s", "alto", "-o", "page.html", status=1)
+    assert len(json.loads(Path("page.json").read_text())["clips"]) == 2
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["missing"], "does not exist"),
+        (["empty"], "holds no audio"),
+        (["-o", "page.txt"], "end the name with .html"),
+        (["-o", "config.html"], "would replace config.json"),
+        (["--recordings", "one"], "at least two"),
+        ([], "pip install '.[eval]'"),
+    ],
+)
+def test_mistakes_are_explained_and_nothing_is_written(trained, monkeypatch, arguments, message):
+    monkeypatch.setitem(sys.modules, "jiwer", None)
+    Path("empty").mkdir()
+    Path("config.json").write_text("{}")
+    write_song(Path("one/only.wav"), 0)
+    assert message in svc("eval", "-m", trained, "-s", "alto", "-o", "page.html", *arguments, status=1)
+    assert Path("config.json").read_text() == "{}" and not list(Path().glob("page.*"))
+
+
+def test_pitch_is_compared_where_both_are_voiced():
+    found = cents_between(np.array([0, 440, 220, 100, 7.0]), np.array([440, 440, 440, 0.0]))
+    assert found.tolist() == [0, 1200]
+
+
+@pytest.mark.parametrize(
+    "errors, trend",
+    [
+        ([0.6, 0.5, 0.45, 0.42, 0.40, 0.39, 0.385, 0.38], "improving"),
+        ([0.9, 0.6, 0.45, 0.401, 0.399, 0.401, 0.40, 0.40], "level"),
+        ([0.6, 0.5, 0.42, 0.40, 0.41, 0.42, 0.43, 0.43], "worsening"),
+        ([0.6, 0.5], "unknown"),
+    ],
+)
+def test_the_verdict_follows_the_second_half_of_the_curve(errors, trend):
+    assert judge_trend(Curve(500 * np.arange(1, len(errors) + 1), np.array(errors)), 1000).trend == trend
+
+
+def test_the_rise_when_the_discriminators_join_is_not_taken_for_overfitting():
+    curve = Curve(np.arange(1, 11) * 100, np.array([0.7, 0.6, 0.5, 0.42, 0.40, 0.39, 0.5, 0.49, 0.48, 0.47]))
+    assert judge_trend(curve, 600).trend == "improving"
+    assert judge_trend(curve, None).trend == "worsening"

@@ -1,0 +1,54 @@
+"""The real judges, on recordings whose words and speakers are known."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import reference
+
+from svc.errors import UserError
+from svc.evaluation.judges import Judges, for_judges, words_of
+
+
+@pytest.fixture(scope="module")
+def judges():
+    reference("data", "sources")
+    if not importlib.util.find_spec("resemblyzer"):
+        pytest.skip("the eval extra is not installed")
+    try:
+        return Judges("openai/whisper-tiny")
+    except UserError as error:
+        if "Could not download" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+def clip(name):
+    return for_judges(*soundfile.read(reference("data", "sources", f"{name}.flac"), dtype="float32"))
+
+
+def test_words_and_their_language_are_heard(judges):
+    heard, language = judges.transcribe(clip("aew_arctic_a0003"))
+    said = words_of("For the twentieth time that evening the two men shook hands.")
+    assert language == "en" and judges.word_errors(said, words_of(heard)) <= 1
+    assert judges.word_errors(said, ["well", *said[:4], "morning", *said[7:]]) == 4
+
+
+def test_a_speaker_is_closer_to_themselves_than_to_another(judges):
+    first, second, other = (judges.embed(clip(name)) for name in ("p225_003", "p225_020", "p226_005"))
+    assert first @ second > first @ other + 0.15
+    assert np.isfinite(judges.embed(np.zeros(16000, np.float32))).all()
+
+
+def test_naturalness_is_the_librarys_own_and_falls_with_noise(judges):
+    from speechmos import dnsmos
+
+    clean = clip("p225_003")[:72500]
+    assert judges.naturalness(clean) == pytest.approx(dnsmos.run(clean, 16000)["p808_mos"], abs=1e-3)
+    assert judges.naturalness(clean + 0.05 * np.random.randn(len(clean))) < judges.naturalness(clean) - 0.5
+
+
+def test_case_and_punctuation_are_not_errors():
+    assert words_of("Don\N{RIGHT SINGLE QUOTATION MARK}t -- 'STOP', Zoë!") == ["don't", "stop", "zoë"]
+    assert words_of("今日は ok") == ["今", "日", "は", "ok"]
