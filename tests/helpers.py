@@ -146,6 +146,24 @@ def synthesise(generator, frames, hop=128, latent=8, device="cpu"):
         return generator(content, controls, torch.tensor([0], device=device), *noises).cpu().numpy()
 
 
+def save_whisper(folder, head="Model", positions=1500):
+    """As `save_encoder`. Returns the model's encoder."""
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"layers": 3, "attention_heads": 2, "ffn_dim": 48}
+    config = transformers.WhisperConfig(
+        d_model=WIDTH,
+        vocab_size=8,
+        max_source_positions=positions,
+        **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 0),
+        **{f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()},
+    )
+    model = shake(getattr(transformers, f"Whisper{head}")(config).eval())
+    model.save_pretrained(folder)
+    return model.get_encoder()
+
+
 def save_encoder(folder, family="Wav2Vec2", head="Model", seed=0, shaken=True, **settings):
     """A small random encoder, written by transformers itself. Returns the model."""
     import transformers

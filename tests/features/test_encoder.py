@@ -62,7 +62,8 @@ def test_pickled_weights_load_only_where_that_is_safe(tmp_path, encoder_folder):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"model_type": "whisper"}, "is a whisper model"),
+        ({"model_type": "bert"}, "is a bert model"),
+        ({"model_type": "whisper"}, "not a content encoder's config"),
         ({"num_hidden_layers": 1}, "content.layer is 2"),
         ({"intermediate_size": 64}, "do not fit"),
     ],

@@ -53,3 +53,9 @@ def test_late_samples_are_dropped_so_that_the_delay_holds():
     playout.put(np.arange(3, 5, dtype=np.float32))
     playout.put(np.arange(5, 9, dtype=np.float32))
     assert np.concatenate([*played, playout.take(3)]).tolist() == [0, 0, 0, 1, 2, 0, 0, 0, 6, 7, 8]
+
+
+def test_8_bit_layers_stay_close_to_float32(encoder_folder):
+    encoder, samples = ContentEncoder(str(encoder_folder), 2), tone(np.geomspace(100, 400, 8000), 0.5)
+    wanted, found = (LiveEncoder(encoder, 5, True, int8)(samples, True)[1] for int8 in (False, True))
+    assert decibels(found - wanted + 1e-9) < decibels(wanted) - 30

@@ -19,6 +19,8 @@ from svc.files import real_path
 DEFAULT_PRESET = "sing-fast"
 
 _BUDGETS = ("max_minutes", "max_steps")
+# A layer means nothing without its encoder. Settings that name only one were written when the other was this.
+_FIRST_ENCODER = {"encoder": "facebook/wav2vec2-base-960h", "layer": 8}
 
 Tree = Dict[str, Any]
 
@@ -37,10 +39,13 @@ def preset_text(name: str) -> str:
     return presets()[name].read_text("utf-8")
 
 
-def load_config(source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = ()) -> Config:
-    """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`."""
+def load_config(source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = (), content: Tree | None = None) -> Config:
+    """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`.
+
+    If they leave the encoder and its layer to the default, those of `content` are used instead.
+    """
     settings = list(settings)
-    tree = _with_settings(read_tree(source), settings)
+    tree = _with_encoder(_with_settings(_read_tree(_locate(str(source), Path()), ()), settings), content)
     return check_config(tree, f"{source} with the command line's settings" if settings else str(source))
 
 
@@ -48,9 +53,21 @@ def apply_settings(config: Config, settings: Iterable[str]) -> Config:
     return check_config(_with_settings(config.model_dump(), settings), "the command line's settings")
 
 
-def read_tree(source: str | Path | Config) -> Tree:
-    """Every setting that `source` gives, unchecked."""
-    return source.model_dump() if isinstance(source, Config) else _read_tree(_locate(str(source), Path()), ())
+def read_tree(source: str | Path | Config, content: Tree | None = None) -> Tree:
+    """Every setting that `source` gives, unchecked. `content` is as for `load_config`."""
+    if isinstance(source, Config):
+        return source.model_dump()
+    return _with_encoder(_read_tree(_locate(str(source), Path()), ()), content)
+
+
+def _with_encoder(tree: Tree, earlier: Tree | None) -> Tree:
+    """Fills in what `_read_tree` leaves out."""
+    if not isinstance(content := tree.get("content"), dict) or content.keys() >= _FIRST_ENCODER.keys():
+        return tree
+    if not isinstance(earlier, dict) or not earlier.keys() >= _FIRST_ENCODER.keys():
+        names_one = content.keys() & _FIRST_ENCODER.keys()
+        earlier = _FIRST_ENCODER if names_one else read_yaml(presets()[DEFAULT_PRESET])["content"]
+    return {**tree, "content": {**{key: earlier[key] for key in _FIRST_ENCODER}, **content}}
 
 
 def with_edits(base: Tree, before: Tree, after: Tree, settings: Iterable[str], origin: str) -> Config:
@@ -93,6 +110,7 @@ def _locate(source: str, beside: Path) -> Path:
 
 
 def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
+    """Without the default preset's encoder and layer, so that it shows whether anyone chose them."""
     if real_path(path) in children:
         raise UserError(f"{path} extends itself, directly or through other files. Extend a preset instead.")
     if len(children) >= limits.NESTING:
@@ -104,6 +122,8 @@ def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
     if (version := tree.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise UserError(f"{path} has version {version!r}, but this svc reads version {CONFIG_VERSION}. Upgrade svc.")
     is_default = real_path(path) == real_path(presets()[DEFAULT_PRESET])
+    if is_default:
+        tree["content"] = {key: value for key, value in tree["content"].items() if key not in _FIRST_ENCODER}
     parent = tree.pop("extends", None if is_default else DEFAULT_PRESET)
     base = {} if parent is None else _read_tree(_locate(str(parent), path.parent), (*children, real_path(path)))
     return _layer(base, tree)

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 WORKING_RMS = 0.08  # -22 dBFS: every recording is brought here before the networks see it
+SOUNDING_RMS = WORKING_RMS / 10  # at that level, what is quieter is a pause
 SILENT_RMS = 1e-5  # -100 dBFS, below the noise of a 16-bit file
 
 _WINDOW_HOPS = 4
 _ACTIVE_RANGE = 0.1  # frames more than 20 dB under the loud ones are pauses
 _FOLLOW_FRAMES = 32
-_MOST_BOOST = 4.0
 _CEILING = 0.99
 
+MOST_BOOST = 4.0  # in following a level
 LEVEL_REACH = _FOLLOW_FRAMES + 16  # the frames each way that following a level and then limiting it depend on
 
 
@@ -71,7 +72,7 @@ def follow_level(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.nd
     Only levels over some syllables are matched. Faster changes belong to the sounds of the new voice.
     """
     wanted, made = (smooth_rms(rms, _FOLLOW_FRAMES) for rms in (wanted_rms, frame_rms(samples, hop)))
-    gain = np.minimum(wanted / (made + 1e-10), _MOST_BOOST)
+    gain = np.minimum(wanted / (made + 1e-10), MOST_BOOST)
     return _scaled(samples, gain * (wanted_rms > SILENT_RMS), hop)
 
 

@@ -14,8 +14,6 @@ from svc.features import analysis, encoder
 from svc.features.analysis import Curves
 from svc.features.other_trackers import load_tracker, track_with
 
-_SOUNDING_RMS = level.WORKING_RMS / 10
-
 
 class Convention:
     """Ours: a fixed working level, standardised input to the encoder, and everything centred on its frame."""
@@ -119,7 +117,7 @@ class ContentReader:
         if not self.share:
             return content
         power = np.array([part.var() for part in np.array_split(levelled, len(content))])
-        weights = np.clip(power / _SOUNDING_RMS**2, 1e-6, 1)
+        weights = np.clip(power / level.SOUNDING_RMS**2, 1e-6, 1)
         self._sum, self._weight = self._sum + weights @ content, self._weight + weights.sum()
         return content - (self.share * self._sum / self._weight).astype(np.float32)
 

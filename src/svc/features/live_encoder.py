@@ -1,4 +1,4 @@
-"""Runs a content encoder on audio as it arrives.
+"""Runs a wav2vec2 or HuBERT encoder on audio as it arrives.
 
 Only the newest frames go through the network. Older ones are settled: each layer keeps their keys and values, so
 seconds of context cost almost nothing. A frame stays open, and is computed again, until enough has followed it.
@@ -48,8 +48,11 @@ class LiveEncoder:
         self._lasting = 0  # of the first settled frames, which are never dropped
         self.first_open, self.usual = 0, np.zeros(encoder.width, np.float32)
 
-    def __call__(self, samples: np.ndarray, sounding: bool) -> tuple[int, np.ndarray]:
-        """Takes 16 kHz audio. Returns a frame's number, and `[frames, width]` from there to the newest."""
+    def __call__(self, samples: np.ndarray, sounding: bool, gain: float = 1.0) -> tuple[int, np.ndarray]:
+        """Takes 16 kHz audio. Returns a frame's number, and `[frames, width]` from there to the newest.
+
+        It finds the level for itself, and so has no use for the `gain` that would bring it to the working one.
+        """
         with torch.inference_mode():
             self._hear(torch.from_numpy(samples), sounding)
             first, count = self.first_open, len(self._features) - self._reach

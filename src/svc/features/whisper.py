@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc import stack
 from svc.dsp.mel import mel_filters
 from svc.dsp.stft import Stft
 
 _SAMPLE_RATE, _WINDOW, _MEL_HOP = 16000, 400, 160
 _FLOOR = -6.5  # of log10 power. Whisper's own follows the loudest frame, which a stream has not heard yet
-
-Product = Callable[[Tensor], Tensor]
+_SPAN, _OVERLAP = 200, 30  # frames
 
 
 class Shape(NamedTuple):
@@ -53,12 +53,12 @@ class _Layer(nn.Module):
         self.k_proj = nn.Linear(width, width, bias=False)
         self.fc1, self.fc2 = nn.Linear(width, shape.hidden), nn.Linear(shape.hidden, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """`[batch, frames, width]`"""
+    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+        """`[batch, frames, width]`. The frames before `first` are only attended to."""
         normed = self.self_attn_layer_norm(x)
-        parts = (each(normed).unflatten(2, (self.heads, -1)) for each in (self.q_proj, self.k_proj, self.v_proj))
-        query, key, value = (part.transpose(1, 2) for part in parts)
-        x = x + self.out_proj(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        parts = self.q_proj(normed[:, first:]), self.k_proj(normed), self.v_proj(normed)
+        query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
+        x = x[:, first:] + self.out_proj(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
         return x + self.fc2(F.gelu(self.fc1(self.final_layer_norm(x))))
 
 
@@ -73,6 +73,7 @@ class Whisper(nn.Module):
         self.conv1 = nn.Conv1d(shape.bands, shape.width, 3, padding=1)
         self.conv2 = nn.Conv1d(shape.width, shape.width, 3, 2, padding=1)
         self.embed_positions = nn.Embedding(shape.positions, shape.width)
+        self.longest = min(_SPAN, shape.positions)
         self.layers = nn.ModuleList(_Layer(shape) for _ in range(shape.layers))
 
     def log_mel(self, waveform: Tensor) -> Tensor:
@@ -84,10 +85,38 @@ class Whisper(nn.Module):
         """To `[batch, frames, width]`, at 50 frames a second."""
         return F.gelu(self.conv2(F.gelu(self.conv1(log_mel)))).transpose(1, 2)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """From the `front`. The position is taken out again, since a sound is the same wherever it falls."""
+    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+        """From the `front`, to its frames from `first` on. The position that is added is taken out again."""
         position = self.embed_positions.weight[: x.shape[1]]
         x = x + position
         for layer in self.layers:
-            x = layer(x)
-        return x - position
+            x = layer(x, first if layer is self.layers[-1] else 0)
+        return x - position[first:]
+
+    def in_windows(self, x: Tensor) -> Tensor:
+        """From the `front` of any length to `[frames, width]`, a few seconds at a time.
+
+        Features keep a trace of their position, so a voice that learned from short clips suits only early ones.
+        """
+        frames, longest = x.shape[1], self.longest
+        if frames <= longest:
+            return self(x)[0]
+        overlap = min(_OVERLAP, longest // 2)
+        count = -(-(frames - overlap) // (longest - overlap))
+        span = overlap - (overlap - frames) // count
+        starts = [number * (frames - span) // (count - 1) for number in range(count)]
+        place = torch.arange(span, device=x.device).unsqueeze(1)
+        fade = (1 + torch.minimum(place, span - 1 - place)).clamp(max=overlap).float()
+        total, weight = torch.zeros_like(x[0]), torch.zeros_like(x[0, :, :1])
+        for start, states in zip(starts, self(torch.cat([x[:, start : start + span] for start in starts]))):
+            total[start : start + span] += fade * states
+            weight[start : start + span] += fade
+        return total / weight
+
+
+def build(shape: Shape, weights: dict[str, Tensor]) -> Whisper:
+    """Weights that do not fit raise RuntimeError."""
+    with stack.without_initial_weights():
+        network = Whisper(shape)
+    stack.load_weights(network, weights)
+    return network.requires_grad_(False)

@@ -129,10 +129,8 @@ class Converter:
     ) -> Score:
         """The first reading. With no `pad_seconds`, the silence around the recording is the convention's."""
         number, hop = self.info.speaker_number(speaker), self.audio.hop
-        target, pad_seconds = (
-            self.info.speakers[number],
-            self.convention.pad_seconds if pad_seconds is None else pad_seconds,
-        )
+        target = self.info.speakers[number]
+        pad_seconds = self.convention.pad_seconds if pad_seconds is None else pad_seconds
         silence = np.zeros(int(pad_seconds * self.audio.sample_rate), np.float32)
 
         def padded() -> Iterator[np.ndarray]:
@@ -177,10 +175,8 @@ class Converter:
 
     def intonation(self, content: np.ndarray, performance: np.ndarray, sung_hz: np.ndarray, speaker: int) -> np.ndarray:
         """The speaker's own pitch for some frames. They are centred on all of `sung_hz`, so that pieces agree."""
-        controls, heights = (
-            Controls(*map(self._batched, performance)),
-            pitch_predictor.to_height(self._batched(sung_hz)),
-        )
+        controls = Controls(*map(self._batched, performance))
+        heights = pitch_predictor.to_height(self._batched(sung_hz))
         with torch.inference_mode():
             predicted = self.generator.predict_pitch(
                 self._batched(content),
@@ -195,9 +191,8 @@ class Converter:
         """The latent's, scaled, and the source's. Each is `[frames, values]`."""
         latent, scale = self.info.config.model.latent, self.tuning.noise_scale
         noise = _noise(seed, first, frames, latent + self.audio.hop)
-        return noise[:, :latent] * np.float32(self.info.config.infer.noise_scale if scale is None else scale), noise[
-            :, latent:
-        ]
+        scale = self.info.config.infer.noise_scale if scale is None else scale
+        return noise[:, :latent] * np.float32(scale), noise[:, latent:]
 
     def render(
         self, content: np.ndarray, performance: np.ndarray, first: int, decoded: slice, speaker: int, seed: int
@@ -220,10 +215,8 @@ class Converter:
         blended, content_of = self.blender(target), ContentReader(self.info.config, self.encoder)
 
         def read(chunk: Chunk) -> np.ndarray:
-            content, frames = (
-                blended(content_of(chunk.samples * np.float32(gain))),
-                len(chunk.samples) // self.audio.hop,
-            )
+            content = blended(content_of(chunk.samples * np.float32(gain)))
+            frames = len(chunk.samples) // self.audio.hop
             return self.convention.content_at(content, np.arange(frames), frames).T
 
         return read

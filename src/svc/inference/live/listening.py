@@ -11,17 +11,17 @@ import numpy as np
 import soxr
 
 from svc.data import synthetic
-from svc.dsp.level import WORKING_RMS, levelling_gain, smooth_rms
+from svc.dsp.level import SOUNDING_RMS, levelling_gain, smooth_rms
 from svc.dsp.resample import Resampler
 from svc.features import analysis, encoder
 from svc.features.live_encoder import LiveEncoder
+from svc.features.live_whisper import LiveWhisper
 from svc.inference.convert import Converter
 from svc.inference.live.timing import Frames
 
 _TRACKED_SECONDS = 0.35  # before a block, for the pitch tracker
 _MEMORY_SECONDS = 20.0  # of sound, over which the level, the usual pitch and the average content are taken
 _MOST_GAIN = 16.0  # until the voice is heard, the room's noise must not be taken for it
-_SOUNDING_RMS = WORKING_RMS / 10
 _REVISED_SECONDS = 0.12  # of content before a block, which is computed again now that more has followed it
 _USUAL_FRAMES, _USUAL_SHARE = 40, 0.1
 _PRIMING_SECONDS, _PAUSE_SECONDS = 2.0, 0.2
@@ -39,10 +39,11 @@ class Heard(NamedTuple):
     sung_hz: np.ndarray  # of the last seconds' voiced frames
 
 
-def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEncoder:
+def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEncoder | LiveWhisper:
     """A made-up singer serves as well as real speech."""
     open_frames = round((frames.ahead / converter.audio.frame_rate + _REVISED_SECONDS) * encoder.FRAME_RATE)
-    live = LiveEncoder(converter.encoder, open_frames, converter.convention.standardises, int8)
+    kind = LiveWhisper if converter.encoder.is_whisper else LiveEncoder
+    live = kind(converter.encoder, open_frames, converter.convention.standardises, int8)
     song = synthetic.sing(synthetic.BARITONE, _PRIMING_SECONDS, 1)
     narrow = soxr.resample(song, synthetic.SAMPLE_RATE, encoder.SAMPLE_RATE)
     live.prime(np.pad(narrow, (0, round(_PAUSE_SECONDS * encoder.SAMPLE_RATE))))
@@ -50,7 +51,7 @@ def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEnco
 
 
 class Listening:
-    def __init__(self, converter: Converter, frames: Frames, primed: LiveEncoder) -> None:
+    def __init__(self, converter: Converter, frames: Frames, primed: LiveEncoder | LiveWhisper) -> None:
         self.config, self.convention, self.frames = converter.info.config, converter.convention, frames
         audio = self.audio = self.config.audio
         self.window = frames.before + frames.block + frames.ahead
@@ -74,9 +75,9 @@ class Listening:
         rms, coming = curves.rms[-window:], curves.f0_hz[frames.before - window :]
 
         level_gain = min(_MOST_GAIN, levelling_gain(np.r_[self._levels, rms[frames.before :]]))
-        sounding = rms * level_gain > _SOUNDING_RMS
+        sounding = rms * level_gain > SOUNDING_RMS
         block = slice(frames.before, frames.before + frames.block)
-        self._levels = np.r_[self._levels, rms[block][rms[block] * level_gain > _SOUNDING_RMS / 3]][-self._memory :]
+        self._levels = np.r_[self._levels, rms[block][rms[block] * level_gain > SOUNDING_RMS / 3]][-self._memory :]
         gain = level_gain if self.convention.standardises else 1.0
 
         f0_hz = np.r_[self._f0_hz, self.convention.fill_gaps(np.r_[self._f0_hz[-1], coming])[1:]]
@@ -85,12 +86,13 @@ class Listening:
         self._sung_hz = np.r_[self._sung_hz, f0_hz[block][(voiced & sounding)[block]]][-self._memory :]
 
         loudness = smooth_rms(curves.loudness, self.config.model.loudness_frames)[-window:] * gain
-        content = self._read(samples, sounding[-new:].any(), np.minimum(1, (rms * level_gain / _SOUNDING_RMS) ** 2))
+        weights = np.minimum(1, (rms * level_gain / SOUNDING_RMS) ** 2)
+        content = self._read(samples, sounding[-new:].any(), weights, gain)
         return Heard(content, f0_hz, voiced, rms, loudness, gain, self._sung_hz)
 
-    def _read(self, samples: np.ndarray, sounding: bool, weights: np.ndarray) -> np.ndarray:
+    def _read(self, samples: np.ndarray, sounding: bool, weights: np.ndarray, gain: float) -> np.ndarray:
         """The window's content, less `content.centring` of its average so far, in which frames count by `weights`."""
-        first, newest = self._encoder(self._narrow(samples), sounding)
+        first, newest = self._encoder(self._narrow(samples), sounding, gain)
         self._content = np.concatenate([self._content[: first - self._first_content], newest])
         frames = self._heard_frames - self.window + np.arange(self.window)
         rows = np.maximum(self.convention.content_rows(frames) - self._first_content, 0)

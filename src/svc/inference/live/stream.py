@@ -6,7 +6,7 @@ from typing import Literal, Union
 
 import numpy as np
 
-from svc.dsp.level import frame_rms, keep_silences, limit_peaks
+from svc.dsp.level import MOST_BOOST, frame_rms, keep_silences, limit_peaks
 from svc.dsp.pitch import frame_phase
 from svc.dsp.resample import Resampler
 from svc.errors import UserError
@@ -20,7 +20,6 @@ LiveTranspose = Union[float, Literal["auto"]]
 _GUESSED_FRAMES = 4  # repeats of the newest frame, so that the networks do not hear an ending
 _DECODER_REACH = 10  # frames, for one that has no stages
 _LEVEL_SECONDS = 0.25
-_MOST_BOOST = 4.0
 
 
 class Stream:
@@ -145,8 +144,6 @@ class _Blocks:
         block, hop = self.frames.block, self.audio.hop
         powers = [np.square(rms[:block], dtype=float).sum() for rms in (wanted_rms, frame_rms(made, hop))]
         self._powers = self._powers * np.exp(-block / self.audio.frame_rate / _LEVEL_SECONDS) + powers
-        before, self._gain = (
-            self._gain,
-            min(_MOST_BOOST, np.sqrt((self._powers[0] + 1e-12) / (self._powers[1] + 1e-12))),
-        )
+        before = self._gain
+        self._gain = min(MOST_BOOST, np.sqrt((self._powers[0] + 1e-12) / (self._powers[1] + 1e-12)))
         return made * np.interp(np.arange(len(made)), [0, block * hop], [before, self._gain])

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import WIDTH, decibels, save_whisper, tone
+
+from svc.features.encoder import ContentEncoder
+from svc.features.live_whisper import LiveWhisper
+
+
+def babble(seconds):
+    samples = round(16000 * seconds)
+    return tone(np.geomspace(100, 400, samples), seconds) + 0.02 * np.random.randn(samples).astype(np.float32)
+
+
+@pytest.mark.parametrize("head", ["Model", "ForConditionalGeneration"])
+def test_equals_transformers(tmp_path, head):
+    """Theirs takes only a whole number of seconds, centres frames on their start, and leaves the position in."""
+    theirs, samples = save_whisper(tmp_path, head, positions=100), babble(2)
+    log_mel = transformers.WhisperFeatureExtractor(chunk_length=2)(samples, sampling_rate=16000, return_tensors="pt")
+    wanted = theirs(log_mel.input_features, output_hidden_states=True).hidden_states[2] - theirs.embed_positions.weight
+    found = ContentEncoder(str(tmp_path), 2).hidden_states(torch.from_numpy(np.pad(samples, (200, 40), "reflect")))
+    torch.testing.assert_close(found, wanted[0], rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("samples, frames", [(3, 2), (16001, 51), (64001, 201), (500000, 1563)])
+def test_frames_cover_audio_of_any_length(tmp_path, samples, frames):
+    save_whisper(tmp_path)
+    content = ContentEncoder(str(tmp_path), 1)(babble(samples / 16000))
+    assert content.shape == (frames, WIDTH) and np.isfinite(content).all()
+
+
+def test_a_long_recording_is_heard_in_windows_that_fade_into_each_other(tmp_path):
+    save_whisper(tmp_path)
+    network = ContentEncoder(str(tmp_path), 2).network
+    x = torch.randn(1, 370, WIDTH)
+    found, first, second = network.in_windows(x), network(x[:, :200])[0], network(x[:, 170:])[0]
+    share = (torch.arange(1, 31) / 31).unsqueeze(1)
+    torch.testing.assert_close(found, torch.cat([first[:170], first[170:].lerp(second[:30], share), second[30:]]))
+
+
+def test_a_stream_gives_the_frames_of_the_whole_in_their_places(tmp_path):
+    """With attention silenced a frame depends only on its own sound and its position, and that is flattened too."""
+    save_whisper(tmp_path)
+    encoder, samples = ContentEncoder(str(tmp_path), 2), babble(3)
+    encoder.network.embed_positions.weight.zero_()
+    for layer in encoder.network.layers:
+        layer.out_proj.weight.zero_()
+    live, found = LiveWhisper(encoder, 5, standardise=True), np.zeros((0, WIDTH))
+    for piece in np.split(samples / 4, [100, 1600, 3300, 20000, 21500]):
+        first, newest = live(piece, True, gain=4)
+        assert first == max(0, len(found) - 5)
+        found = np.concatenate([found[:first], newest])
+    assert len(found) == 149
+    np.testing.assert_allclose(found[2:-1], encoder(samples)[2:148], atol=0.02)
+
+
+def test_8_bits_change_little_and_leave_the_shared_network_alone(tmp_path):
+    save_whisper(tmp_path)
+    encoder, samples = ContentEncoder(str(tmp_path), 2), babble(0.5)
+    wanted, found, again = (LiveWhisper(encoder, 5, True, int8)(samples, True)[1] for int8 in (False, True, False))
+    assert decibels(found - wanted + 1e-9) < decibels(wanted) - 30 and np.array_equal(again, wanted)
