@@ -28,6 +28,7 @@ loss:
   detail: 0
   kl: 1
   adversarial: 1
+  feature_matching: 2
 
 # The rest is the shape of the base weights.
 

@@ -48,14 +48,14 @@ loss:                     # what the generator is asked to get right
   flatness: 10            # the balance of tone and breath
   detail: 10              # sharp onsets
   kl: 0.15                # agreement between what the content predicts and what was recorded
-  adversarial: 2          # passing for real
-  feature_matching: 2     # resembling the recording, as the discriminators hear it
+  adversarial: 4          # passing for real
+  feature_matching: 4     # resembling the recording, as the discriminators hear it
 
 # The rest fixes the voice's shape, and cannot change once a run has started.
 
-content:                  # what hears the words: a wav2vec2 or HuBERT model
-  encoder: facebook/wav2vec2-base-960h   # a Hugging Face name or a folder
-  layer: 8                # earlier layers keep more of the source's accent and timbre
+content:                  # what hears the words. Give the encoder and its layer together (docs/config.md)
+  encoder: openai/whisper-base   # a Whisper, wav2vec2 or HuBERT model's Hugging Face name or folder
+  layer: 4                # earlier layers keep more of the source's accent and timbre
   centring: 1             # how much of a recording's average is removed: that is mostly who sings, and where
 
 analysis:
@@ -95,9 +95,9 @@ model:
 
 discriminator:
   kind: light             # or full
-  periods: [2, 3, 5]
+  periods: [2, 3]
   period_channels: [8, 16, 32, 64]
-  mel_channels: [16, 32, 32]   # [] for no spectrogram discriminator
+  mel_channels: [32, 64, 64]   # [] for no spectrogram discriminator
 
 ipu:                      # used only with `accelerator: ipu` (docs/ipu.md)
   target: hardware        # or simulator, or compile-only

@@ -27,6 +27,8 @@ data:
   max_clip_seconds: 16    # longer recordings are skipped, since their text cannot be split
 
 loss:
+  adversarial: 2
+  feature_matching: 2
   duration: 1
   contour: 1              # pitch, voicing and loudness, as predicted from the text
 
@@ -51,3 +53,7 @@ model:                    # docs/config.md lists each kind's settings
   decoder:
     n_fft: 512
     bands: 96
+
+discriminator:
+  periods: [2, 3, 5]
+  mel_channels: [16, 32, 32]

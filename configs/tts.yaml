@@ -41,6 +41,8 @@ data:
 
 loss:
   kl: 0.6
+  adversarial: 2
+  feature_matching: 2
   duration: 1
   contour: 10             # the pitch, as read back from the latent
 
@@ -71,3 +73,7 @@ model:                    # docs/config.md lists each kind's settings
     block_kernels: [3, 5, 7]
     block_dilations: [[1, 2], [2, 6], [3, 12]]
     block_depth: 1
+
+discriminator:
+  periods: [2, 3, 5]
+  mel_channels: [16, 32, 32]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from helpers import svc
 
-from svc.config import apply_settings, dump_config, load_config, presets
+from svc.config import apply_settings, dump_config, load_config, preset_text, presets
 from svc.errors import UserError
 
 
@@ -100,3 +100,23 @@ def test_mistakes_are_named_before_any_work(setting, words):
 def test_bad_files(text, message):
     with pytest.raises(UserError, match=message):
         load_config(written(text))
+
+
+@pytest.mark.parametrize(
+    "settings, encoder, layer",
+    [
+        ([], "openai/whisper-base", 4),
+        (["content.centring=0"], "openai/whisper-base", 4),
+        (["content.layer=10"], "facebook/wav2vec2-base-960h", 10),
+        (["content.encoder=some/hubert"], "some/hubert", 8),
+        (["content.encoder=openai/whisper-tiny", "content.layer=3"], "openai/whisper-tiny", 3),
+    ],
+)
+def test_naming_only_the_encoder_or_only_its_layer_means_what_it_always_did(settings, encoder, layer):
+    content = load_config("ipu", settings).content
+    assert (content.encoder, content.layer) == (encoder, layer)
+
+
+def test_a_file_that_names_both_keeps_its_encoder_under_another_layer(tmp_path):
+    (tmp_path / "mine.yaml").write_text(preset_text("sing-fast"))
+    assert load_config("mine.yaml", ["content.layer=5"]).content.encoder == "openai/whisper-base"

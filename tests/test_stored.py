@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from helpers import decibels, svc, write_song
+from helpers import TINY, decibels, svc, write_song
 
 from svc.config import load_config
 from svc.runs import find_model
+from svc.training.setup import resolve
 
 
 @pytest.fixture(
@@ -41,3 +42,13 @@ def test_a_run_resumes_with_its_settings_and_optimiser():
     write_song(Path("alto/a.wav"), 0)
     svc("train", "alto", "-m", "run", "--max-steps", step + 1)
     assert find_model(Path("run")).tensors("adamw")["generator.speaker_table.weight.step"] == step + 1
+
+
+def test_a_run_resumes_under_the_command_that_made_it_whatever_the_defaults_have_become():
+    """Its source was the tiny config, which leaves the encoder and the losses to the default preset."""
+    stored = find_model(Path("run")).info.config
+    write_song(Path("alto/a.wav"), 0)
+    assert resolve(Path("alto"), Path("run"), str(TINY), [], None).config.model_dump(exclude={"train"}) == (
+        stored.model_dump(exclude={"train"})
+    )
+    assert stored.loss != load_config().loss

@@ -157,3 +157,11 @@ def test_devices_that_cannot_be_used(trained, card, monkeypatch):
     assert "at 8000 Hz: Invalid sample rate" in svc("vc", "-m", trained, "-s", 0, "--rate", 8000, status=1)
     monkeypatch.setitem(sys.modules, "sounddevice", None)
     assert "pip install '.[live]'" in svc("vc", status=1)
+
+
+def test_catching_up_drops_what_was_waiting_and_converts_the_rest(trained, monkeypatch):
+    clock = iter(np.arange(1000) * 0.11)  # so that four readings fall in the first half second
+    monkeypatch.setattr("svc.inference.live.pipe.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    found = np.frombuffer(piped(trained, NOTE.tobytes(), "--format", "f32le", "--catch-up")[0], "<f4")
+    wanted = streamed(trained, NOTE[4 * 704 :])  # a reading is half a block
+    assert len(found) == len(wanted) and decibels(found - wanted + 1e-9) < decibels(wanted) - 50

@@ -11,8 +11,13 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from svc import voice
+from svc.config import load_config
 from svc.runs import Run, find_model
+from svc.training.checkpoint import save_checkpoint
 from svc.training.module import VoiceModule
+from svc.training.origin import Origin
+from svc.training.setup import resolve
+from svc.voice import Speaker, VoiceInfo
 
 
 def newest(folder):
@@ -250,3 +255,23 @@ def test_another_prior_and_decoder_train_and_convert(duet, config_file):
     svc("infer", duet / "baritone" / "0.flac", "-o", "out.wav")
     assert "generator.decoder.harmonic_mix.weight" in newest("logs/alto")
     assert Path("out.wav").stat().st_size > 1.5 * 16000 * 3
+
+
+FORMER_DEFAULTS = [
+    "content={encoder: facebook/wav2vec2-base-960h, layer: 8}",
+    "discriminator={periods: [2, 3, 5], mel_channels: [16, 32, 32]}",
+    "loss={adversarial: 2, feature_matching: 2}",
+]
+
+
+@pytest.mark.parametrize("source", [None, "sing-fast"])
+def test_a_run_of_the_former_defaults_is_resumed_and_started_from_as_it_is(duet, source):
+    config = load_config("sing-fast", FORMER_DEFAULTS)
+    module = VoiceModule(VoiceInfo(config, [Speaker("alto", 100.0, 200.0, 400.0)], 768, "0"))
+    module.optimizer_tensors = dict
+    path = Path("old/checkpoints/step-00000000.safetensors")
+    path.parent.mkdir(parents=True)
+    save_checkpoint(path, module, Origin(str(duet), config.model_dump()))
+    assert resolve(duet, Path("old"), source, [], None).config == config
+    assert resolve(duet, Path("new"), source, [], "old").config == config
+    assert resolve(duet, Path("new"), source, [], None).config != config

@@ -53,7 +53,7 @@ def command(
         write_audio(data / f"{number:02}.wav", [clip], synthetic.SAMPLE_RATE)
     write_audio(song, [synthetic.sing(synthetic.BARITONE, _SONG_SECONDS, 0)], synthetic.SAMPLE_RATE)
 
-    click.echo("2/3 Training. The first run downloads the content encoder (360 MB).")
+    click.echo("2/3 Training. The first run downloads the content encoder (290 MB).")
     if signal := train(setup, click.echo).signal:
         click.echo("Stopped and saved. Run the demo again to go on.")
         sys.exit(128 + signal)

@@ -10,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from svc import limits
+from svc.config import former
 from svc.config.problems import describe
 from svc.config.schema import CONFIG_VERSION, Config
 from svc.config.yaml_file import parse_yaml, read_yaml
@@ -19,8 +20,6 @@ from svc.files import real_path
 DEFAULT_PRESET = "sing-fast"
 
 _BUDGETS = ("max_minutes", "max_steps")
-# A layer means nothing without its encoder. Settings that name only one were written when the other was this.
-_FIRST_ENCODER = {"encoder": "facebook/wav2vec2-base-960h", "layer": 8}
 
 Tree = Dict[str, Any]
 
@@ -39,13 +38,15 @@ def preset_text(name: str) -> str:
     return presets()[name].read_text("utf-8")
 
 
-def load_config(source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = (), content: Tree | None = None) -> Config:
+def load_config(
+    source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = (), earlier: Tree | None = None
+) -> Config:
     """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`.
 
-    If they leave the encoder and its layer to the default, those of `content` are used instead.
+    `earlier` is the settings of a voice to go on from. Where it has a former default, that stays the default.
     """
     settings = list(settings)
-    tree = _with_encoder(_with_settings(_read_tree(_locate(str(source), Path()), ()), settings), content)
+    tree = _completed(_with_settings(_read_tree(_locate(str(source), Path()), ()), settings), earlier)
     return check_config(tree, f"{source} with the command line's settings" if settings else str(source))
 
 
@@ -53,21 +54,15 @@ def apply_settings(config: Config, settings: Iterable[str]) -> Config:
     return check_config(_with_settings(config.model_dump(), settings), "the command line's settings")
 
 
-def read_tree(source: str | Path | Config, content: Tree | None = None) -> Tree:
-    """Every setting that `source` gives, unchecked. `content` is as for `load_config`."""
+def read_tree(source: str | Path | Config, earlier: Tree | None = None) -> Tree:
+    """Every setting that `source` gives, unchecked. `earlier` is as for `load_config`."""
     if isinstance(source, Config):
         return source.model_dump()
-    return _with_encoder(_read_tree(_locate(str(source), Path()), ()), content)
+    return _completed(_read_tree(_locate(str(source), Path()), ()), earlier)
 
 
-def _with_encoder(tree: Tree, earlier: Tree | None) -> Tree:
-    """Fills in what `_read_tree` leaves out."""
-    if not isinstance(content := tree.get("content"), dict) or content.keys() >= _FIRST_ENCODER.keys():
-        return tree
-    if not isinstance(earlier, dict) or not earlier.keys() >= _FIRST_ENCODER.keys():
-        names_one = content.keys() & _FIRST_ENCODER.keys()
-        earlier = _FIRST_ENCODER if names_one else read_yaml(presets()[DEFAULT_PRESET])["content"]
-    return {**tree, "content": {**{key: earlier[key] for key in _FIRST_ENCODER}, **content}}
+def _completed(tree: Tree, earlier: Tree | None) -> Tree:
+    return former.completed(tree, read_yaml(presets()[DEFAULT_PRESET]), earlier)
 
 
 def with_edits(base: Tree, before: Tree, after: Tree, settings: Iterable[str], origin: str) -> Config:
@@ -110,7 +105,6 @@ def _locate(source: str, beside: Path) -> Path:
 
 
 def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
-    """Without the default preset's encoder and layer, so that it shows whether anyone chose them."""
     if real_path(path) in children:
         raise UserError(f"{path} extends itself, directly or through other files. Extend a preset instead.")
     if len(children) >= limits.NESTING:
@@ -122,11 +116,9 @@ def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
     if (version := tree.pop("version", CONFIG_VERSION)) != CONFIG_VERSION:
         raise UserError(f"{path} has version {version!r}, but this svc reads version {CONFIG_VERSION}. Upgrade svc.")
     is_default = real_path(path) == real_path(presets()[DEFAULT_PRESET])
-    if is_default:
-        tree["content"] = {key: value for key, value in tree["content"].items() if key not in _FIRST_ENCODER}
     parent = tree.pop("extends", None if is_default else DEFAULT_PRESET)
     base = {} if parent is None else _read_tree(_locate(str(parent), path.parent), (*children, real_path(path)))
-    return _layer(base, tree)
+    return _layer(base, former.left_open(tree) if is_default else tree)
 
 
 def _with_settings(base: Tree, settings: Iterable[str]) -> Tree:

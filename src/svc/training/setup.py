@@ -81,7 +81,7 @@ def _resumed_run(
     stored, origin = resume.info.config, Origin.stored_in(resume.training)
     data, before = data or Path(origin.data), Path(origin.data)
     own = read_tree(run.config if run.config.exists() else stored)
-    given = origin.source if source is None else read_tree(source, (origin.source or own).get("content"))
+    given = origin.source if source is None else read_tree(source, origin.source or own)
     named = [str(run.config), *([source] if isinstance(source, str) else []), *(["the flags"] if settings else [])]
     config = with_edits(own, origin.source or {}, given or {}, settings, " with ".join(named))
     elsewhere = before.exists() and real_path(data) != real_path(before)
@@ -134,7 +134,7 @@ def _new_run(
     start = open_start(str(name), chosen)
     theirs = start.info.config
     if chosen is not None and not isinstance(source, Config) and theirs.analysis.convention == "svc":
-        chosen = load_config(source or DEFAULT_PRESET, settings, theirs.content.model_dump())
+        chosen = load_config(source or DEFAULT_PRESET, settings, theirs.model_dump())
     if chosen is None and theirs.reads_text:  # so that naming this preset later changes nothing
         origin = replace(origin, source=read_tree(_nearest_preset(theirs)))
     if chosen is None and theirs.searches_alignment and isinstance(start, ImportedModel):
