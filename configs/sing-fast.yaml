@@ -97,7 +97,7 @@ discriminator:
   kind: light             # or full
   periods: [2, 3]
   period_channels: [8, 16, 32, 64]
-  mel_channels: [32, 64, 64]   # [] for no spectrogram discriminator
+  mel_channels: [32, 64, 128, 128]   # [] for no spectrogram discriminator
 
 ipu:                      # used only with `accelerator: ipu` (docs/ipu.md)
   target: hardware        # or simulator, or compile-only
