@@ -1,6 +1,6 @@
 """Repeats the figures in docs/quality.md through the command line, with default settings.
 
-    python benchmarks/quality.py [speech] [singing] [--max-minutes 15] [--keep FOLDER]
+    python benchmarks/quality.py [speech] [singing] [duet] [--max-minutes 15] [--keep FOLDER]
 
 Each voice is prepared into an empty cache and then trained, so run this on an idle machine.
 """
@@ -17,7 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+import soundfile
 from common import data_folder, reference_folder
+
+from svc.dsp.level import WORKING_RMS, levelling_gain
+from svc.features.analysis import measure
 
 
 def svc(work: Path, *arguments) -> float:
@@ -34,8 +39,8 @@ def judge(title: str, folder: Path, *options) -> None:
     print(json.dumps({"what": title, **scores}), flush=True)
 
 
-def train(work: Path, recordings: Path, minutes: float) -> Path:
-    run = work / recordings.name
+def train(work: Path, recordings: Path, minutes: float, name: str | None = None) -> Path:
+    run = work / (name or recordings.name)
     seconds = svc(work, "prepare", recordings)
     print(json.dumps({"what": f"preparing {recordings.name}", "seconds": round(seconds)}), flush=True)
     svc(work, "train", recordings, "-m", run, "--max-minutes", minutes)
@@ -51,12 +56,39 @@ def speech(work: Path, minutes: float) -> None:
     judge("speech, -t auto", work / "speech", *options)
 
 
+def duet(work: Path, minutes: float) -> None:
+    """One model for both speakers."""
+    sources, speakers = data_folder() / "sources", data_folder() / "speech"
+    run = train(work, shutil.copytree(speakers, work / "duet"), minutes, "both")
+    for name in ("kathleen", "bdl"):
+        output = work / f"duet {name}"
+        svc(work, "infer", sources, "-m", run, "-s", name, "-t", "auto", "-o", output)
+        judge(f"duet, {name}", output, "--transcripts", sources / "metadata.csv", "--voice", speakers / name)
+
+
+def unbroken_phrases(recordings: Path, folder: Path, count: int = 8) -> Path:
+    """Real singing with no pause or hiss in it, to show what the judges make of that."""
+    phrases = []
+    for path in sorted(recordings.glob("*.ogg")):
+        samples, rate = soundfile.read(path, dtype="float32")
+        curves = measure([samples], rate, hop := rate // 100)
+        sung = (curves.f0_hz > 0) & (curves.rms * levelling_gain(curves.rms) > WORKING_RMS / 3)
+        edges = np.flatnonzero(np.diff(np.r_[0, sung, 0])).reshape(-1, 2) * hop
+        phrases += [(samples[start:stop], rate) for start, stop in edges]
+    folder.mkdir()
+    for number, phrase in enumerate(sorted(phrases, key=lambda phrase: len(phrase[0]))[-count:]):
+        soundfile.write(folder / f"{number}.wav", *phrase)
+    return folder
+
+
 def singing(work: Path, minutes: float) -> None:
     target = data_folder() / "singing" / "pjs"
     sources = shutil.copytree(target.parent, work / "singers", ignore=shutil.ignore_patterns(target.name))
     run = train(work, target, minutes)
     judge("singing, unconverted", sources, "--voice", target)
-    for transpose in ("0", "-12", "octave"):
+    judge("singing, his own recordings", target, "--voice", target)
+    judge("singing, his own longest unbroken phrases", unbroken_phrases(target, work / "phrases"), "--voice", target)
+    for transpose in ("0", "-12", "12", "octave"):
         output = work / f"singing {transpose}"
         svc(work, "infer", sources, "-m", run, "-t", transpose, "-o", output)
         pitch = [] if transpose == "octave" else ["--sources", sources, "--transpose", transpose]
@@ -64,14 +96,14 @@ def singing(work: Path, minutes: float) -> None:
 
 
 def main() -> None:
-    tasks = {"speech": speech, "singing": singing}
+    tasks = {"speech": speech, "singing": singing, "duet": duet}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tasks", nargs="*", metavar="speech|singing", default=list(tasks))
+    parser.add_argument("tasks", nargs="*", metavar="|".join(tasks), default=list(tasks))
     parser.add_argument("--max-minutes", type=float, default=15)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder to keep the runs and the audio in")
     arguments = parser.parse_args()
     if not set(arguments.tasks) <= set(tasks):
-        parser.error("the tasks are speech and singing")
+        parser.error(f"the tasks are {', '.join(tasks)}")
     if arguments.keep and arguments.keep.exists():
         parser.error(f"{arguments.keep} exists; name a new folder")
     with tempfile.TemporaryDirectory() as temporary:
