@@ -207,7 +207,7 @@ def read_header(text: str, path: Path) -> tuple[VoiceInfo, dict[str, Any]]:
     try:
         config = check_config(header["config"], "its settings")
     except UserError as error:
-        raise ValueError(" ".join(str(error).split())) from None
+        raise ValueError(" ".join([*str(error).split(), "If a newer svc made it, upgrade svc"])) from None
     if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
         raise ValueError("its symbols are missing")
     speakers = [Speaker(**speaker) for speaker in header["speakers"]]

@@ -117,6 +117,18 @@ def test_an_exported_voice_is_compared_with_the_recordings_given(plain_judges, t
     assert not list(Path().glob("*.html"))
 
 
+def test_one_file_brings_its_transcript_and_its_page_replaces_the_last(plain_judges, trained, sources):
+    for name in ("a.wav", "<i>&b.wav"):
+        svc("eval", Path(sources, name), "-m", trained, "-s", "alto", "-o", "page.html", "--clips", 1)
+    assert [clip["text"] for clip in json.loads(Path("page.json").read_text())["clips"]] == [MARKUP]
+
+
+def test_clips_taken_for_several_languages_are_pointed_out(plain_judges, trained, sources, monkeypatch):
+    guesses = iter(["ar"])
+    monkeypatch.setattr(PlainJudges, "transcribe", lambda _, samples, known: ("one", known or next(guesses, "en")))
+    assert "1 for ar. A wrong guess" in svc("eval", sources, "-m", trained, "-s", "alto", "-o", "page.html")
+
+
 def test_a_text_voice_reads_the_transcripts(plain_judges, aligned_run):
     done = api.evaluate(aligned_run, clips=2)
     assert done.result.pitch_accuracy is None and done.result.word_error_rate == 1
@@ -138,6 +150,7 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_scored(plain_judge
         (["empty"], "holds no audio"),
         (["-o", "page.txt"], "end the name with .html"),
         (["-o", "config.html"], "would replace config.json"),
+        (["-o", "mine.html"], "would replace mine.html"),
         (["--recordings", "one"], "at least two"),
         ([], "pip install '.[eval]'"),
     ],
@@ -146,6 +159,7 @@ def test_mistakes_are_explained_and_nothing_is_written(trained, monkeypatch, arg
     monkeypatch.setitem(sys.modules, "jiwer", None)
     Path("empty").mkdir()
     Path("config.json").write_text("{}")
+    Path("mine.html").write_text("<p>")
     write_song(Path("one/only.wav"), 0)
     assert message in svc("eval", "-m", trained, "-s", "alto", "-o", "page.html", *arguments, status=1)
     assert Path("config.json").read_text() == "{}" and not list(Path().glob("page.*"))

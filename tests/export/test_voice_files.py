@@ -56,6 +56,17 @@ def test_what_fails_its_check_is_not_written(trained, monkeypatch):
     assert [path.name for path in Path().iterdir()] == ["large.safetensors"]
 
 
+def test_only_a_voice_is_replaced_and_a_runs_checkpoints_are_left_alone(trained):
+    shutil.copytree(trained, "run")
+    Path("other.safetensors").write_text("something else")
+    assert "not a voice" in svc("export", "-m", "run", "-o", "other.safetensors", status=1)
+    assert Path("other.safetensors").read_text() == "something else"
+    assert "among a run's" in svc("export", "-m", "run", "-o", "run/checkpoints/step-999.safetensors", status=1)
+    svc("export", "-m", "run", "-o", "voice.safetensors")
+    svc("export", "-m", "run", "-o", "voice.safetensors")
+    assert "no posterior" in svc("export", "-m", "voice.safetensors", "--trainable", "-o", "again.safetensors")
+
+
 def test_requests_that_cannot_be_met(trained, monkeypatch):
     assert ".safetensors or .onnx" in svc("export", "-m", trained, "-o", "v.pth", status=1)
     assert "--trainable" in svc("export", "-m", trained, "-o", "v.onnx", "--trainable", status=1)

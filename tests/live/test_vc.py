@@ -165,3 +165,12 @@ def test_catching_up_drops_what_was_waiting_and_converts_the_rest(trained, monke
     found = np.frombuffer(piped(trained, NOTE.tobytes(), "--format", "f32le", "--catch-up")[0], "<f4")
     wanted = streamed(trained, NOTE[4 * 704 :])  # a reading is half a block
     assert len(found) == len(wanted) and decibels(found - wanted + 1e-9) < decibels(wanted) - 50
+
+
+def test_catching_up_with_all_of_the_input_is_an_error(trained):
+    assert "dropped all" in piped(trained, NOTE[:100].tobytes(), "--format", "f32le", "--catch-up", status=1)[0]
+    with open("sound.raw", "w+b") as file:
+        done = subprocess.run(
+            [sys.executable, "-m", "svc", "vc", "--pipe", "--catch-up"], stdin=file, capture_output=True
+        )
+    assert done.returncode == 2 and b"of a file" in done.stderr

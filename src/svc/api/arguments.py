@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from numbers import Integral, Real
-from typing import Any, Sequence
+from typing import Any, Sequence, get_args
 
 import numpy as np
 
 from svc import limits
+from svc.config.values import Tracker
 from svc.errors import UserError
+from svc.inference.tuning import Tuning
 
 _MOST_CHANNELS = 64
 
@@ -24,6 +27,23 @@ def one_of(name: str, value: str, choices: Sequence[str]) -> str:
     if value not in choices:
         raise UserError(f"{name} is {value!r}. Give one of: {', '.join(choices)}.")
     return value
+
+
+def paths(**places: Any) -> None:
+    """Each may be None."""
+    for name, place in places.items():
+        if place is not None and not isinstance(place, (str, os.PathLike)):
+            raise UserError(f"{name} is a {type(place).__name__}. Give a path; a loaded voice has its own as `.path`.")
+
+
+def tuning(value: Any) -> None:
+    if value is None:
+        return
+    if not isinstance(value, Tuning):
+        raise UserError(f"tuning is a {type(value).__name__}. Give an svc.Tuning.")
+    within(noise_scale=(value.noise_scale, 0, 10), cluster_ratio=(value.cluster_ratio, 0, 1))
+    within(pad_seconds=(value.pad_seconds, 0, 60))
+    one_of("tracker", value.tracker or "builtin", get_args(Tracker))
 
 
 def transpose(value: Any) -> Any:
@@ -46,12 +66,16 @@ def sample_rate(value: Any) -> int:
 
 def channels(samples: Any) -> np.ndarray:
     """As `[samples, channels]` of float32. Signed integers are scaled to full scale."""
+    if isinstance(samples, (str, os.PathLike)):
+        raise UserError(f"samples is the name {samples}. Give its sound, as soundfile.read returns it.")
     array = np.asarray(samples)
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size or array.shape[1] > _MOST_CHANNELS:
         raise UserError(f"samples has the shape {np.shape(samples)}. Give [samples] or [samples, channels], not empty.")
     if array.dtype in (np.int16, np.int32):
         array = array / -float(np.iinfo(array.dtype).min)
-    if array.dtype.kind != "f" or not np.isfinite(array).all():
-        raise UserError(f"samples holds NaN, or is {array.dtype}. Give finite floats, int16 or int32.")
+    if array.dtype.kind != "f":
+        raise UserError(f"samples is {array.dtype}. Give floats, int16 or int32.")
+    if not np.isfinite(array).all():
+        raise UserError("samples holds NaN or infinity. Give finite numbers.")
     return array.astype(np.float32, copy=False)

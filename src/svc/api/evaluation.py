@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ def evaluate(
     encoder: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
     """The arguments are as those of `svc eval`, but nothing is written without an `output`."""
+    arguments.paths(model=model, data=data, output=output, recordings=recordings, config=config, encoder=encoder)
     runtime.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
     sources, own, written = (Path(place) if place else None for place in (data, recordings, output))
@@ -103,6 +105,10 @@ def evaluate_model(
         notes.append(
             f"{untranscribed} of the clips have no transcript, so what is heard in the source counts as right."
         )
+    languages = Counter(hearing.language for hearing in [*(trial.source for trial in trials), *(real or ())])
+    if len(languages) > 1:
+        heard = ", ".join(f"{count} for {code}" for code, count in languages.most_common())
+        notes.append(f"Of the clips, Whisper took {heard}. A wrong guess inflates the word errors: give --language.")
     progress: dict[str, Any] = model.training["progress"] if model.training else {}
     run, step = _run_of(model), progress.get("step")
     curves = read_curves(run.tensorboard, step) if run and step else {}
@@ -120,10 +126,10 @@ def _check_output(output: Path) -> None:
     beside = output.with_suffix(".json")
     for path in (output, beside):
         files.check_place(path)
-    if beside.exists():
-        with open(beside, "rb") as file:
-            if MARK.encode() not in file.read(100):
-                raise UserError(f"The scores would replace {beside}, which svc eval did not write. Choose another -o.")
+        if path.exists():
+            with open(path, "rb") as file:
+                if (start := file.read(100)) and MARK.encode() not in start:
+                    raise UserError(f"That would replace {path}, which svc eval did not write. Choose another -o.")
 
 
 def _run_of(model: Model) -> Run | None:

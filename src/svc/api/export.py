@@ -8,6 +8,7 @@ from typing import NamedTuple, Sequence
 
 from torch import Tensor
 
+from svc.api import arguments
 from svc.api.models import default_model, generator_file, open_model, stored_at
 from svc.compat.piper.card import card_text
 from svc.compat.so_vits import checkpoints
@@ -16,6 +17,7 @@ from svc.files import atomic, check_place, write_text
 from svc.inference.exporting import onnx_file
 from svc.inference.exporting.agreement import Disagreement, check
 from svc.inference.exporting.graphs import graph_of
+from svc.runs import Run
 from svc.voice import TRAINING_ONLY, ImportedModel, Model, ModelFile, first_not_finite, write_model_file
 
 
@@ -34,6 +36,7 @@ def export(
     trainable: bool = False,
 ) -> Export:
     """`output` ends in .safetensors or .onnx. It appears only once it has been checked against `model`."""
+    arguments.paths(model=model, output=output, config=config)
     target, settings = Path(output), Path(config) if config else None
     _check_request(target, trainable)
     source = Path(model) if model else default_model(settings)
@@ -41,8 +44,7 @@ def export(
     opened = checkpoints.open_start(foreign, None, settings) if foreign and trainable else open_model(source, settings)
     if target.exists() and target.samefile(opened.path):
         raise UserError(f"{target} is the model itself, and would be overwritten. Choose another -o.")
-    if (there := stored_at(target)) and there.training:
-        raise UserError(f"{target} is a run's checkpoint, and would be overwritten. Choose another -o.")
+    _check_replacement(target)
     try:
         return (
             _to_onnx(opened, target, float16)
@@ -62,6 +64,16 @@ def _check_request(target: Path, trainable: bool) -> None:
             raise UserError(f"{target} cannot hold what --trainable keeps. End the name with .safetensors.")
         onnx_file.require_extra()
     check_place(target)
+
+
+def _check_replacement(target: Path) -> None:
+    there, run = stored_at(target), Run(target.absolute().parent.parent)
+    if there and there.training:
+        raise UserError(f"{target} is a run's checkpoint, and would be overwritten. Choose another -o.")
+    if target.absolute().parent == run.best.parent and run.config.is_file() and run.is_ours():
+        raise UserError(f"{target} would be among a run's checkpoints, which training manages. Choose another -o.")
+    if there is None and target.suffix == ".safetensors" and target.is_file() and target.stat().st_size:
+        raise UserError(f"{target} exists, and is not a voice that svc can read. Move it, or choose another -o.")
 
 
 def _stored(tensors: dict[str, Tensor], float16: bool, without: tuple[str, ...] = ()) -> dict[str, Tensor]:
@@ -85,6 +97,8 @@ def _to_ours(opened: Model, target: Path, float16: bool, trainable: bool) -> Exp
 
     write_model_file(target, opened.info, groups, verify=verify)
     lacking = ["There are no discriminators to keep."] if trainable and not groups["discriminator"] else []
+    if trainable and not opened.has_posterior():
+        lacking.append("There is no posterior encoder to keep. For one, export from the run.")
     return Export([target], differences[-1], [*opened.notes, *lacking, *_encoder_note(opened)])
 
 

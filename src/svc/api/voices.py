@@ -44,6 +44,7 @@ def load_voice(
     compile: bool = False,
 ) -> LoadedVoice:
     """`model` is whatever `svc infer -m` takes, and the rest are as its options."""
+    arguments.paths(model=model, config=config, encoder=encoder)
     runtime.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
     return LoadedVoice(opened, device, precision, os.fspath(encoder) if encoder else None, compile)
@@ -59,7 +60,7 @@ class LoadedVoice:
         self.reads_text: bool = self.info.config.reads_text
         self._device, self._encoder, self._compile = runtime.choose_device(device), encoder, compile
         precision = arguments.one_of(
-            "precision", precision or ("32" if self.reads_text else "auto"), runtime.PRECISIONS
+            "precision", str(precision or ("32" if self.reads_text else "auto")), runtime.PRECISIONS
         )
         self._precision, self._int8 = runtime.choose_precision(precision, self._device), precision == "auto"
         self._engine: Model | Converter | Narrator = model  # which may hold a whole checkpoint, and so is let go
@@ -146,6 +147,7 @@ class LoadedVoice:
     def converter(self, tuning: Tuning | None = None, chunk_seconds: float = 10.0) -> Converter:
         """For a recording too long to hold: it reads and gives blocks."""
         self.require_converting()
+        arguments.tuning(tuning)
         if isinstance(self._engine, Model):
             settings = self._encoder, chunk_seconds, tuning, self._precision, self._compile
             self._engine = Converter(self._engine.voice(), self._device, *settings)

@@ -113,6 +113,8 @@ def command(
         raise click.UsageError("--pipe writes raw sound to standard output. Redirect that, and leave out -i and -o.")
     if not pipe and (encoding or channels or catch_up):
         raise click.UsageError("--format, --channels and --catch-up are for --pipe. Add it, or leave them out.")
+    if catch_up and stat.S_ISREG(_mode(sys.stdin)):
+        raise click.UsageError("--catch-up drops what is waiting, which of a file is all of it. Leave it out.")
     paced = None
     with suppress(KeyboardInterrupt):
         if pipe:
@@ -128,12 +130,15 @@ def command(
         _say(paced.summary())
 
 
-def _is_piped(stream: Any) -> bool:
+def _mode(stream: Any) -> int:
     try:
-        mode = os.fstat(stream.fileno()).st_mode
+        return os.fstat(stream.fileno()).st_mode
     except (OSError, ValueError, AttributeError):
-        return False
-    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+        return 0
+
+
+def _is_piped(stream: Any) -> bool:
+    return stat.S_ISFIFO(_mode(stream)) or stat.S_ISREG(_mode(stream))
 
 
 def _say(text: str) -> None:

@@ -75,6 +75,12 @@ def find_texts(folder: Path, language: str) -> dict[Path, str]:
     return {path: text for path, text in texts.items() if text}
 
 
+def text_beside(recording: Path, language: str) -> str:
+    """The transcript in a file of the recording's name; empty if there is none."""
+    files = [file for suffix in _TEXT_SUFFIXES if (file := recording.with_suffix(suffix)).is_file()]
+    return " ".join(read_text(files[0], language).split()) if files else ""
+
+
 def _text_files(paths: list[Path]) -> dict[Path, Path]:
     return {path.with_suffix(""): path for path in reversed(paths) if path.suffix.lower() in _TEXT_SUFFIXES}
 

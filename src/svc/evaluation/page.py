@@ -8,7 +8,7 @@ from typing import Mapping
 import numpy as np
 
 from svc.evaluation.drawing import Line, chart, player, spectrogram
-from svc.evaluation.report import Evaluation
+from svc.evaluation.report import MARK, Evaluation
 from svc.evaluation.scores import MEASURES, PITCH_RATE, Hearing, Trial, summary
 from svc.evaluation.trend import HELD_OUT, Curve
 
@@ -43,7 +43,7 @@ def page(evaluation: Evaluation) -> str:
     step = "" if evaluation.step is None else f", at step {evaluation.step:,}"
     notes = "".join(f"<li>{escape(note)}</li>" for note in (*evaluation.notes, *evaluation.failed))
     parts = [
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+        f'<!doctype html><!-- {MARK} --><html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}: svc eval</title><style>{_STYLE}</style></head><body>",

@@ -78,4 +78,4 @@ class Evaluation:
 
 
 def _clip(hearing: Hearing) -> dict[str, Any]:
-    return {"heard": hearing.heard, **summary([hearing])._asdict()}
+    return {"heard": hearing.heard, "language": hearing.language, **summary([hearing])._asdict()}

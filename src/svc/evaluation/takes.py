@@ -11,7 +11,7 @@ from svc.data.audio import AudioFile
 from svc.data.cache import Clip, Utterance, digest_file, unpack_audio
 from svc.data.corpus import RESULT_MARK, Corpus, audio_files
 from svc.data.prepare import Prepared
-from svc.data.speech_corpus import find_texts
+from svc.data.speech_corpus import find_texts, text_beside
 from svc.dsp.level import SILENT_RMS
 from svc.errors import AudioError, UserError
 
@@ -92,7 +92,7 @@ class Reader:
         if not place.exists():
             raise UserError(f"{place} does not exist. Give a folder of recordings.")
         if not place.is_dir():
-            return [place], {}
+            return [place], {place: text} if (text := text_beside(place, self.language)) else {}
         paths = [path for path in audio_files(place) if not path.stem.endswith(RESULT_MARK)]
         if not paths:
             raise UserError(f"{place} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
@@ -131,7 +131,8 @@ class Reader:
 
     def _required(self, takes: list[Take], place: Path) -> list[Take]:
         if not takes:
-            raise UserError("\n  ".join([f"Nothing in {place} can be scored:", *self.failed, *self.notes]))
+            advice = "Give recordings of a few seconds or more."
+            raise UserError("\n  ".join([f"Nothing in {place} can be scored:", *self.failed, *self.notes, advice]))
         return takes
 
 

@@ -1,4 +1,4 @@
-"""Raw PCM from one file to another. No sample is dropped or added."""
+"""Raw PCM from one file to another. Once it has caught up, no sample is dropped or added."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def run_pipe(paced: Paced, source: Any, sink: BinaryIO, encoding: str, channels:
         sink.write(samples.astype(kind).repeat(channels).tobytes())
         sink.flush()
 
-    start = time.monotonic() + _CATCHING_UP_SECONDS * catch_up
+    start, has_caught_up = time.monotonic() + _CATCHING_UP_SECONDS * catch_up, False
     while data := source.read1(most):
         if is_first and data.startswith(_CONTAINERS):
             raise UserError(
@@ -40,8 +40,11 @@ def run_pipe(paced: Paced, source: Any, sink: BinaryIO, encoding: str, channels:
         samples, held = np.frombuffer(held[:whole], kind).reshape(-1, channels), held[whole:]
         if not (np.abs(samples) < 1e3 * scale).all():
             raise UserError(f"Standard input holds NaN or is not {encoding}. Give its encoding with --format.")
-        if time.monotonic() >= start and len(made := paced.push((samples.mean(1) / scale).astype(np.float32))):
+        has_caught_up = time.monotonic() >= start
+        if has_caught_up and len(made := paced.push((samples.mean(1) / scale).astype(np.float32))):
             write(made)
+    if not is_first and not has_caught_up:
+        raise UserError("--catch-up dropped all of standard input. It is for a recorder, so leave it out.")
     write(paced.finish())
     if held:
         raise UserError("Standard input ended within a sample. Check --format and --channels.")
