@@ -96,13 +96,28 @@ def test_fine_tuning_holds_the_voice_still_and_then_moves_all_of_it(exported, to
     assert [name for name in before if torch.equal(held[name], moved[name])] == []
 
 
+@torch.no_grad()
+def duration_bound(run):
+    """On many sentences of the voice's own timing. A logged loss is of a few, and follows their alignment too."""
+    model = find_model(Path(run))
+    generator = model.info.build().eval()
+    generator.load_state_dict(model.tensors("generator"))
+    torch.manual_seed(0)
+    ids = [model.info.symbol_ids[symbol][0] for letter in "^abc ba.$" for symbol in (letter, "_")][:-1]
+    prior, mask = generator.prior, torch.ones(256, 1, len(ids))
+    hidden, speaker = prior(torch.tensor([ids] * 256), mask)[0], generator.speaker(torch.arange(256) % 2)
+    durations = prior.durations(hidden, speaker, mask, torch.randn(256, 2, len(ids))).ceil()
+    return prior.durations.loss(prior.duration_posterior, durations, hidden, speaker, mask).item()
+
+
 def test_rebuilding_gives_training_a_head_start(exported, searched_run, tones):
     for steps in (0, 120):
         options = ["--init-from", exported, "--max-steps", 2, "--set", f"fine_tuning.rebuild_steps={steps}"]
         svc("train", tones, "-c", TTS, "-m", f"after{steps}", *options)
-    for name in ("train/kl", "train/duration"):
-        whole = curve(searched_run, name)[-1]  # with the posteriors that exporting dropped
-        assert curve("after120", name)[0] - whole < 0.7 * (curve("after0", name)[0] - whole)
+    whole = curve(searched_run, "train/kl")[-1]  # with the posteriors that exporting dropped
+    assert curve("after120", "train/kl")[0] - whole < 0.7 * (curve("after0", "train/kl")[0] - whole)
+    whole, rebuilt, fresh = map(duration_bound, (searched_run, "after120", "after0"))
+    assert rebuilt - whole < 0.7 * (fresh - whole)
 
 
 def test_the_shape_comes_from_the_voice_and_new_symbols_and_speakers_get_rows(exported):
