@@ -59,7 +59,7 @@ def speech(work: Path, minutes: float) -> None:
 def duet(work: Path, minutes: float) -> None:
     """One model for both speakers."""
     sources, speakers = data_folder() / "sources", data_folder() / "speech"
-    run = train(work, shutil.copytree(speakers, work / "duet"), minutes, "both")
+    run = train(work, speakers, minutes, "duet")
     for name in ("kathleen", "bdl"):
         output = work / f"duet {name}"
         svc(work, "infer", sources, "-m", run, "-s", name, "-t", "auto", "-o", output)

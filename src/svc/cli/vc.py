@@ -138,7 +138,7 @@ def _mode(stream: Any) -> int:
 
 
 def _is_piped(stream: Any) -> bool:
-    return stat.S_ISFIFO(_mode(stream)) or stat.S_ISREG(_mode(stream))
+    return stat.S_IFMT(_mode(stream)) in (stat.S_IFIFO, stat.S_IFREG)
 
 
 def _say(text: str) -> None:

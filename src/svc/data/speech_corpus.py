@@ -71,14 +71,18 @@ def find_texts(folder: Path, language: str) -> dict[Path, str]:
     beside = _text_files(others)
     for path in audio_files(folder):
         if path not in texts and (file := beside.get(path.with_suffix(""))):
-            texts[path] = " ".join(read_text(file, language).split())
+            texts[path] = _read_transcript(file, language)
     return {path: text for path, text in texts.items() if text}
 
 
 def text_beside(recording: Path, language: str) -> str:
     """The transcript in a file of the recording's name; empty if there is none."""
     files = [file for suffix in _TEXT_SUFFIXES if (file := recording.with_suffix(suffix)).is_file()]
-    return " ".join(read_text(files[0], language).split()) if files else ""
+    return _read_transcript(files[0], language) if files else ""
+
+
+def _read_transcript(file: Path, language: str) -> str:
+    return " ".join(read_text(file, language).split())
 
 
 def _text_files(paths: list[Path]) -> dict[Path, Path]:
