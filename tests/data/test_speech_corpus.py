@@ -10,7 +10,7 @@ from svc.config import load_config
 from svc.data.batches import Example
 from svc.data.prepare_speech import prepare_speech
 from svc.data.speech_batches import SpeechSampler
-from svc.data.speech_corpus import find_data
+from svc.data.speech_corpus import find_data, text_beside
 
 
 def utterances(folder, source=TTS, *settings):
@@ -30,6 +30,12 @@ def test_ids_are_found_with_or_without_folder_and_extension():
     ids = ["1", "2.v2", "wavs/3.wav", "4.wav", r"C:\old\wavs\5.wav"]
     Path("me/metadata.csv").write_text("".join(f"{name}|{'a' * count}\n" for count, name in enumerate(ids, 1)))
     assert texts("me") == {("me", Path(name).name): "a" * count for count, name in enumerate(names, 1)}
+
+
+@pytest.mark.parametrize("name, text", [("a.TXT", "one two"), ("a.lab", "one two"), ("ab.txt", "")])
+def test_a_single_recording_takes_the_transcript_of_its_name(name, text):
+    Path(name).write_text("one\ntwo\n")
+    assert text_beside(Path("a.wav"), "en") == text
 
 
 def test_speaker_folders_keep_their_own_texts_and_alignments():

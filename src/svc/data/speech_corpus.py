@@ -77,8 +77,8 @@ def find_texts(folder: Path, language: str) -> dict[Path, str]:
 
 def text_beside(recording: Path, language: str) -> str:
     """The transcript in a file of the recording's name; empty if there is none."""
-    files = [file for suffix in _TEXT_SUFFIXES if (file := recording.with_suffix(suffix)).is_file()]
-    return _read_transcript(files[0], language) if files else ""
+    file = _text_files(sorted(filter(Path.is_file, recording.parent.glob("*")))).get(recording.with_suffix(""))
+    return _read_transcript(file, language) if file else ""
 
 
 def _read_transcript(file: Path, language: str) -> str:
