@@ -38,6 +38,7 @@ train:
 
 infer:
   noise_scale: 0.3        # variation between takes: 0 is steadiest, 1 is rough
+  contrast: 1.25          # how far each sound is pushed from the voice's average: 1 is dull, 2 is harsh
 
 data:
   max_clip_seconds: 12    # longer recordings are split at quiet points

@@ -93,6 +93,7 @@ def test_training_starts_and_resumes_as_the_command_does(duet, config_file):
         ({"tuning": {"noise_scale": 0}}, "svc.Tuning"),
         ({"tuning": svc.Tuning(tracker="nope")}, "builtin, crepe"),
         ({"tuning": svc.Tuning(noise_scale=-3)}, "noise_scale is -3"),
+        ({"tuning": svc.Tuning(contrast=0)}, "contrast is 0"),
         ({"seed": -1}, "seed is -1"),
         ({"speaker": "altto"}, "alto"),
     ],

@@ -117,6 +117,21 @@ def test_naming_only_the_encoder_or_only_its_layer_means_what_it_always_did(sett
     assert (content.encoder, content.layer) == (encoder, layer)
 
 
+@pytest.mark.parametrize(
+    "text, contrast",
+    [
+        ("infer: {noise_scale: 0}", 1.25),
+        ("model: {prior: {kind: attention}}", 1),
+        ("extends: sing-44k", 1),
+        ("extends: sing-44k\ninfer: {contrast: 1.1}", 1.1),
+        (dump_config(load_config()).replace("  contrast: 1.25\n", ""), 1),
+    ],
+    ids=["default", "other prior", "full size", "chosen", "a run that is older than the key"],
+)
+def test_contrast_is_the_default_only_for_new_voices_of_the_default_prior(text, contrast):
+    assert load_config(written(text)).infer.contrast == contrast
+
+
 def test_a_file_that_names_both_keeps_its_encoder_under_another_layer(tmp_path):
     (tmp_path / "mine.yaml").write_text(preset_text("sing-fast"))
     assert load_config("mine.yaml", ["content.layer=5"]).content.encoder == "openai/whisper-base"

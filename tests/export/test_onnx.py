@@ -49,7 +49,8 @@ def test_every_decoder_agrees_at_any_length(decoder, capfd):
         phase = torch.from_numpy(frame_phase(f0_hz.numpy(), config.phase_rate))
         controls, speaker = Controls(f0_hz, phase, f0_hz.clamp(100, 400), voiced, loudness / 20), torch.tensor([1])
         with torch.no_grad():
-            wanted = generator(content.mT, controls, speaker, noise * latent.mT, noise * source.flatten(1)).numpy()
+            noises = noise * latent.mT, noise * source.flatten(1)
+            wanted = generator(content.mT, controls, speaker, *noises, contrast=config.infer.contrast).numpy()
         inputs = {"content": content, "f0_hz": f0_hz, "voiced": voiced, "loudness": controls.rms, "speaker": speaker}
         inputs.update(latent_noise=noise * latent, source_noise=noise * source)
         (found,) = session.run(None, {name: x.numpy() for name, x in inputs.items()})

@@ -1,14 +1,15 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-from helpers import FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, tiny_module, tone
+from helpers import FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, svc, tiny_module, tone, write_song
 
 from svc.inference.convert import Converter
 from svc.runs import find_model
-from svc.voice import Voice
+from svc.voice import Voice, write_model_file
 
 RATE = 16000
 
@@ -61,6 +62,24 @@ def test_seed(voice):
     first, again, other = (convert(voice, tone(220, 1), seed=seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("options, factor", [([], 1.25), (["--contrast", 1.7], 1.7)])
+def test_contrast_scales_the_priors_mean_and_not_its_spread(trained, options, factor):
+    model = find_model(trained)
+    weights, latent = model.tensors("generator"), model.info.config.model.latent
+    for name in ("weight", "bias"):
+        weights[f"prior.network.output.{name}"][:latent] *= factor
+    write_model_file(Path("scaled.safetensors"), model.info, {"generator": weights})
+    write_song(Path("song.wav"), 3)
+
+    def sung(path, *given):
+        svc("infer", "song.wav", "-m", path, "-s", "alto", "--precision", 32, *given)
+        return soundfile.read("song.out.wav")[0]
+
+    found = sung(trained, *options)
+    assert decibels(found - sung("scaled.safetensors", "--contrast", 1)) < decibels(found) - 70
+    assert decibels(found - sung(trained, "--contrast", 1)) > decibels(found) - 40
 
 
 def test_dynamics_are_followed_and_silence_stays_silent(voice):

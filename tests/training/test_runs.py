@@ -261,6 +261,7 @@ FORMER_DEFAULTS = [
     "content={encoder: facebook/wav2vec2-base-960h, layer: 8}",
     "discriminator={periods: [2, 3, 5], mel_channels: [16, 32, 32]}",
     "loss={adversarial: 2, feature_matching: 2}",
+    "infer.contrast=1",
 ]
 
 

@@ -117,8 +117,9 @@ def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
         raise UserError(f"{path} has version {version!r}, but this svc reads version {CONFIG_VERSION}. Upgrade svc.")
     is_default = real_path(path) == real_path(presets()[DEFAULT_PRESET])
     parent = tree.pop("extends", None if is_default else DEFAULT_PRESET)
-    base = {} if parent is None else _read_tree(_locate(str(parent), path.parent), (*children, real_path(path)))
-    return _layer(base, former.left_open(tree) if is_default else tree)
+    if parent is None:
+        return _layer({}, former.left_open(tree)) if is_default else _layer(former.UNSTATED, tree)
+    return _layer(_read_tree(_locate(str(parent), path.parent), (*children, real_path(path))), tree)
 
 
 def _with_settings(base: Tree, settings: Iterable[str]) -> Tree:

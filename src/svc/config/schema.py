@@ -131,6 +131,7 @@ class Ipu(Section):
 
 class Infer(Section):
     noise_scale: Weight
+    contrast: float = Field(1, ge=0.5, le=2)  # for converting
     duration_noise: Weight = 0.8  # this and the next two are for text
     speed: float = Field(1, ge=0.1, le=10)
     sentence_pause: float = Field(0.2, ge=0, le=60)

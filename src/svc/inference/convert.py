@@ -207,6 +207,7 @@ class Converter:
                 self._batched(latent_noise.T),
                 self._batched(source_noise[decoded].flatten()),
                 decoded,
+                self.tuning.contrast or self.info.config.infer.contrast,
             )
         return made[0].cpu().numpy()
 

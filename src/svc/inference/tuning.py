@@ -35,3 +35,4 @@ class Tuning:
     pad_seconds: float | None = None
     gate: Gate | None = None
     follow_level: bool = True
+    contrast: float | None = None

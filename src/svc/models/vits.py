@@ -67,14 +67,17 @@ class Vits(nn.Module):
         latent_noise: Tensor,
         source_noise: Tensor,
         decoded: slice | None = None,
+        contrast: float = 1.0,
     ) -> Tensor:
         """Synthesise `[batch, frames * hop]` from `content`, `[batch, width, frames]`.
 
         `latent_noise` is `[batch, latent, frames]`, already scaled; `source_noise` is standard normal and
         as long as the result. If only some frames are `decoded`, the rest are context for the prior and the flow.
+        The prior's mean hedges between the sounds that the content might be, and a `contrast` over 1 makes up for it.
         """
         speaker, mask = self.speaker(speaker_number), torch.ones_like(controls.rms).unsqueeze(1)
-        drawn = self.prior(content, controls, speaker, mask).sample(latent_noise)
+        mean, log_scale = self.prior(content, controls, speaker, mask)
+        drawn = Gaussian(contrast * mean, log_scale).sample(latent_noise)
         latent = self.flow.inverse(drawn, speaker, mask)
         if decoded is not None:
             latent, mask = latent[:, :, decoded], mask[:, :, decoded]

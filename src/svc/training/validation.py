@@ -26,7 +26,10 @@ class Sample(NamedTuple):
 
 
 def validate(objective: Objective, examples: Sequence[Example], device: torch.device) -> list[Sample]:
-    """Speakers take turns. The noise is its own, so validating never changes what training does next."""
+    """Speakers take turns. The noise is its own, so validating never changes what training does next.
+
+    There is no contrast, which would raise the error and hide what training does to it.
+    """
     config, generator = objective.config, objective.generator
     by_speaker = [[e for e in examples if e.speaker == number] for number in sorted({e.speaker for e in examples})]
     chosen = [example for turn in zip_longest(*by_speaker) for example in turn if example][:_MOST_CLIPS]

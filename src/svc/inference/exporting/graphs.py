@@ -68,7 +68,8 @@ class ConvertingGraph(Graph):
         register_hz = torch.minimum(torch.maximum(f0_hz, self.lowest_hz[speaker]), self.highest_hz[speaker])
         controls = Controls(f0_hz, phase, register_hz, voiced, loudness)
         noises = latent_noise.transpose(1, 2), source_noise.flatten(1)
-        return self.generator(content.transpose(1, 2), controls, speaker, *noises)
+        contrast = self.info.config.infer.contrast
+        return self.generator(content.transpose(1, 2), controls, speaker, *noises, contrast=contrast)
 
     def example(self, size: int, seed: int) -> Inputs:
         random, time, config = np.random.default_rng(seed), np.arange(size)[None], self.info.config
