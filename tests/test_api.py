@@ -101,3 +101,8 @@ def test_training_starts_and_resumes_as_the_command_does(duet, config_file):
 def test_mistakes_are_named(trained, change, words):
     with pytest.raises(svc.UserError, match=words):
         svc.load_voice(trained).convert(**{"samples": np.zeros(900), "sample_rate": 16000, "speaker": 0, **change})
+
+
+def test_an_unknown_device_is_answered_with_the_known_ones(trained):
+    with pytest.raises(svc.UserError, match="'gpu'. Give auto, cpu, cuda"):
+        svc.load_voice(trained, device="gpu")

@@ -29,6 +29,8 @@ def choose_device(accelerator: str) -> torch.device:
     if accelerator == "auto":
         accelerator = next(name for name, there in present.items() if there)
     kind, _, number = accelerator.partition(":")
+    if kind not in present:
+        raise UserError(f"There is no device called {accelerator!r}. Give auto, cpu, cuda, cuda:N or mps.")
     count = torch.cuda.device_count() if kind == "cuda" else 1
     if not present.get(kind) or (":" in accelerator and not (number.isdecimal() and int(number) < count)):
         raise UserError(
