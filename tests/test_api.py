@@ -104,5 +104,5 @@ def test_mistakes_are_named(trained, change, words):
 
 
 def test_an_unknown_device_is_answered_with_the_known_ones(trained):
-    with pytest.raises(svc.UserError, match="'gpu'. Give auto, cpu, cuda"):
+    with pytest.raises(svc.UserError, match=r"'gpu'\. Give auto, cpu, cuda"):
         svc.load_voice(trained, device="gpu")
