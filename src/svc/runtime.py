@@ -32,7 +32,7 @@ def choose_device(accelerator: str) -> torch.device:
     if kind not in present:
         raise UserError(f"There is no device called {accelerator!r}. Give auto, cpu, cuda, cuda:N or mps.")
     count = torch.cuda.device_count() if kind == "cuda" else 1
-    if not present.get(kind) or (":" in accelerator and not (number.isdecimal() and int(number) < count)):
+    if not present[kind] or (":" in accelerator and not (number.isdecimal() and int(number) < count)):
         raise UserError(
             f"--accelerator {accelerator}: torch {torch.__version__} finds no such device. "
             "Check the driver and the torch build, or use --accelerator cpu."

@@ -42,7 +42,8 @@ def tuning(value: Any) -> None:
     if not isinstance(value, Tuning):
         raise UserError(f"tuning is a {type(value).__name__}. Give an svc.Tuning.")
     within(noise_scale=(value.noise_scale, 0, 10), cluster_ratio=(value.cluster_ratio, 0, 1))
-    within(pad_seconds=(value.pad_seconds, 0, 60), contrast=(value.contrast, 0.5, 2))
+    within(pad_seconds=(value.pad_seconds, 0, 60))
+    within(contrast=(value.contrast, limits.LOWEST_CONTRAST, limits.HIGHEST_CONTRAST))
     one_of("tracker", value.tracker or "builtin", get_args(Tracker))
 
 

@@ -30,7 +30,11 @@ device_option = click.option(
 _FINER = [
     click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Another seed gives another take."),
     click.option("-n", "--noise-scale", type=Number(0, 10), help="Variation between takes.  [default: the voice's]"),
-    click.option("--contrast", type=Number(0.5, 2), help="More is crisper, then harsh.  [default: the voice's]"),
+    click.option(
+        "--contrast",
+        type=Number(limits.LOWEST_CONTRAST, limits.HIGHEST_CONTRAST),
+        help="More is crisper, then harsh.  [default: the voice's]",
+    ),
     click.option("-k", "--cluster-model-path", "clusters", type=PATH, metavar="FILE", help="From `svc train-cluster`."),
     click.option(
         "-r", "--cluster-infer-ratio", "ratio", type=Number(0, 1), help="More gives more likeness and less clarity."

@@ -9,6 +9,7 @@ from typing import List, Literal, Optional, Union
 from pydantic import Field, model_validator
 from typing_extensions import Annotated, Self
 
+from svc import limits
 from svc.config.parts import FullDiscriminator, LightDiscriminator, Model
 from svc.config.values import BelowOne, Count, FftSize, Positive, Section, Share, Tracker, Weight
 
@@ -131,7 +132,7 @@ class Ipu(Section):
 
 class Infer(Section):
     noise_scale: Weight
-    contrast: float = Field(1, ge=0.5, le=2)  # for converting
+    contrast: float = Field(1, ge=limits.LOWEST_CONTRAST, le=limits.HIGHEST_CONTRAST)  # for converting
     duration_noise: Weight = 0.8  # this and the next two are for text
     speed: float = Field(1, ge=0.1, le=10)
     sentence_pause: float = Field(0.2, ge=0, le=60)
