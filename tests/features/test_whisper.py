@@ -55,6 +55,25 @@ def test_a_stream_gives_the_frames_of_the_whole_in_their_places(tmp_path):
     np.testing.assert_allclose(found[2:-1], encoder(samples)[2:148], atol=0.02)
 
 
+def test_a_stream_attends_to_all_of_its_two_windows_and_to_silence(tmp_path):
+    """With attention in the last layer alone, keys that were kept are those of a network that hears all at once."""
+    save_whisper(tmp_path)
+    encoder, samples = ContentEncoder(str(tmp_path), 2), babble(5)
+    network = encoder.network
+    network.layers[0].out_proj.weight.zero_()
+    network.layers[1].out_proj.weight.mul_(10)
+    live = LiveWhisper(encoder, 5, standardise=True)
+    first, found = [live(piece, True) for piece in np.array_split(samples, 54)][-1]
+
+    log_mel = network.log_mel(torch.from_numpy(np.pad(samples, (40, 0))))
+    silence = network.log_mel(torch.zeros(5000))[:, :, :24]
+    front = network.front(torch.cat([log_mel, log_mel[:, :, -1:].repeat(1, 1, 2), silence], 2))[:, : 249 + 12]
+    older, newer = (network(front[:, start:])[0, first - start : 249 - start] for start in (100, 200))
+    weight = (torch.arange(first - 199, 50).unsqueeze(1) / 100) ** 2
+    wanted = ((older + weight * newer) / (1 + weight)).numpy()
+    assert decibels(found - wanted) < decibels(wanted) - 50 < decibels(older.numpy() - wanted) - 10
+
+
 def test_8_bits_change_little_and_leave_the_shared_network_alone(tmp_path):
     save_whisper(tmp_path)
     encoder, samples = ContentEncoder(str(tmp_path), 2), babble(0.5)

@@ -1,12 +1,13 @@
 """Runs Whisper's encoder on audio as it arrives.
 
-Its positions are absolute, so nothing can be kept from one block to the next. Each hears the last moments afresh, and
-is therefore heard in the same place and the same way however long the stream has run.
+Its positions are absolute, so it hears the stream in fixed windows of a few seconds, which overlap by half and fade
+into each other. Only the newest frames go through the network: each window keeps the keys and values of the rest.
 """
 
 from __future__ import annotations
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,10 +15,22 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc import runtime, stack
+from svc.features import whisper
 from svc.features.encoder import ContentEncoder
 
-_CONTEXT_FRAMES = 50  # before the first that is asked for
 _HOP, _MARGIN = 320, 40
+_LEAD_FRAMES = 2  # what the front reads before its first
+_SILENT_FRAMES = 12  # after the newest. Whisper always heard some, and is muddled by an ending with none
+_FALL_SHARE = 8  # a window fades in over half of its length, since it knows more as it goes on, and out over an eighth
+
+
+class _Part(NamedTuple):
+    """What a window has still to hear. Frames are numbered from the start of the stream."""
+
+    window: int  # where it starts
+    start: int
+    sounding: int  # how many frames are the stream's
+    size: int  # and with the silence after them
 
 
 class LiveWhisper:
@@ -28,24 +41,25 @@ class LiveWhisper:
         self._precision = encoder.precision
         if int8 and stack.has_int8_products(encoder.device.type):
             self._network, self._precision = _in_8_bits(encoder.network), "32"
-        self._samples = np.zeros(_CONTEXT_FRAMES * _HOP + _MARGIN * standardise, np.float32)
+        self._samples = np.zeros(_LEAD_FRAMES * _HOP + _MARGIN * standardise, np.float32)
+        self._settled: dict[tuple[int, int], list[Tensor]] = {}  # keys and values, by window and layer
         self.first_open, self.usual = 0, np.zeros(encoder.width, np.float32)
 
     def __call__(self, samples: np.ndarray, sounding: bool, gain: float = 1.0) -> tuple[int, np.ndarray]:
         """Takes 16 kHz audio, which `gain` levels. Returns a frame's number, and `[frames, width]` from there on."""
         held, first, network = np.concatenate([self._samples, samples]), self.first_open, self._network
-        count = (len(held) - 2 * _MARGIN) // _HOP - _CONTEXT_FRAMES
+        count = (len(held) - 2 * _MARGIN) // _HOP - _LEAD_FRAMES
         settling = max(0, count - self.open_frames)
         self._samples, self.first_open = held[settling * _HOP :], first + settling
         if count <= 0:
             return first, np.zeros((0, self.encoder.width), np.float32)
         with torch.inference_mode():
             log_mel = network.log_mel(torch.from_numpy((held - held.mean()) * np.float32(gain)).to(self.encoder.device))
-            x = network.front(F.pad(log_mel, (0, 2), "replicate"))[:, : _CONTEXT_FRAMES + count]
+            log_mel = F.pad(F.pad(log_mel, (0, 2), "replicate"), (0, 2 * _SILENT_FRAMES), value=whisper.SILENCE)
+            front, parts = network.front(log_mel)[0, _LEAD_FRAMES:], self._parts(first, first + count)
             with runtime.autocast(self._precision, self.encoder.device):
-                fits = x.shape[1] <= network.longest
-                x = network(x, _CONTEXT_FRAMES)[0] if fits else network.in_windows(x)[_CONTEXT_FRAMES:]
-            return first, self.encoder.projected(x).cpu().numpy()
+                states = self._states([front[part.start - first :][: part.size] for part in parts], parts)
+            return first, self.encoder.projected(self._faded(states, parts, count)).cpu().numpy()
 
     def prime(self, samples: np.ndarray) -> None:
         """Their average content becomes `usual`."""
@@ -54,6 +68,42 @@ class LiveWhisper:
     def branch(self) -> LiveWhisper:
         """Another that goes on from here."""
         return copy.copy(self)
+
+    def _parts(self, first: int, stop: int) -> list[_Part]:
+        span, parts = self._network.longest, []
+        step = max(1, span // 2)
+        for window in range(max(0, ((first - span) // step + 1) * step), stop, step):
+            start, end = max(window, first), min(window + span, stop)
+            parts.append(_Part(window, start, end - start, end - start + _SILENT_FRAMES * (end == stop)))
+        return parts
+
+    def _states(self, fronts: list[Tensor], parts: list[_Part]) -> list[Tensor]:
+        """All parts go through each layer together, and are apart only in attention."""
+        table, sizes = self._network.embed_positions.weight, [part.size for part in parts]
+        places = torch.cat([torch.arange(part.size) + part.start - part.window for part in parts])
+        position = table[places.clamp(max=len(table) - 1).to(table.device)]
+        x, settled = (torch.cat(fronts) + position).unsqueeze(0), {}
+        for number, layer in enumerate(self._network.layers):
+            heard = []
+            for part, query, *known in zip(parts, *(each.split(sizes, 2) for each in layer.before_attention(x))):
+                if earlier := self._settled.get((part.window, number)):
+                    known = [torch.cat(pair, 2) for pair in zip(earlier, known)]
+                heard.append(F.scaled_dot_product_attention(query, *known))
+                settled[part.window, number] = [each[:, :, : max(0, self.first_open - part.window)] for each in known]
+            x = layer.after_attention(x, torch.cat(heard, 2))
+        self._settled = settled
+        return list((x[0] - position).split(sizes))
+
+    def _faded(self, states: list[Tensor], parts: list[_Part], count: int) -> Tensor:
+        span, total = self._network.longest, states[0].new_zeros(count, states[0].shape[1])
+        weight = torch.zeros_like(total[:, :1])
+        for part, state in zip(parts, states):
+            place = torch.arange(part.sounding, device=total.device).unsqueeze(1) + part.start - part.window
+            fade = (torch.minimum(2 * (place + 1), _FALL_SHARE * (span - place)) / span).clamp(max=1) ** 2
+            rows = slice(part.start - parts[0].start, part.start - parts[0].start + part.sounding)
+            total[rows] += fade * state[: part.sounding]
+            weight[rows] += fade
+        return total / weight
 
 
 class _Int8Linear(nn.Module):

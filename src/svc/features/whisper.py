@@ -14,6 +14,7 @@ from svc.dsp.stft import Stft
 
 _SAMPLE_RATE, _WINDOW, _MEL_HOP = 16000, 400, 160
 _FLOOR = -6.5  # of log10 power. Whisper's own follows the loudest frame, which a stream has not heard yet
+SILENCE = (_FLOOR + 4) / 4  # in every band of `log_mel`
 _SPAN, _OVERLAP = 200, 30  # frames
 
 
@@ -53,12 +54,18 @@ class _Layer(nn.Module):
         self.k_proj = nn.Linear(width, width, bias=False)
         self.fc1, self.fc2 = nn.Linear(width, shape.hidden), nn.Linear(shape.hidden, width)
 
-    def forward(self, x: Tensor, first: int = 0) -> Tensor:
-        """`[batch, frames, width]`. The frames before `first` are only attended to."""
+    def forward(self, x: Tensor) -> Tensor:
+        """`[batch, frames, width]`"""
+        return self.after_attention(x, F.scaled_dot_product_attention(*self.before_attention(x)))
+
+    def before_attention(self, x: Tensor) -> list[Tensor]:
+        """Queries, keys and values, each `[batch, heads, frames, head width]`."""
         normed = self.self_attn_layer_norm(x)
-        parts = self.q_proj(normed[:, first:]), self.k_proj(normed), self.v_proj(normed)
-        query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
-        x = x[:, first:] + self.out_proj(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        parts = self.q_proj(normed), self.k_proj(normed), self.v_proj(normed)
+        return [part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts]
+
+    def after_attention(self, x: Tensor, heard: Tensor) -> Tensor:
+        x = x + self.out_proj(heard.transpose(1, 2).flatten(2))
         return x + self.fc2(F.gelu(self.fc1(self.final_layer_norm(x))))
 
 
@@ -85,13 +92,13 @@ class Whisper(nn.Module):
         """To `[batch, frames, width]`, at 50 frames a second."""
         return F.gelu(self.conv2(F.gelu(self.conv1(log_mel)))).transpose(1, 2)
 
-    def forward(self, x: Tensor, first: int = 0) -> Tensor:
-        """From the `front`, to its frames from `first` on. The position that is added is taken out again."""
+    def forward(self, x: Tensor) -> Tensor:
+        """From the `front`. The position that is added is taken out again."""
         position = self.embed_positions.weight[: x.shape[1]]
         x = x + position
         for layer in self.layers:
-            x = layer(x, first if layer is self.layers[-1] else 0)
-        return x - position[first:]
+            x = layer(x)
+        return x - position
 
     def in_windows(self, x: Tensor) -> Tensor:
         """From the `front` of any length to `[frames, width]`, a few seconds at a time.

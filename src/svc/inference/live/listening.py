@@ -22,7 +22,8 @@ from svc.inference.live.timing import Frames
 _TRACKED_SECONDS = 0.35  # before a block, for the pitch tracker
 _MEMORY_SECONDS = 20.0  # of sound, over which the level, the usual pitch and the average content are taken
 _MOST_GAIN = 16.0  # until the voice is heard, the room's noise must not be taken for it
-_REVISED_SECONDS = 0.12  # of content before a block, which is computed again now that more has followed it
+# Of content before a block, which is computed again now that more has followed it.
+_REVISED_SECONDS = {LiveEncoder: 0.12, LiveWhisper: 0.2}
 _USUAL_FRAMES, _USUAL_SHARE = 40, 0.1
 _PRIMING_SECONDS, _PAUSE_SECONDS = 2.0, 0.2
 
@@ -41,8 +42,8 @@ class Heard(NamedTuple):
 
 def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEncoder | LiveWhisper:
     """A made-up singer serves as well as real speech."""
-    open_frames = round((frames.ahead / converter.audio.frame_rate + _REVISED_SECONDS) * encoder.FRAME_RATE)
     kind = LiveWhisper if converter.encoder.is_whisper else LiveEncoder
+    open_frames = round((frames.ahead / converter.audio.frame_rate + _REVISED_SECONDS[kind]) * encoder.FRAME_RATE)
     live = kind(converter.encoder, open_frames, converter.convention.standardises, int8)
     song = synthetic.sing(synthetic.BARITONE, _PRIMING_SECONDS, 1)
     narrow = soxr.resample(song, synthetic.SAMPLE_RATE, encoder.SAMPLE_RATE)
