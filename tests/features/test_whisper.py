@@ -15,10 +15,10 @@ def babble(seconds):
 
 @pytest.mark.parametrize("head", ["Model", "ForConditionalGeneration"])
 def test_equals_transformers(tmp_path, head):
-    """Theirs takes only a whole number of seconds, centres frames on their start, and leaves the position in."""
+    """Theirs takes only a whole number of seconds, and centres frames on their start."""
     theirs, samples = save_whisper(tmp_path, head, positions=100), babble(2)
     log_mel = transformers.WhisperFeatureExtractor(chunk_length=2)(samples, sampling_rate=16000, return_tensors="pt")
-    wanted = theirs(log_mel.input_features, output_hidden_states=True).hidden_states[2] - theirs.embed_positions.weight
+    wanted = theirs(log_mel.input_features, output_hidden_states=True).hidden_states[2]
     found = ContentEncoder(str(tmp_path), 2).hidden_states(torch.from_numpy(np.pad(samples, (200, 40), "reflect")))
     torch.testing.assert_close(found, wanted[0], rtol=0, atol=1e-3)
 

@@ -92,7 +92,7 @@ class LiveWhisper:
                 settled[part.window, number] = [each[:, :, : max(0, self.first_open - part.window)] for each in known]
             x = layer.after_attention(x, torch.cat(heard, 2))
         self._settled = settled
-        return list((x[0] - position).split(sizes))
+        return list(x[0].split(sizes))
 
     def _faded(self, states: list[Tensor], parts: list[_Part], count: int) -> Tensor:
         span, total = self._network.longest, states[0].new_zeros(count, states[0].shape[1])

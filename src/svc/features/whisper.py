@@ -93,17 +93,16 @@ class Whisper(nn.Module):
         return F.gelu(self.conv2(F.gelu(self.conv1(log_mel)))).transpose(1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        """From the `front`. The position that is added is taken out again."""
-        position = self.embed_positions.weight[: x.shape[1]]
-        x = x + position
+        """From the `front`. The layers cancel most of the position, so subtracting it would bring it back."""
+        x = x + self.embed_positions.weight[: x.shape[1]]
         for layer in self.layers:
             x = layer(x)
-        return x - position
+        return x
 
     def in_windows(self, x: Tensor) -> Tensor:
         """From the `front` of any length to `[frames, width]`, a few seconds at a time.
 
-        Features keep a trace of their position, so a voice that learned from short clips suits only early ones.
+        Features depend on how much is heard at once, and a voice may have learned from short clips alone.
         """
         frames, longest = x.shape[1], self.longest
         if frames <= longest:
