@@ -74,6 +74,17 @@ def test_a_stream_attends_to_all_of_its_two_windows_and_to_silence(tmp_path):
     assert decibels(found - wanted) < decibels(wanted) - 50 < decibels(older.numpy() - wanted) - 10
 
 
+def test_a_primed_stream_is_one_that_began_with_a_second_of_silence(tmp_path):
+    save_whisper(tmp_path)
+    encoder, pieces = ContentEncoder(str(tmp_path), 2), np.array_split(babble(4), 40)
+    primed, plain = (LiveWhisper(encoder, 5, standardise=True) for _ in range(2))
+    primed.prime(babble(1))
+    plain(np.zeros(16000, np.float32), False)
+    for piece in pieces:
+        (first, found), (later, wanted) = primed(piece, True), plain(piece, True)
+        assert first == later - 50 and np.array_equal(found, wanted)
+
+
 def test_8_bits_change_little_and_leave_the_shared_network_alone(tmp_path):
     save_whisper(tmp_path)
     encoder, samples = ContentEncoder(str(tmp_path), 2), babble(0.5)

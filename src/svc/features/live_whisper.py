@@ -21,6 +21,7 @@ from svc.features.encoder import ContentEncoder
 _HOP, _MARGIN = 320, 40
 _LEAD_FRAMES = 2  # what the front reads before its first
 _SILENT_FRAMES = 12  # after the newest. Whisper always heard some, and is muddled by an ending with none
+_PAUSE_FRAMES = 50  # before the stream, for the same reason
 _FALL_SHARE = 8  # a window fades in over half of its length, since it knows more as it goes on, and out over an eighth
 
 
@@ -43,6 +44,7 @@ class LiveWhisper:
             self._network, self._precision = _in_8_bits(encoder.network), "32"
         self._samples = np.zeros(_LEAD_FRAMES * _HOP + _MARGIN * standardise, np.float32)
         self._settled: dict[tuple[int, int], list[Tensor]] = {}  # keys and values, by window and layer
+        self._origin = 0  # of the first window
         self.first_open, self.usual = 0, np.zeros(encoder.width, np.float32)
 
     def __call__(self, samples: np.ndarray, sounding: bool, gain: float = 1.0) -> tuple[int, np.ndarray]:
@@ -62,8 +64,10 @@ class LiveWhisper:
             return first, self.encoder.projected(self._faded(states, parts, count)).cpu().numpy()
 
     def prime(self, samples: np.ndarray) -> None:
-        """Their average content becomes `usual`."""
+        """Their average content becomes `usual`. The windows hear only a pause, whose frames get negative numbers."""
         self.usual = self.encoder(samples).mean(0)
+        self._origin = self.first_open = -_PAUSE_FRAMES
+        self(np.zeros(_PAUSE_FRAMES * _HOP, np.float32), False)
 
     def branch(self) -> LiveWhisper:
         """Another that goes on from here."""
@@ -72,7 +76,8 @@ class LiveWhisper:
     def _parts(self, first: int, stop: int) -> list[_Part]:
         span, parts = self._network.longest, []
         step = max(1, span // 2)
-        for window in range(max(0, ((first - span) // step + 1) * step), stop, step):
+        ended = max(0, (first - self._origin - span) // step + 1)
+        for window in range(self._origin + ended * step, stop, step):
             start, end = max(window, first), min(window + span, stop)
             parts.append(_Part(window, start, end - start, end - start + _SILENT_FRAMES * (end == stop)))
         return parts
