@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import platform
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, ContextManager, Iterator
@@ -102,6 +103,18 @@ def keep_heap_small() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 7 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
             ctypes.CDLL(None).mallopt(setting, value)
+
+
+@contextmanager
+def core_left_free() -> Iterator[None]:
+    """For a thread that is not torch's. If one of torch's must share a core, the rest wait for it at every step."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(before, cores - 1)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def keep_freed_memory(however_much: bool = False) -> None:

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 from helpers import decibels, svc, tone
 
@@ -149,6 +150,15 @@ def test_the_speakers_play_the_stream_after_the_stated_delay(trained, card):
     played, delay = np.concatenate(card.played), (272 + 10) * 16
     assert played.shape == (16000, 2) and not played[:delay].any()
     assert np.abs(played[delay:] - streamed(trained, NOTE)[:-delay, None]).max() < 1e-4
+
+
+@pytest.mark.parametrize("cores, threads", [(1, 1), (2, 1), (8, 2)])
+def test_the_devices_are_left_a_core(trained, card, two_threads, monkeypatch, cores, threads):
+    seen = []
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setattr("svc.inference.live.devices.run_devices", lambda *_: seen.append(torch.get_num_threads()))
+    svc("vc", "-m", trained, "-s", 0)
+    assert seen == [threads] and torch.get_num_threads() == 2
 
 
 def test_devices_that_cannot_be_used(trained, card, monkeypatch):

@@ -8,7 +8,7 @@ import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ContextManager
 
 import click
 
@@ -123,11 +123,21 @@ def command(
             run_pipe(paced, sys.stdin.buffer, sys.stdout.buffer, encoding, channels, catch_up)
         else:
             route = devices.find_route(input_device, output_device, rate)
-            paced = ready = _start(route.sample_rate, **options)
             where = f"from {route.source['name']} to {route.sink['name']}"
-            devices.run_devices(paced, route, lambda seconds: _announce(ready, where, seconds))
+            with _core_for_devices():
+                paced = ready = _start(route.sample_rate, **options)
+                devices.run_devices(paced, route, lambda seconds: _announce(ready, where, seconds))
     if paced:
         _say(paced.summary())
+
+
+def _core_for_devices() -> ContextManager[None]:
+    """PortAudio's thread can take a whole one, as it does through ALSA's plugin for PulseAudio."""
+    import_torch()
+
+    from svc import runtime
+
+    return runtime.core_left_free()
 
 
 def _mode(stream: Any) -> int:
