@@ -108,9 +108,9 @@ def _kernel(grouped: np.ndarray) -> Tensor:
 
 
 def _convolve(x: Tensor, kernel: Tensor, groups: int, padding: int = 0) -> Tensor:
-    """Convolve `[batch, frames, channels]` along its frames."""
-    image = x.unsqueeze(1).permute(0, 3, 1, 2)
-    return F.conv2d(image, kernel, padding=(0, padding), groups=groups).permute(0, 2, 3, 1).squeeze(1)
+    """Convolve `[batch, frames, channels]` along its frames. With AVX-512, torch 2.0 gets wide padding wrong."""
+    image = (F.pad(x, (0, 0, padding, padding)) if padding else x).unsqueeze(1).permute(0, 3, 1, 2)
+    return F.conv2d(image, kernel, groups=groups).permute(0, 2, 3, 1).squeeze(1)
 
 
 def _regroup(x: Tensor, groups: int) -> Tensor:

@@ -56,7 +56,8 @@ class _Layer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """`[batch, frames, width]`"""
-        return self.after_attention(x, F.scaled_dot_product_attention(*self.before_attention(x)))
+        query, key, value = self.before_attention(x)
+        return self.after_attention(x, F.scaled_dot_product_attention(query, key, value))
 
     def before_attention(self, x: Tensor) -> list[Tensor]:
         """Queries, keys and values, each `[batch, heads, frames, head width]`."""
