@@ -90,7 +90,7 @@ def searched_run(tmp_path_factory, tones, _private_cache):
     run = tmp_path_factory.mktemp("runs") / "searched"
     fast = ["--set", "train.learning_rate=8e-3", "--set", "train.adversarial_start=0.95"]
     roomy = ["--set", "model.prior={duration_channels: 32, dropout: 0}"]  # or it learns little but the mean duration
-    svc("train", tones, "-c", TTS, "-m", run, "--max-steps", 250, *fast, *roomy)
+    svc("train", tones, "-c", TTS, "-m", run, "--max-steps", 500, *fast, *roomy)
     return run
 
 
