@@ -23,6 +23,19 @@ def test_equals_transformers(tmp_path, head):
     torch.testing.assert_close(found, wanted[0], rtol=0, atol=1e-3)
 
 
+def test_later_layers_hear_a_spike_but_the_features_leave_it_out(tmp_path):
+    theirs, samples = save_whisper(tmp_path, positions=100), babble(2)
+    encoder, updates = ContentEncoder(str(tmp_path), 2), []
+    for network in (theirs, encoder.network):
+        network.layers[0].fc2.bias.data[3] = 500
+    theirs.layers[0].fc2.register_forward_hook(lambda *call: updates.append(call[2]))
+    log_mel = transformers.WhisperFeatureExtractor(chunk_length=2)(samples, sampling_rate=16000, return_tensors="pt")
+    whole = theirs(log_mel.input_features, output_hidden_states=True).hidden_states[2]
+    found = encoder.hidden_states(torch.from_numpy(np.pad(samples, (200, 40), "reflect")))
+    torch.testing.assert_close(found, (whole - updates[0])[0], rtol=0, atol=0.02)
+    assert np.abs(LiveWhisper(encoder, 5, standardise=True)(samples, True)[1]).max() < 10 < whole.max()
+
+
 @pytest.mark.parametrize("samples, frames", [(3, 2), (16001, 51), (64001, 201), (500000, 1563)])
 def test_frames_cover_audio_of_any_length(tmp_path, samples, frames):
     save_whisper(tmp_path)

@@ -17,7 +17,7 @@ from svc import files
 from svc.data.decoding import require_regular
 from svc.errors import AudioError
 
-VERSION = 2  # part of every key: raise it when the layout, or anything that is computed for it, changes
+VERSION = 3  # part of every key: raise it when the layout, or anything that is computed for it, changes
 
 _FULL_SCALE = 2.0  # headroom, since levelling can lift peaks past 1
 

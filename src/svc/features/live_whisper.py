@@ -30,7 +30,7 @@ class _Part(NamedTuple):
 
     window: int  # where it starts
     start: int
-    sounding: int  # how many frames are the stream's
+    frames: int  # how many are the stream's
     size: int  # and with the silence after them
 
 
@@ -88,25 +88,26 @@ class LiveWhisper:
         places = torch.cat([torch.arange(part.size) + part.start - part.window for part in parts])
         position = table[places.clamp(max=len(table) - 1).to(table.device)]
         x, settled = (torch.cat(fronts) + position).unsqueeze(0), {}
+        states = whisper.States(x, x)
         for number, layer in enumerate(self._network.layers):
-            heard = []
-            for part, query, *known in zip(parts, *(each.split(sizes, 2) for each in layer.before_attention(x))):
+            heard, inputs = [], layer.before_attention(states.whole)
+            for part, query, *known in zip(parts, *(each.split(sizes, 2) for each in inputs)):
                 if earlier := self._settled.get((part.window, number)):
                     known = [torch.cat(pair, 2) for pair in zip(earlier, known)]
                 heard.append(F.scaled_dot_product_attention(query, *known))
                 settled[part.window, number] = [each[:, :, : max(0, self.first_open - part.window)] for each in known]
-            x = layer.after_attention(x, torch.cat(heard, 2))
+            states = layer.after_attention(states, torch.cat(heard, 2))
         self._settled = settled
-        return list(x[0].split(sizes))
+        return list(states.features[0].split(sizes))
 
     def _faded(self, states: list[Tensor], parts: list[_Part], count: int) -> Tensor:
         span, total = self._network.longest, states[0].new_zeros(count, states[0].shape[1])
         weight = torch.zeros_like(total[:, :1])
         for part, state in zip(parts, states):
-            place = torch.arange(part.sounding, device=total.device).unsqueeze(1) + part.start - part.window
+            place = torch.arange(part.frames, device=total.device).unsqueeze(1) + part.start - part.window
             fade = (torch.minimum(2 * (place + 1), _FALL_SHARE * (span - place)) / span).clamp(max=1) ** 2
-            rows = slice(part.start - parts[0].start, part.start - parts[0].start + part.sounding)
-            total[rows] += fade * state[: part.sounding]
+            rows = slice(part.start - parts[0].start, part.start - parts[0].start + part.frames)
+            total[rows] += fade * state[: part.frames]
             weight[rows] += fade
         return total / weight
 

@@ -16,6 +16,7 @@ _SAMPLE_RATE, _WINDOW, _MEL_HOP = 16000, 400, 160
 _FLOOR = -6.5  # of log10 power. Whisper's own follows the loudest frame, which a stream has not heard yet
 SILENCE = (_FLOOR + 4) / 4  # in every band of `log_mel`
 _SPAN, _OVERLAP = 200, 30  # frames
+_SPIKE = 0.3  # of a frame's norm: no ordinary update adds as much to one channel
 
 
 class Shape(NamedTuple):
@@ -45,6 +46,17 @@ def renamed(weights: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
     return kept
 
 
+class States(NamedTuple):
+    """Both are `[batch, frames, width]`.
+
+    Whisper turns about one frame in a hundred into a sink for idle attention, by adding a spike of hundreds to it.
+    Later layers need those, but the frame's own sound is lost under it, and so is a recording's average.
+    """
+
+    whole: Tensor  # as Whisper has them
+    features: Tensor  # without the spikes
+
+
 class _Layer(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -54,10 +66,9 @@ class _Layer(nn.Module):
         self.k_proj = nn.Linear(width, width, bias=False)
         self.fc1, self.fc2 = nn.Linear(width, shape.hidden), nn.Linear(shape.hidden, width)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """`[batch, frames, width]`"""
-        query, key, value = self.before_attention(x)
-        return self.after_attention(x, F.scaled_dot_product_attention(query, key, value))
+    def forward(self, states: States) -> States:
+        query, key, value = self.before_attention(states.whole)
+        return self.after_attention(states, F.scaled_dot_product_attention(query, key, value))
 
     def before_attention(self, x: Tensor) -> list[Tensor]:
         """Queries, keys and values, each `[batch, heads, frames, head width]`."""
@@ -65,9 +76,12 @@ class _Layer(nn.Module):
         parts = self.q_proj(normed), self.k_proj(normed), self.v_proj(normed)
         return [part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts]
 
-    def after_attention(self, x: Tensor, heard: Tensor) -> Tensor:
-        x = x + self.out_proj(heard.transpose(1, 2).flatten(2))
-        return x + self.fc2(F.gelu(self.fc1(self.final_layer_norm(x))))
+    def after_attention(self, states: States, heard: Tensor) -> States:
+        attended = self.out_proj(heard.transpose(1, 2).flatten(2))
+        whole, features = states.whole + attended, states.features + attended
+        update = self.fc2(F.gelu(self.fc1(self.final_layer_norm(whole)))).float()
+        room = _SPIKE * features.norm(dim=2, keepdim=True) / update.abs().amax(2, keepdim=True).clamp(min=1e-9)
+        return States(whole + update, features + update * room.clamp(max=1) ** 2)
 
 
 class Whisper(nn.Module):
@@ -96,9 +110,10 @@ class Whisper(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """From the `front`. The layers cancel most of the position, so subtracting it would bring it back."""
         x = x + self.embed_positions.weight[: x.shape[1]]
+        states = States(x, x)
         for layer in self.layers:
-            x = layer(x)
-        return x
+            states = layer(states)
+        return states.features
 
     def in_windows(self, x: Tensor) -> Tensor:
         """From the `front` of any length to `[frames, width]`, a few seconds at a time.
