@@ -101,15 +101,12 @@ class LiveWhisper:
         return list(states.features[0].split(sizes))
 
     def _faded(self, states: list[Tensor], parts: list[_Part], count: int) -> Tensor:
-        span, total = self._network.longest, states[0].new_zeros(count, states[0].shape[1])
-        weight = torch.zeros_like(total[:, :1])
+        span, windows = self._network.longest, []
         for part, state in zip(parts, states):
-            place = torch.arange(part.frames, device=total.device).unsqueeze(1) + part.start - part.window
+            place = torch.arange(part.frames, device=state.device).unsqueeze(1) + part.start - part.window
             fade = (torch.minimum(2 * (place + 1), _FALL_SHARE * (span - place)) / span).clamp(max=1) ** 2
-            rows = slice(part.start - parts[0].start, part.start - parts[0].start + part.frames)
-            total[rows] += fade * state[: part.frames]
-            weight[rows] += fade
-        return total / weight
+            windows.append((part.start - parts[0].start, state[: part.frames], fade))
+        return whisper.faded(windows, count)
 
 
 class _Int8Linear(nn.Module):

@@ -129,11 +129,18 @@ class Whisper(nn.Module):
         starts = [number * (frames - span) // (count - 1) for number in range(count)]
         place = torch.arange(span, device=x.device).unsqueeze(1)
         fade = (1 + torch.minimum(place, span - 1 - place)).clamp(max=overlap).float()
-        total, weight = torch.zeros_like(x[0]), torch.zeros_like(x[0, :, :1])
-        for start, states in zip(starts, self(torch.cat([x[:, start : start + span] for start in starts]))):
-            total[start : start + span] += fade * states
-            weight[start : start + span] += fade
-        return total / weight
+        heard = self(torch.cat([x[:, start : start + span] for start in starts]))
+        return faded([(start, states, fade) for start, states in zip(starts, heard)], frames)
+
+
+def faded(windows: list[tuple[int, Tensor, Tensor]], frames: int) -> Tensor:
+    """The weighted mean where windows overlap. Each is its first frame, `[span, width]`, and weights of `[span, 1]`."""
+    total = windows[0][1].new_zeros(frames, windows[0][1].shape[1])
+    weight = torch.zeros_like(total[:, :1])
+    for start, states, fade in windows:
+        total[start : start + len(fade)] += fade * states
+        weight[start : start + len(fade)] += fade
+    return total / weight
 
 
 def build(shape: Shape, weights: dict[str, Tensor]) -> Whisper:
