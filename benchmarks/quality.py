@@ -24,6 +24,8 @@ from common import data_folder, reference_folder
 from svc.dsp.level import WORKING_RMS, levelling_gain
 from svc.features.analysis import measure
 
+JUDGED_HZ = 1400  # the highest pitch that the judge follows
+
 
 def svc(work: Path, *arguments) -> float:
     """Returns the seconds that the whole process took."""
@@ -66,19 +68,47 @@ def duet(work: Path, minutes: float) -> None:
         judge(f"duet, {name}", output, "--transcripts", sources / "metadata.csv", "--voice", speakers / name)
 
 
+def sung_notes(path: Path) -> tuple[np.ndarray, int, np.ndarray]:
+    """The samples, their rate, and the pitch of each 10 ms, which is 0 unless it is clearly sung."""
+    samples, rate = soundfile.read(path, dtype="float32")
+    curves = measure([samples], rate, rate // 100)
+    return samples, rate, curves.f0_hz * (curves.rms * levelling_gain(curves.rms) > WORKING_RMS / 3)
+
+
 def unbroken_phrases(recordings: Path, folder: Path, count: int = 8) -> Path:
     """Real singing with no pause or hiss in it, to show what the judges make of that."""
     phrases = []
     for path in sorted(recordings.glob("*.ogg")):
-        samples, rate = soundfile.read(path, dtype="float32")
-        curves = measure([samples], rate, hop := rate // 100)
-        sung = (curves.f0_hz > 0) & (curves.rms * levelling_gain(curves.rms) > WORKING_RMS / 3)
-        edges = np.flatnonzero(np.diff(np.r_[0, sung, 0])).reshape(-1, 2) * hop
+        samples, rate, hz = sung_notes(path)
+        edges = np.flatnonzero(np.diff(np.r_[0, hz > 0, 0])).reshape(-1, 2) * (rate // 100)
         phrases += [(samples[start:stop], rate) for start, stop in edges]
     folder.mkdir()
     for number, phrase in enumerate(sorted(phrases, key=lambda phrase: len(phrase[0]))[-count:]):
         soundfile.write(folder / f"{number}.wav", *phrase)
     return folder
+
+
+def pitch_by_clip(work: Path, run: Path, sources: Path, target: Path) -> None:
+    """Each clip moved by octaves into his range, and then to an octave above his highest note."""
+    his = np.concatenate([sung_notes(path)[2] for path in target.glob("*.ogg")])
+    his_median, his_top = np.median(his[his > 0]), his.max()
+    for path in sorted(sources.rglob("*.ogg")):
+        samples, rate, hz = sung_notes(path)
+        median = np.median(hz[hz > 0])
+        up = round(12 * np.log2(np.sqrt(2 * his_top * JUDGED_HZ) / median))
+        moved_hz = np.repeat(hz, rate // 100)[: len(samples)] * 2 ** (up / 12)
+        high = np.pad((moved_hz >= 2 * his_top) & (moved_hz < JUDGED_HZ), (0, len(samples) - len(moved_hz)))
+        trials = {
+            "in his range": (12 * round(np.log2(his_median / median)), samples),
+            f"above {2 * his_top:.0f} Hz": (up, samples * high),  # the judge skips what is silent in the source
+        }
+        for title, (semitones, judged) in trials.items():
+            folder = work / title / path.stem
+            (folder / "source").mkdir(parents=True)
+            soundfile.write(folder / "source" / f"{path.stem}.wav", judged, rate)
+            svc(work, "infer", path, "-m", run, "-t", semitones, "-o", folder / "result" / f"{path.stem}.wav")
+            options = ["--sources", folder / "source", "--transpose", semitones, "--voice", target]
+            judge(f"{path.stem}, {title}, -t {semitones}", folder / "result", *options)
 
 
 def singing(work: Path, minutes: float) -> None:
@@ -93,6 +123,7 @@ def singing(work: Path, minutes: float) -> None:
         svc(work, "infer", sources, "-m", run, "-t", transpose, "-o", output)
         pitch = [] if transpose == "octave" else ["--sources", sources, "--transpose", transpose]
         judge(f"singing, -t {transpose}", output, "--voice", target, *pitch)
+    pitch_by_clip(work, run, sources, target)
 
 
 def main() -> None:
