@@ -73,6 +73,21 @@ def test_source_filter_has_no_pitch_when_unvoiced_and_no_sound_when_silent():
     assert not sing(generator, steady(200.0, rms=0.0)).any()
 
 
+def test_a_note_above_the_range_gets_a_stronger_fundamental_and_keeps_its_overtones():
+    generator, note = tiny_module().objective.generator, steady(1000.0)
+    torch.nn.init.zeros_(generator.decoder.network.output.weight)  # the filter no longer depends on the register
+    rate = 125 * 128
+    inside, above = (
+        np.abs(np.fft.rfft(sing(generator, note._replace(register_hz=torch.full_like(note.f0_hz, hz)))))
+        for hz in (1000.0, 400.0)
+    )
+    passed_hz = np.linspace(300, 1000)
+    untrained_power = (1 + (passed_hz / 500) ** 2) ** -1.5
+    assert len(inside) == rate // 2 + 1  # so a bin is 1 Hz
+    assert above[1000] / inside[1000] == pytest.approx(np.sqrt(untrained_power.mean() / untrained_power[-1]), rel=0.15)
+    assert above[2000:5000:1000] == pytest.approx(inside[2000:5000:1000], rel=0.02)
+
+
 def test_minimum_phase_of_a_known_filter():
     response = np.fft.rfft([1, -0.9, 0.4], 256)  # both zeros lie inside the unit circle
     assert _minimum_phase(256) @ np.log(np.abs(response)) == pytest.approx(np.angle(response), abs=1e-6)

@@ -39,6 +39,7 @@ class SourceFilterDecoder(nn.Module):
     to_bins: Tensor
     to_phase: Tensor
     blur: Tensor
+    band_hz: Tensor
     initial_gain: Tensor
 
     def __init__(
@@ -64,7 +65,7 @@ class SourceFilterDecoder(nn.Module):
         voice_like = 1.5 - 0.75 * np.log1p((band_hz / 500) ** 2)
         near = np.maximum(0, 1 - np.abs(band_hz[:, None] - band_hz) / _BLUR_HZ)
         tables = {"to_bins": to_bins, "to_phase": to_phase, "blur": near / near.sum(1, keepdims=True)}
-        for name, value in {**tables, "initial_gain": voice_like}.items():
+        for name, value in {**tables, "band_hz": band_hz, "initial_gain": voice_like}.items():
             self.register_buffer(name, torch.from_numpy(value).float(), persistent=False)
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
@@ -74,6 +75,8 @@ class SourceFilterDecoder(nn.Module):
             if not self.training:
                 pulse_gain, turn = (self._blurred_below_range(bands, controls) for bands in (pulse_gain, turn))
             pulse_gain = pulse_gain + self.initial_gain
+            if not self.training:
+                pulse_gain = self._lifted_above_range(pulse_gain, controls)
             noise_gain = noise_gain + self.initial_gain - 1.5 * controls.voiced.unsqueeze(2)
             # Gains are relative to the loudness asked for, so silence stays silent whatever is predicted.
             level = controls.rms.unsqueeze(2)
@@ -94,6 +97,19 @@ class SourceFilterDecoder(nn.Module):
             torch.log2(controls.register_hz.clamp(min=1) / controls.f0_hz.clamp(min=1)).clamp(0, 1).unsqueeze(2)
         )
         return bands + octaves_below * (F.linear(bands, self.blur) - bands)
+
+    def _lifted_above_range(self, gain: Tensor, controls: Controls) -> Tensor:
+        """A high note passes over the first formant, and is left thin beside its breath noise.
+
+        Singers raise the formant to meet the note, so the fundamental gets the mean power of the bands it has passed.
+        """
+        f0_hz, register_hz = (hz.clamp(min=1).unsqueeze(2) for hz in (controls.f0_hz, controls.register_hz))
+        passed = ((self.band_hz >= 0.75 * register_hz) & (self.band_hz <= f0_hz)).float()
+        power = (2 * gain.clamp(max=8)).exp() * passed
+        mean_gain = torch.log(power.sum(2, keepdim=True) / passed.sum(2, keepdim=True).clamp(min=1) + 1e-12) / 2
+        near = (1.5 - 2 * torch.log2(self.band_hz.clamp(min=1) / f0_hz).abs()).clamp(0, 1)
+        octaves_above = torch.log2(f0_hz / register_hz).clamp(0, 1)
+        return gain + octaves_above * near * F.relu(mean_gain - gain)
 
     def _spread(self, bands: Tensor) -> Tensor:
         """`[batch, frames, bands]` to `[batch, bins, frames]`."""
