@@ -24,7 +24,7 @@ from common import data_folder, reference_folder
 from svc.dsp.level import WORKING_RMS, levelling_gain
 from svc.features.analysis import measure
 
-JUDGED_HZ = 1400  # the highest pitch that the judge follows
+TOP_HZ = 1300  # the judge halves a whole note, even of an ideal tone, if its vibrato crosses 1,400 Hz
 
 
 def svc(work: Path, *arguments) -> float:
@@ -95,9 +95,9 @@ def pitch_by_clip(work: Path, run: Path, sources: Path, target: Path) -> None:
     for path in sorted(sources.rglob("*.ogg")):
         samples, rate, hz = sung_notes(path)
         median = np.median(hz[hz > 0])
-        up = round(12 * np.log2(np.sqrt(2 * his_top * JUDGED_HZ) / median))
+        up = int(12 * np.log2(TOP_HZ / np.percentile(hz[hz > 0], 99)))
         moved_hz = np.repeat(hz, rate // 100)[: len(samples)] * 2 ** (up / 12)
-        high = np.pad((moved_hz >= 2 * his_top) & (moved_hz < JUDGED_HZ), (0, len(samples) - len(moved_hz)))
+        high = np.pad(moved_hz >= 2 * his_top, (0, len(samples) - len(moved_hz)))
         trials = {
             "in his range": (12 * round(np.log2(his_median / median)), samples),
             f"above {2 * his_top:.0f} Hz": (up, samples * high),  # the judge skips what is silent in the source
