@@ -40,6 +40,13 @@ def model_file(model: str, names: Sequence[str]) -> Path:
     )
 
 
+def is_downloaded(model: str) -> bool:
+    """Whether this machine has fetched the model of that hub name before."""
+    import huggingface_hub as hub
+
+    return isinstance(hub.try_to_load_from_cache(model, "config.json"), str)
+
+
 def repository_files(repository: str) -> list[str]:
     """With no connection, those that were downloaded before."""
     import huggingface_hub as hub
