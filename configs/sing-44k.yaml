@@ -22,6 +22,7 @@ train:
 
 infer:
   noise_scale: 0.4
+  contrast: 1
 
 loss:
   flatness: 0

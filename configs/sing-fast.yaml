@@ -54,7 +54,7 @@ loss:                     # what the generator is asked to get right
 
 # The rest fixes the voice's shape, and cannot change once a run has started.
 
-content:                  # what hears the words. Give the encoder and its layer together (docs/config.md)
+content:                  # what hears the words (docs/config.md)
   encoder: openai/whisper-base   # a Whisper, wav2vec2 or HuBERT model's Hugging Face name or folder
   layer: 4                # earlier layers keep more of the source's accent and timbre
   centring: 1             # how much of a recording's average is removed: that is mostly who sings, and where

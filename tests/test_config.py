@@ -107,12 +107,12 @@ def test_bad_files(text, message):
     [
         ([], "openai/whisper-base", 4),
         (["content.centring=0"], "openai/whisper-base", 4),
-        (["content.layer=10"], "facebook/wav2vec2-base-960h", 10),
-        (["content.encoder=some/hubert"], "some/hubert", 8),
+        (["content.layer=3"], "openai/whisper-base", 3),
+        (["content.encoder=some/hubert"], "some/hubert", 4),
         (["content.encoder=openai/whisper-tiny", "content.layer=3"], "openai/whisper-tiny", 3),
     ],
 )
-def test_naming_only_the_encoder_or_only_its_layer_means_what_it_always_did(settings, encoder, layer):
+def test_an_encoder_or_a_layer_that_is_left_out_is_the_presets(settings, encoder, layer):
     content = load_config("ipu", settings).content
     assert (content.encoder, content.layer) == (encoder, layer)
 
@@ -121,17 +121,19 @@ def test_naming_only_the_encoder_or_only_its_layer_means_what_it_always_did(sett
     "text, contrast",
     [
         ("infer: {noise_scale: 0}", 1.25),
-        ("model: {prior: {kind: attention}}", 1),
+        ("model: {prior: {kind: attention}}", 1.25),
         ("extends: sing-44k", 1),
         ("extends: sing-44k\ninfer: {contrast: 1.1}", 1.1),
         (dump_config(load_config()).replace("  contrast: 1.25\n", ""), 1),
     ],
     ids=["default", "other prior", "full size", "chosen", "a run that is older than the key"],
 )
-def test_contrast_is_the_default_only_for_new_voices_of_the_default_prior(text, contrast):
+def test_contrast_is_the_presets(text, contrast):
     assert load_config(written(text)).infer.contrast == contrast
 
 
-def test_a_file_that_names_both_keeps_its_encoder_under_another_layer(tmp_path):
-    (tmp_path / "mine.yaml").write_text(preset_text("sing-fast"))
-    assert load_config("mine.yaml", ["content.layer=5"]).content.encoder == "openai/whisper-base"
+def test_deleting_any_line_of_the_default_preset_changes_nothing():
+    lines, whole = preset_text("sing-fast").splitlines(), load_config()
+    for number, line in enumerate(lines):
+        if line.startswith("  ") and line.partition("#")[0].strip()[-1:] not in ("", ":"):
+            assert load_config(written("\n".join(lines[:number] + lines[number + 1 :]))) == whole, line

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from helpers import TINY, decibels, svc, write_song
+from helpers import decibels, svc, write_song
 
 from svc.config import load_config
 from svc.runs import find_model
@@ -17,7 +17,6 @@ from svc.training.setup import resolve
 )
 def _stored(request, _seeded_in_an_empty_folder):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
-    shutil.copy(request.param.with_name("onnx-format-2") / "exported.onnx", ".")  # of format-1's voice
 
 
 @pytest.mark.parametrize(
@@ -25,7 +24,7 @@ def _stored(request, _seeded_in_an_empty_folder):
     [
         ("-m run", "converted.flac"),
         ("-m voice.safetensors", "converted.flac"),
-        ("-m exported.onnx", "converted.flac"),
+        ("-m voice.onnx", "converted.flac"),
         ("-m run -k clusters.safetensors -r 1", "blended.flac"),
     ],
 )
@@ -44,11 +43,7 @@ def test_a_run_resumes_with_its_settings_and_optimiser():
     assert find_model(Path("run")).tensors("adamw")["generator.speaker_table.weight.step"] == step + 1
 
 
-def test_a_run_resumes_under_the_command_that_made_it_whatever_the_defaults_have_become():
-    """Its source was the tiny config, which leaves the encoder and the losses to the default preset."""
+def test_a_run_resumes_under_the_command_that_made_it():
     stored = find_model(Path("run")).info.config
     write_song(Path("alto/a.wav"), 0)
-    assert resolve(Path("alto"), Path("run"), str(TINY), [], None).config.model_dump(exclude={"train"}) == (
-        stored.model_dump(exclude={"train"})
-    )
-    assert stored.loss != load_config().loss
+    assert resolve(Path("alto"), Path("run"), "settings.yaml", [], None).config == stored

@@ -257,22 +257,13 @@ def test_another_prior_and_decoder_train_and_convert(duet, config_file):
     assert Path("out.wav").stat().st_size > 1.5 * 16000 * 3
 
 
-FORMER_DEFAULTS = [
-    "content={encoder: facebook/wav2vec2-base-960h, layer: 8}",
-    "discriminator={periods: [2, 3, 5], mel_channels: [16, 32, 32]}",
-    "loss={adversarial: 2, feature_matching: 2}",
-    "infer.contrast=1",
-]
-
-
-@pytest.mark.parametrize("source", [None, "sing-fast"])
-def test_a_run_of_the_former_defaults_is_resumed_and_started_from_as_it_is(duet, source):
-    config = load_config("sing-fast", FORMER_DEFAULTS)
+def test_a_run_keeps_its_encoder_where_its_file_leaves_that_out(duet):
+    config = load_config("sing-fast", ["content={encoder: facebook/wav2vec2-base-960h, layer: 8}"])
     module = VoiceModule(VoiceInfo(config, [Speaker("alto", 100.0, 200.0, 400.0)], 768, "0"))
     module.optimizer_tensors = dict
-    path = Path("old/checkpoints/step-00000000.safetensors")
-    path.parent.mkdir(parents=True)
-    save_checkpoint(path, module, Origin(str(duet), config.model_dump()))
-    assert resolve(duet, Path("old"), source, [], None).config == config
-    assert resolve(duet, Path("new"), source, [], "old").config == config
-    assert resolve(duet, Path("new"), source, [], None).config != config
+    save_checkpoint(Run(Path("old")).checkpoint(0), module, Origin(str(duet), config.model_dump()))
+    Path("mine.yaml").write_text("content: {layer: 8}")
+    for source in (None, "sing-fast", "mine.yaml"):
+        assert resolve(duet, Path("old"), source, [], None).config == config
+    assert resolve(duet, Path("new"), None, [], "old").config == config
+    assert resolve(duet, Path("new"), "mine.yaml", [], None).config.content.encoder == "openai/whisper-base"

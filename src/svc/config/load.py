@@ -10,7 +10,6 @@ import yaml
 from pydantic import ValidationError
 
 from svc import limits
-from svc.config import former
 from svc.config.problems import describe
 from svc.config.schema import CONFIG_VERSION, Config
 from svc.config.yaml_file import parse_yaml, read_yaml
@@ -38,15 +37,10 @@ def preset_text(name: str) -> str:
     return presets()[name].read_text("utf-8")
 
 
-def load_config(
-    source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = (), earlier: Tree | None = None
-) -> Config:
-    """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`.
-
-    `earlier` is the settings of a voice to go on from. Where it has a former default, that stays the default.
-    """
+def load_config(source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = ()) -> Config:
+    """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`."""
     settings = list(settings)
-    tree = _completed(_with_settings(_read_tree(_locate(str(source), Path()), ()), settings), earlier)
+    tree = _with_settings(read_tree(source), settings)
     return check_config(tree, f"{source} with the command line's settings" if settings else str(source))
 
 
@@ -54,15 +48,11 @@ def apply_settings(config: Config, settings: Iterable[str]) -> Config:
     return check_config(_with_settings(config.model_dump(), settings), "the command line's settings")
 
 
-def read_tree(source: str | Path | Config, earlier: Tree | None = None) -> Tree:
-    """Every setting that `source` gives, unchecked. `earlier` is as for `load_config`."""
+def read_tree(source: str | Path | Config, defaults: Tree | None = None) -> Tree:
+    """Every setting that `source` gives, unchecked. `defaults` go under a file's own, and over the default preset's."""
     if isinstance(source, Config):
         return source.model_dump()
-    return _completed(_read_tree(_locate(str(source), Path()), ()), earlier)
-
-
-def _completed(tree: Tree, earlier: Tree | None) -> Tree:
-    return former.completed(tree, read_yaml(presets()[DEFAULT_PRESET]), earlier)
+    return _read_tree(_locate(str(source), Path()), (), defaults or {})
 
 
 def with_edits(base: Tree, before: Tree, after: Tree, settings: Iterable[str], origin: str) -> Config:
@@ -104,7 +94,7 @@ def _locate(source: str, beside: Path) -> Path:
     return path
 
 
-def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
+def _read_tree(path: Path, children: tuple[Path, ...], defaults: Tree) -> Tree:
     if real_path(path) in children:
         raise UserError(f"{path} extends itself, directly or through other files. Extend a preset instead.")
     if len(children) >= limits.NESTING:
@@ -118,8 +108,8 @@ def _read_tree(path: Path, children: tuple[Path, ...]) -> Tree:
     is_default = real_path(path) == real_path(presets()[DEFAULT_PRESET])
     parent = tree.pop("extends", None if is_default else DEFAULT_PRESET)
     if parent is None:
-        return _layer({}, former.left_open(tree)) if is_default else _layer(former.UNSTATED, tree)
-    return _layer(_read_tree(_locate(str(parent), path.parent), (*children, real_path(path))), tree)
+        return _layer(tree, defaults) if is_default else _layer(defaults, tree)
+    return _layer(_read_tree(_locate(str(parent), path.parent), (*children, real_path(path)), defaults), tree)
 
 
 def _with_settings(base: Tree, settings: Iterable[str]) -> Tree:

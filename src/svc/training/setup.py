@@ -80,8 +80,10 @@ def _resumed_run(
         raise UserError(f"{resume.path} holds no training state. Start a new run with --init-from {resume.path}.")
     stored, origin = resume.info.config, Origin.stored_in(resume.training)
     data, before = data or Path(origin.data), Path(origin.data)
-    own = read_tree(run.config if run.config.exists() else stored)
-    given = origin.source if source is None else read_tree(source, origin.source or own)
+    own = read_tree(run.config if run.config.exists() else stored, stored.model_dump())
+    # A run keeps its encoder, whatever the preset's has become.
+    encoder = {key: (origin.source or own)["content"][key] for key in ("encoder", "layer")}
+    given = origin.source if source is None else read_tree(source, {"content": encoder})
     named = [str(run.config), *([source] if isinstance(source, str) else []), *(["the flags"] if settings else [])]
     config = with_edits(own, origin.source or {}, given or {}, settings, " with ".join(named))
     elsewhere = before.exists() and real_path(data) != real_path(before)
@@ -133,8 +135,6 @@ def _new_run(
         find_corpus(data)
     start = open_start(str(name), chosen)
     theirs = start.info.config
-    if chosen is not None and not isinstance(source, Config) and theirs.analysis.convention == "svc":
-        chosen = load_config(source or DEFAULT_PRESET, settings, theirs.model_dump())
     if chosen is None and theirs.reads_text:  # so that naming this preset later changes nothing
         origin = replace(origin, source=read_tree(_nearest_preset(theirs)))
     if chosen is None and theirs.searches_alignment and isinstance(start, ImportedModel):

@@ -20,6 +20,7 @@ analysis:
 data:
   max_clip_seconds: 3.0
   held_out_share: 0.1
+  alignments: null
 model:
   latent: 8
   speaker_channels: 4
@@ -60,10 +61,12 @@ loss:
   flatness: 10.0
   detail: 10.0
   kl: 0.15
-  adversarial: 2.0
-  feature_matching: 2.0
+  adversarial: 4.0
+  feature_matching: 4.0
   pitch: 1
   subband: 1
+  duration: 1
+  contour: 1
 train:
   max_minutes: null
   max_steps: 60
@@ -90,8 +93,14 @@ train:
   save_minutes: 2.0
   keep_checkpoints: 3
   init_from: null
+  num_nodes: 1
+  compile: false
 infer:
   noise_scale: 0.3
+  contrast: 1.25
+  duration_noise: 0.8
+  speed: 1
+  sentence_pause: 0.2
 ipu:
   target: hardware
   device_iterations: 1
@@ -102,3 +111,13 @@ ipu:
   clip_norm: null
   scratch_share: null
   executable_cache: auto
+text:
+  symbols: espeak
+  language: null
+fine_tuning:
+  rebuild_steps: 1000
+  hold_steps: 0
+  prior: 1
+  durations: 1
+  flow: 1
+  decoder: 1
