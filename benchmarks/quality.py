@@ -120,7 +120,8 @@ def singing(work: Path, minutes: float) -> None:
     judge("singing, his own longest unbroken phrases", unbroken_phrases(target, work / "phrases"), "--voice", target)
     for transpose in ("0", "-12", "12", "octave"):
         output = work / f"singing {transpose}"
-        svc(work, "infer", sources, "-m", run, "-t", transpose, "-o", output)
+        for path in sorted(sources.rglob("*.ogg")):  # one by one, since each singer needs an octave of their own
+            svc(work, "infer", path, "-m", run, "-t", transpose, "-o", output / path.parent.name)
         pitch = [] if transpose == "octave" else ["--sources", sources, "--transpose", transpose]
         judge(f"singing, -t {transpose}", output, "--voice", target, *pitch)
     pitch_by_clip(work, run, sources, target)

@@ -1,6 +1,7 @@
 """Starts the processes of one training on loopback, and the changes that tests make inside them."""
 
 import itertools
+import shutil
 import socket
 import sys
 import time
@@ -13,6 +14,7 @@ from safetensors.torch import save_file
 
 from svc.training import callbacks, losses
 from svc.training.module import VoiceModule
+from svc.training.parallel import team
 
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
 
@@ -70,3 +72,18 @@ def race_the_clock():
 
 def run_out_of_memory():
     losses.kl_divergence = lambda *_: torch.empty(1 << 60, dtype=torch.uint8)
+
+
+def delete_the_cache():
+    original = VoiceModule.training_step
+
+    def step(module, batch, index):
+        if module.progress.step == 1:
+            shutil.rmtree("cache")
+        return original(module, batch, index)
+
+    VoiceModule.training_step = step
+
+
+def start_slow_workers():
+    team._WORKER = "import os, time; time.sleep(1); open('worker', 'w').write(str(os.getpid())); time.sleep(99)"

@@ -22,7 +22,7 @@ def test_init_and_dump_give_back_the_preset(preset):
 
 
 def test_init_keeps_an_existing_file():
-    assert "already exists" in svc("init", written("mine"), status=1)
+    assert "my.yaml exists" in svc("init", written("mine"), status=1)
     assert Path("my.yaml").read_text() == "mine"
 
 

@@ -47,3 +47,12 @@ def test_a_run_resumes_under_the_command_that_made_it():
     stored = find_model(Path("run")).info.config
     write_song(Path("alto/a.wav"), 0)
     assert resolve(Path("alto"), Path("run"), "settings.yaml", [], None).config == stored
+
+
+def test_a_run_is_exported_again_over_its_export_and_knows_its_recordings():
+    for seed in range(3):
+        write_song(Path(f"alto/{seed}.wav"), seed)
+    svc("export", "-m", "run", "-o", "voice.safetensors")
+    svc("train", "-m", "run", "--max-steps", 61)
+    svc("export", "-m", "run", "-o", "voice.safetensors")
+    assert "alto: 2 clusters" in svc("train-cluster", "--model", "run", "-n", 2, "-o", "clusters.safetensors")

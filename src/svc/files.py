@@ -11,7 +11,7 @@ import zlib
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from svc.errors import UserError
 
@@ -52,6 +52,21 @@ def check_place(path: Path) -> None:
             remove(probe)
     except OSError as error:
         raise cannot_write(path, error) from None
+
+
+def check_output(path: Path, kind: str, is_own: Callable[[Path], bool], overwrite: bool = False) -> None:
+    """The rule for every output, checked before the work: it replaces only what svc wrote for the same purpose.
+
+    `is_own` recognises such a file, and `kind` names it, as in "an earlier conversion".
+    """
+    check_place(path)
+    if not overwrite and path.exists() and path.stat().st_size and not is_own(path):
+        raise UserError(f"{path} exists, and is not {kind}. Choose another place, or add --force to replace it.")
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """What `atomic` was writing there when its process was killed."""
+    return [path for path in folder.glob(f".*{PARTIAL_SUFFIX}") if re.search(r"\.[0-9a-f]{8}-\d+$", path.stem)]
 
 
 def _partial_for(path: Path) -> Path:

@@ -58,6 +58,7 @@ class _Header(BaseModel):
     content_width: int = Field(ge=1, le=1 << 20)
     encoder_fingerprint: str
     symbols: Dict[str, List[NonNegativeInt]] = {}
+    run_id: str = ""
     checksums: Dict[str, int] = {}
     training: Optional[_Training] = None
 
@@ -83,4 +84,4 @@ def parse_header(text: str, path: Path, newest: int) -> dict[str, Any]:
         _Header.model_validate(header)
     except ValidationError as error:
         raise ValueError(f"at {'.'.join(map(str, error.errors()[0]['loc'])) or 'symbols'} in its header") from None
-    return {"symbols": {}, "checksums": {}, "training": None, **header}
+    return {"symbols": {}, "run_id": "", "checksums": {}, "training": None, **header}

@@ -5,11 +5,11 @@ from __future__ import annotations
 import platform
 import re
 import subprocess
-import sys
 from importlib import metadata, util
 from typing import Iterator, NamedTuple
 
 from svc import __version__
+from svc.python_process import python_command
 
 _CORE = ("torch", "torchaudio", "lightning", "numpy", "soundfile", "soxr", "safetensors", "pydantic")
 
@@ -45,16 +45,19 @@ def survey() -> Iterator[Line]:
     versions = _version("torch"), _version("torchaudio")
     if problem := mismatch(*versions):
         yield Line("torch pair", f"{problem}. {_repair('torchaudio')}", True)
+    if working["torch"] and working["numpy"]:
+        worked, said = _try("import numpy, torch; torch.from_numpy(numpy.zeros(1)).numpy()")
+        if not worked:
+            yield Line("torch, numpy", f"do not work together: {said}. Run: pip install 'numpy<2'", True)
     if working["torch"]:
         worked, said = _try(_DEVICES)
         yield Line("devices", said if worked else f"cannot be listed: {said}. Check the GPU driver.", not worked)
-    if util.find_spec("poptorch") is None:
-        yield Line("poptorch", "not installed; for IPUs it comes with the Poplar SDK (docs/ipu.md)")
-    else:
+    has_poptorch = util.find_spec("poptorch") is not None
+    if has_poptorch:
         worked, said = _try(_IPUS)
         state = said if worked else f"import fails: {said}. Enable the Poplar SDK, with torch 2.0.1 (docs/ipu.md)."
         yield Line("poptorch", f"{_version('poptorch') or 'of unknown version'}; {state}")
-    yield from _extras()
+    yield from _extras(has_poptorch)
 
 
 def mismatch(torch: str, torchaudio: str) -> str | None:
@@ -86,12 +89,12 @@ def _version(name: str) -> str:
 
 def _try(code: str) -> tuple[bool, str]:
     """Whether it ran, and its last line. In a process of its own, because a bad binary can crash on import."""
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, errors="replace")
+    result = subprocess.run(python_command(code), capture_output=True, text=True, errors="replace")
     lines = (result.stderr if result.returncode else result.stdout).strip().splitlines()
     return not result.returncode, lines[-1].rstrip(".") if lines else f"exit status {result.returncode}"
 
 
-def _extras() -> Iterator[Line]:
+def _extras(has_poptorch: bool) -> Iterator[Line]:
     try:
         from packaging.requirements import Requirement
 
@@ -101,6 +104,8 @@ def _extras() -> Iterator[Line]:
         return
     requirements = [Requirement(text) for text in package.requires or []]
     for extra in package.metadata.get_all("Provides-Extra") or []:
+        if extra == "ipu" and not has_poptorch:  # it would only take torch back to an old release
+            continue
         missing = [
             f"{wanted.name}{wanted.specifier}"
             for wanted in requirements

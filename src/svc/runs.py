@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import math
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Iterator
@@ -11,9 +14,10 @@ from typing import Iterator
 from filelock import FileLock, Timeout
 
 from svc import files
-from svc.config import Config, dump_config
+from svc.config import Config, dump_config, load_config
 from svc.errors import UserError
-from svc.voice import ModelFile
+from svc.text_files import read_text
+from svc.voice import DamagedFile, ModelFile
 
 RUNS_FOLDER = Path("logs")
 
@@ -27,6 +31,7 @@ class Run:
         self.best = folder / "checkpoints" / "best.safetensors"
         self.tensorboard = folder / "tensorboard"
         self.samples = folder / "samples"
+        self.first_call = folder / ".first-call.json"  # until the first checkpoint
 
     def checkpoint(self, step: int) -> Path:
         return self.best.with_name(f"step-{step:08d}.safetensors")
@@ -54,7 +59,10 @@ class Run:
         return self.open(path) if path else None
 
     def open(self, checkpoint: Path) -> ModelFile:
-        return ModelFile(checkpoint, partial(self._way_past, checkpoint))
+        file = ModelFile(checkpoint, partial(self._way_past, checkpoint))
+        if not file.info.run_id:
+            file.info = replace(file.info, run_id=folder_id(self.folder, (file.training or {}).get("recordings")))
+        return file
 
     def _way_past(self, damaged: Path) -> str:
         """Names a checkpoint that has been read through, and all that stand in its way."""
@@ -70,15 +78,22 @@ class Run:
         return "No other checkpoint of this run is whole. Restore a copy, or start a new run with another -m."
 
     def write_config(self, config: Config) -> None:
+        """A file that says this already stays as it is, with any comments that were added."""
+        with suppress(UserError):
+            if self.config.is_file() and load_config(self.config) == config:
+                return
         files.write_text(self.config, _CONFIG_HEADING + dump_config(config))
 
     def is_ours(self) -> bool:
         """Whether the folder's config.yaml is one that a training wrote, as opposed to the user's own."""
-        return self.config.read_bytes().startswith(_CONFIG_HEADING.splitlines()[0].encode())
+        return _CONFIG_HEADING.strip() in read_text(self.config)
 
     def prune(self, keep: int) -> None:
+        """Keep the newest few, and every checkpoint at which a budget ran out."""
         for path in self.checkpoints()[:-keep]:
-            path.unlink()
+            with suppress(DamagedFile):  # which may not be ours to delete
+                if _is_interim(ModelFile(path)):
+                    path.unlink()
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -93,11 +108,29 @@ class Run:
             raise UserError(f"Cannot write in {self.folder}: {error.strerror}. Choose another -m.") from None
         try:
             for folder in (self.folder, self.best.parent, self.samples):
-                for leftover in folder.glob(f".*{files.PARTIAL_SUFFIX}"):
+                for leftover in files.leftovers(folder):
                     files.remove(leftover)
             yield
         finally:
             lock.release()
+
+
+def folder_id(folder: Path, *details: object) -> str:
+    """Stands in for the id of a run that stored none. The path cannot be read back from it."""
+    return hashlib.sha256(ascii([str(files.real_path(folder)), *details]).encode()).hexdigest()[:32]
+
+
+def run_of(checkpoint: Path) -> Run | None:
+    run = Run(checkpoint.parent.parent)
+    return run if checkpoint == run.best or checkpoint in run.checkpoints() else None
+
+
+def _is_interim(checkpoint: ModelFile) -> bool:
+    if checkpoint.training is None:
+        return False
+    progress, max_steps = checkpoint.training["progress"], checkpoint.info.config.train.max_steps
+    by_steps = progress.get("step", 0) < (max_steps or math.inf)
+    return by_steps and progress.get("seconds", 0) < (progress.get("max_seconds") or math.inf)
 
 
 def _is_whole(checkpoint: Path) -> bool:
@@ -129,8 +162,8 @@ def only_run() -> Run:
 def find_model(model: Path) -> ModelFile:
     """`model` is a model file, or a run folder (its newest checkpoint)."""
     if model.is_file():
-        owner = Run(model.parent.parent)
-        return owner.open(model) if model in owner.checkpoints() or model == owner.best else ModelFile(model)
+        owner = run_of(model)
+        return owner.open(model) if owner else ModelFile(model)
     run = Run(model)
     latest = run.latest()
     if latest is None:

@@ -67,6 +67,7 @@ class VoiceInfo:
     content_width: int  # for a voice that reads text, the rows in its table of symbols
     encoder_fingerprint: str  # empty if unknown
     symbol_ids: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    run_id: str = ""  # the same in all of a run's checkpoints and exports; empty if unknown
 
     @property
     def symbols(self) -> Symbols:
@@ -211,7 +212,8 @@ def read_header(text: str, path: Path) -> tuple[VoiceInfo, dict[str, Any]]:
     if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
         raise ValueError("its symbols are missing")
     speakers = [Speaker(**speaker) for speaker in header["speakers"]]
-    info = VoiceInfo(config, speakers, header["content_width"], header["encoder_fingerprint"], header["symbols"])
+    fields = (header[key] for key in ("content_width", "encoder_fingerprint", "symbols", "run_id"))
+    info = VoiceInfo(config, speakers, *fields)
     return info, header
 
 
@@ -225,6 +227,7 @@ def header_text(
         "content_width": info.content_width,
         "encoder_fingerprint": info.encoder_fingerprint,
         "symbols": dict(info.symbol_ids),
+        "run_id": info.run_id,
         "checksums": {group: checksum(named) for group, named in groups.items()},
         "training": training,
     }

@@ -6,6 +6,7 @@ import pytest
 import torch
 from helpers import svc
 
+from svc import install
 from svc.install import mismatch
 
 
@@ -13,6 +14,12 @@ def test_a_working_installation(config_file):
     lines = dict(line.split(None, 1) for line in svc("doctor", "-c", config_file).splitlines())
     assert torch.__version__.startswith(lines["torch"])
     assert lines["devices"].startswith("cpu (") and "extra" in lines and "valid" in lines["The"]
+
+
+def test_a_numpy_that_torch_cannot_use_is_found_and_the_ipu_extra_is_not_advised(monkeypatch):
+    monkeypatch.setattr(install, "_try", lambda code: ("from_numpy" not in code, "Numpy is not available"))
+    said = svc("doctor", status=1)
+    assert "pip install 'numpy<2'" in said and "extra onnx" in said and "ipu" not in said.lower()
 
 
 @pytest.mark.parametrize("failure", ["raise OSError('libc10_cuda.so is missing')", "import os; os._exit(139)"])

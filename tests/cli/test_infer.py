@@ -6,6 +6,8 @@ import pytest
 import soundfile
 from helpers import save_encoder, svc, tone, write_song
 
+from svc.data.audio import AudioFile
+from svc.features.analysis import measure
 from svc.runs import Run
 
 
@@ -87,3 +89,15 @@ def test_an_encoder_may_move_but_not_change(song, encoder_folder):
     svc("infer", song, "-s", 0, "--encoder", "moved")
     save_encoder("other", seed=1)
     assert "not the content encoder" in svc("infer", song, "-s", 0, "--encoder", "other", status=1)
+
+
+def test_the_lines_of_one_song_move_by_the_same_octaves(song):
+    Path("parts").mkdir()
+    median = Run(Path("logs/duet")).latest().info.speakers[0].median_hz
+    notes = [median * 2 ** (semitones / 12) for semitones in (-9, -8, -8, -7, -5)]  # the last alone would stay
+    for number, hz in enumerate(notes):
+        soundfile.write(f"parts/{number}.wav", tone(hz, 0.5), 16000)
+    assert "every file by +12 semitones" in svc("infer", "parts", "-s", "alto", "-t", "octave")
+    for number, hz in enumerate(notes):
+        f0_hz = measure(AudioFile(Path(f"parts.out/{number}.wav"), 16000), 16000, 160).f0_hz
+        assert np.median(f0_hz) == pytest.approx(2 * hz, rel=0.02)

@@ -14,8 +14,8 @@ from svc.features.analysis import measure
 
 # Each group may import from the groups before it, and from itself only within one entry.
 LAYERS = [
-    {"errors", "stack", "progress", "install", "limits"},
-    {"files", "text_files", "extras", "runtime", "memory"},
+    {"errors", "stack", "python_process", "limits"},
+    {"progress", "install", "files", "text_files", "extras", "runtime", "memory"},
     {"config", "header"},
     {"dsp", "text"},
     {"models", "features"},

@@ -21,7 +21,7 @@ from tone_speech import ALIGNED, TTS, write_alignment, write_clip
 
 from svc import limits, stack
 from svc.config import load_config
-from svc.data.audio import check_output_format
+from svc.data.audio_output import check_output_format
 from svc.data.tfrecord import read_records
 from svc.errors import UserError
 from svc.inference.convert import Converter
@@ -77,8 +77,9 @@ def test_a_run_that_has_no_place_is_refused_before_preparation(duet):
 def test_a_format_that_cannot_hold_the_result():
     with pytest.raises(UserError, match=r"MP3 cannot hold this voice's 40000 Hz.*\.flac"):
         check_output_format(Path("a.mp3"), 40000)
-    with pytest.raises(UserError, match="too long for WAV"):
-        check_output_format(Path("a.wav"), 44100, 10 * 3600)
+    with pytest.raises(UserError, match="too long for AIFF"):
+        check_output_format(Path("a.aiff"), 44100, 5 * 3600)
+    check_output_format(Path("a.wav"), 44100, 10 * 3600)
     check_output_format(Path("a.flac"), 40000, 10 * 3600)
 
 

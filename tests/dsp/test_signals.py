@@ -4,7 +4,7 @@ import torch
 from helpers import decibels, tone
 
 from svc.dsp.chunks import chunks, join, quiet_cuts, split
-from svc.dsp.level import WORKING_RMS, follow_level, frame_rms, levelling_gain, limit_peaks
+from svc.dsp.level import WORKING_RMS, follow_level, frame_rms, levelling_gain, limit_peaks, sounding_windows
 from svc.dsp.oscillator import pulse_train
 from svc.dsp.pitch import fill_gaps, frame_phase
 
@@ -83,3 +83,12 @@ def test_cuts_fall_in_pauses_and_lose_nothing():
 def test_a_recording_with_no_pause_is_still_cut():
     lengths = np.diff(quiet_cuts(np.ones(5000), 400))
     assert 130 < lengths.min() <= lengths.max() <= 400
+
+
+@pytest.mark.parametrize("window, hop", [(1, 1), (1, 7), (50, 3), (64, 64), (33, 100), (3000, 11)])
+def test_sounding_windows_of_a_stream_equal_those_summed_one_by_one(window, hop):
+    samples = np.random.default_rng(0).standard_normal(1000) * np.linspace(0, 1, 1000) ** 2
+    starts = np.arange(0, 1001, hop) - window // 2
+    energy = np.array([np.square(samples[max(0, start) : start + window]).sum() for start in starts])
+    found = sounding_windows(np.split(samples, [0, 1, 64, 65, 700]), window, hop, -10)
+    assert found.tolist() == (energy > energy.max() / 10).tolist()

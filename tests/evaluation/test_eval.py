@@ -149,8 +149,8 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_scored(plain_judge
         (["missing"], "does not exist"),
         (["empty"], "holds no audio"),
         (["-o", "page.txt"], "end the name with .html"),
-        (["-o", "config.html"], "would replace config.json"),
-        (["-o", "mine.html"], "would replace mine.html"),
+        (["-o", "config.html"], "config.json exists"),
+        (["-o", "mine.html"], "mine.html exists"),
         (["--recordings", "one"], "at least two"),
         ([], "pip install '.[eval]'"),
     ],
@@ -187,3 +187,14 @@ def test_the_rise_when_the_discriminators_join_is_not_taken_for_overfitting():
     curve = Curve(np.arange(1, 11) * 100, np.array([0.7, 0.6, 0.5, 0.42, 0.40, 0.39, 0.5, 0.49, 0.48, 0.47]))
     assert judge_trend(curve, 600).trend == "improving"
     assert judge_trend(curve, None).trend == "worsening"
+
+
+def test_the_page_and_its_json_name_no_folder_of_this_machine(plain_judges, trained, sources, tmp_path_factory):
+    Path("sources/broken.wav").write_text("not sound")
+    soundfile.write("sources/silent.wav", np.zeros(9), 16000)
+    api.export(trained, voice := Path("voice.safetensors").absolute())
+    for model in (trained, voice):
+        svc("eval", Path(sources).absolute(), "-m", model, "-s", "alto", "-o", "page.html", status=1)
+        for text in (Page("page.html").text, Path("page.json").read_text()):
+            assert "sources/broken.wav" in text and "sources/silent.wav" in text
+            assert tmp_path_factory.getbasetemp().name not in text

@@ -173,3 +173,27 @@ def test_a_wrong_launch_is_refused(singing, monkeypatch, variables, flags, messa
         monkeypatch.setenv(name, value)
     assert message in svc("train", *singing, *flags, status=1)
     assert not RUN.folder.exists()
+
+
+def test_all_go_on_after_the_cache_is_deleted(singing, monkeypatch):
+    monkeypatch.setenv("SVC_CACHE_DIR", os.path.abspath("cache"))
+    leader, _ = finish(as_srun(2, *singing, before=[replicas.keep_replicas], in_last=[replicas.delete_the_cache]))
+    assert "preparing again" in leader and same_replicas(2)["step"] == step_of(RUN) == 6
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_is_heard_while_the_processes_meet(singing, number):
+    leader = Child("train", *singing, "--devices", 2, before=[replicas.start_slow_workers])
+    assert leader.wait_for(lambda: Path("worker").exists() and Path("worker").read_text())
+    os.kill(leader.process.pid, number)
+    leader.process.join(60)
+    assert leader.process.exitcode == (1 if number == signal.SIGINT else 143)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("worker").read_text()), 0)
+
+
+def test_a_worker_that_ends_before_they_meet_is_noticed(singing, monkeypatch):
+    leader = Child("train", *singing, "--devices", 2, before=[replicas.start_slow_workers])
+    assert leader.wait_for(lambda: Path("worker").exists() and Path("worker").read_text())
+    os.kill(int(Path("worker").read_text()), signal.SIGKILL)
+    assert "one of them ended" in finish([leader], status=1)[0]

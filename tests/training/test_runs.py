@@ -267,3 +267,44 @@ def test_a_run_keeps_its_encoder_where_its_file_leaves_that_out(duet):
         assert resolve(duet, Path("old"), source, [], None).config == config
     assert resolve(duet, Path("new"), None, [], "old").config == config
     assert resolve(duet, Path("new"), "mine.yaml", [], None).config.content.encoder == "openai/whisper-base"
+
+
+def test_every_finished_checkpoint_is_kept(duet, config_file):
+    often = ["--set", "train.save_minutes=1e-9", "--set", "train.keep_checkpoints=1"]
+    svc("train", duet, "-c", config_file, "-m", "run", "--max-minutes", 1e-9, *often)
+    for steps in (4, 8):
+        svc("train", "-m", "run", "--max-steps", steps)
+    run = Run(Path("run"))
+    assert run.checkpoints() == [run.checkpoint(step) for step in (1, 4, 8)]
+
+
+@pytest.mark.parametrize("repeats_the_file", [False, True])
+def test_edits_before_the_first_checkpoint_stand(duet, config_file, monkeypatch, repeats_the_file):
+    original, command = VoiceModule.training_step, ["train", duet, "-c", config_file]
+
+    def step(self, batch, index):
+        return torch.empty(1 << 60) if len(batch.speaker) > 2 else original(self, batch, index)
+
+    monkeypatch.setattr(VoiceModule, "training_step", step)
+    assert "out of memory" in svc(*command, "--seed", 9, status=1)
+    assert "out of memory" in svc(*command, status=1)
+    config, command = Path("logs/duet/config.yaml"), command[: 4 if repeats_the_file else 2]
+    assert "seed: 0" in config.read_text()  # with no edit, a call starts afresh
+    config.write_text(config.read_text().replace("batch_size: 4", "batch_size: 3  # mine"), "utf-8-sig")
+    assert "out of memory" in svc(*command, status=1)
+    assert "out of memory" in svc(*command, status=1)
+    assert "batch_size: 3  # mine" in config.read_text()
+    config.write_text(config.read_text().replace("batch_size: 3", "batch_size: 2"))
+    assert "This call changes them: train.max_steps is 1" in svc(*command, "--max-steps", 1)
+    assert find_model(Path("logs/duet")).info.config.train.batch_size == 2
+
+
+def test_its_own_output_is_never_trained_on(duet, config_file):
+    shutil.copytree(duet, "choir")
+    svc("train", "choir", "-c", config_file, "-m", "choir", "--max-steps", 1)
+    for output in ("choir/alto/result.flac", "choir/takes"):
+        svc("infer", duet / "alto/0.wav", "-m", "choir", "-s", 1, "-o", output)
+    said = svc("train", "choir", "-m", "choir", "--max-steps", 2)
+    assert "0 prepared, 8 from the cache" in said and "result.flac was made by svc" in said
+    assert [speaker.name for speaker in find_model(Path("choir")).info.speakers] == ["alto", "baritone"]
+    assert "takes: 0.0 minutes" in svc("prepare", "choir/takes", "-c", config_file)

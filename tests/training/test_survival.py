@@ -137,7 +137,7 @@ def test_weights_that_an_update_wrecked_never_replace_good_ones(run, monkeypatch
     monkeypatch.setattr(VoiceModule, "_update", update)
     options = ["--max-steps", last_step, "--set", "train.keep_checkpoints=1", *EVERY_STEP]
     assert "was not finite" in svc("train", "-m", "run", *options, status=1)
-    assert run.checkpoints() == [run.checkpoint(151)]
+    assert run.checkpoints() == [run.checkpoint(150), run.checkpoint(151)]  # the first ended a budget
 
 
 def test_a_speaker_who_only_whispers_trains_and_converts(config_file):
@@ -272,3 +272,35 @@ def test_a_batch_too_large_for_the_machine_is_an_error_and_not_a_kill(run):
     assert status == 1 and "out of memory while training" in said and "train.batch_size=1000" in said
     assert Child(*options, "train.batch_size=4", free_bytes=300 << 20).finish()[0] == 0
     assert 0 < memory.free_bytes() < 1 << 50
+
+
+def overwrite_the_middle(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x40
+    path.write_bytes(data)
+
+
+CACHE_DAMAGE = {
+    "a bit of the audio": lambda cache: [overwrite_the_middle(path) for path in cache.rglob("*.audio.npy")],
+    "zeroed features": lambda cache: [x.write_bytes(bytes(x.stat().st_size)) for x in cache.rglob("*.content.npy")],
+    "deleted": shutil.rmtree,
+}
+
+
+@pytest.mark.parametrize("kind", CACHE_DAMAGE)
+def test_a_cache_that_is_damaged_before_or_during_a_run_changes_nothing(duet, config_file, monkeypatch, kind):
+    monkeypatch.setenv("SVC_CACHE_DIR", str(cache := Path("cache").absolute()))
+    original, command = VoiceModule.training_step, ["train", duet, "-c", config_file, "-m"]
+    svc(*command, "whole")
+    CACHE_DAMAGE[kind](cache)
+
+    def step(self, batch, index):
+        if self.progress.step == 2:
+            CACHE_DAMAGE[kind](cache)
+        return original(self, batch, index)
+
+    monkeypatch.setattr(VoiceModule, "training_step", step)
+    said = svc(*command, "run")
+    assert said.count("8 prepared") == 2 and "is saved; preparing again" in said and "Finished: 6 steps" in said
+    found, whole = (load_file(Run(Path(name)).newest()) for name in ("run", "whole"))
+    assert found.keys() == whole.keys() and all(found[name].equal(whole[name]) for name in whole)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,11 @@ import numpy as np
 from svc import files, runtime
 from svc.api import arguments
 from svc.api.models import open_model
+from svc.api.recordings import NoRecordings, run_recordings
 from svc.api.voices import LoadedVoice
-from svc.compat.so_vits import project
-from svc.compat.so_vits.config_json import ConfigJson
+from svc.data.corpus import Corpus
 from svc.data.prepare import prepare
 from svc.data.prepare_speech import prepare_speech
-from svc.data.speech_corpus import find_data
 from svc.errors import UserError
 from svc.evaluation.judges import DEFAULT_LISTENER, Judges
 from svc.evaluation.page import page
@@ -27,8 +27,7 @@ from svc.evaluation.takes import Reader, Recordings, Take
 from svc.evaluation.trend import HELD_OUT, judge_trend, read_curves
 from svc.inference.convert import Transpose
 from svc.progress import progress_bar
-from svc.runs import Run
-from svc.training.origin import Origin
+from svc.runs import run_of
 from svc.voice import Model
 
 _NONE = Recordings([], [])
@@ -48,17 +47,20 @@ def evaluate(
     config: str | os.PathLike[str] | None = None,
     device: str = "auto",
     encoder: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> Evaluation:
     """The arguments are as those of `svc eval`, but nothing is written without an `output`."""
     arguments.paths(model=model, data=data, output=output, recordings=recordings, config=config, encoder=encoder)
     runtime.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
     sources, own, written = (Path(place) if place else None for place in (data, recordings, output))
-    return evaluate_model(opened, sources, own, written, speaker, transpose, clips, language, listener, device, encoder)
+    return evaluate_model(
+        opened, sources, own, written, speaker, transpose, clips, language, listener, device, encoder, overwrite
+    )
 
 
 def default_output(model: Model) -> Path:
-    run = _run_of(model)
+    run = run_of(model.path)
     return run.folder / "eval.html" if run else Path(f"{model.path.stem}.eval.html")
 
 
@@ -74,6 +76,7 @@ def evaluate_model(
     listener: str,
     device: str,
     encoder: str | os.PathLike[str] | None,
+    overwrite: bool,
 ) -> Evaluation:
     arguments.within(clips=(clips, 1, 1000))
     voice = LoadedVoice(model, device, None, os.fspath(encoder) if encoder else None, False)
@@ -82,14 +85,21 @@ def evaluate_model(
         arguments.transpose(transpose)
     chosen = voice.speakers[voice.info.speaker_number(speaker)] if data or recordings or speaker is not None else None
     if output is not None:
-        _check_output(output)
+        _check_output(output, overwrite)
     reader = Reader(voice.sample_rate, clips, language or voice.info.config.text.spoken)
     sources = reader.sources(data, voice.reads_text) if data else None
-    own = {str(chosen): reader.recordings(recordings)} if recordings else None
-    if sources is None and own is None and (lack := _why_no_recordings(model)):
-        raise UserError(f"{lack} Give a folder of sources as DATA, and the speaker's own with --recordings.")
+    own = {str(chosen): reader.recordings(recordings)} if recordings else {}
+    try:
+        trained_on = None if own else run_recordings(model)
+    except NoRecordings as lack:
+        if sources is None:
+            raise UserError(
+                f"{lack} Give a folder of sources as DATA, and the speaker's own with --recordings."
+            ) from None
+        trained_on = None
+        reader.notes.append(f"{lack} For similarity and the real recordings' scores, give them with --recordings.")
     judges = Judges(listener, language)
-    own = own or _held_out(model, voice, reader, chosen)
+    own = _held_out(*trained_on, voice, reader, chosen) if trained_on else own
 
     takes = {str(chosen): sources} if sources else {name: each.scored for name, each in own.items()}
     takes = {name: [take for take in each if take.text or not voice.reads_text] for name, each in takes.items()}
@@ -100,7 +110,7 @@ def evaluate_model(
         transpose = _usual_transpose(voice, chosen) if sources else 0
     trials, real = _judged(voice, judges, takes, own, transpose, bool(sources))
 
-    notes = [*voice.notes, *reader.notes]
+    notes = reader.notes
     if untranscribed := sum(trial.take.text is None for trial in trials):
         notes.append(
             f"{untranscribed} of the clips have no transcript, so what is heard in the source counts as right."
@@ -110,59 +120,43 @@ def evaluate_model(
         heard = ", ".join(f"{count} for {code}" for code, count in languages.most_common())
         notes.append(f"Of the clips, Whisper took {heard}. A wrong guess inflates the word errors: give --language.")
     progress: dict[str, Any] = model.training["progress"] if model.training else {}
-    run, step = _run_of(model), progress.get("step")
+    run, step = run_of(model.path), progress.get("step")
     curves = read_curves(run.tensorboard, step) if run and step else {}
     verdict = judge_trend(curves.get(HELD_OUT), progress.get("adversarial_since"))
-    done = Evaluation(model.path, step, voice.sample_rate, trials, real, curves, verdict, notes, reader.failed)
+    places = [path for path in (data, recordings, model.path) if path]
+    done = Evaluation(model.path, step, voice.sample_rate, trials, real, curves, verdict, notes, reader.failed, places)
     if output is not None:
         files.write_text(output, page(done))
         files.write_text(output.with_suffix(".json"), done.json())
     return done
 
 
-def _check_output(output: Path) -> None:
+def _check_output(output: Path, overwrite: bool) -> None:
+    def is_own(path: Path) -> bool:
+        with open(path, "rb") as file:
+            return re.match(rf'<!doctype html><!-- {MARK} -->|{{\s*"{MARK}":'.encode(), file.read(100)) is not None
+
     if output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"Cannot write the page as {output}: end the name with .html.")
-    beside = output.with_suffix(".json")
-    for path in (output, beside):
-        files.check_place(path)
-        if path.exists():
-            with open(path, "rb") as file:
-                if (start := file.read(100)) and MARK.encode() not in start:
-                    raise UserError(f"That would replace {path}, which svc eval did not write. Choose another -o.")
+    for path in (output, output.with_suffix(".json")):
+        files.check_output(path, "an earlier result of svc eval", is_own, overwrite)
 
 
-def _run_of(model: Model) -> Run | None:
-    run = Run(model.path.parent.parent)
-    return run if model.path == run.best or model.path in run.checkpoints() else None
-
-
-def _why_no_recordings(model: Model) -> str | None:
-    if model.training is None or "data" not in model.training:
-        return f"{model.path} does not say which recordings it was trained on."
-    place = Path(Origin.stored_in(model.training).data)
-    return None if place.exists() else f"{model.path} was trained on {place}, which is gone."
-
-
-def _held_out(model: Model, voice: LoadedVoice, reader: Reader, chosen: str | None) -> dict[str, Recordings]:
+def _held_out(
+    place: Path, corpus: Corpus, voice: LoadedVoice, reader: Reader, chosen: str | None
+) -> dict[str, Recordings]:
     """The run's own split, made again from the cache."""
-    if lack := _why_no_recordings(model):
-        reader.notes.append(f"{lack} For similarity and the real recordings' scores, give them with --recordings.")
-        return {}
-    assert model.training is not None
-    place, info = Path(Origin.stored_in(model.training).data), model.info
-    corpus = find_data(place, info.config) if place.is_dir() else project.listed_corpus(ConfigJson(place))
     if len(voice.speakers) == len(corpus.speakers) == 1:  # named after a folder, which may have been renamed
         corpus = corpus._replace(speakers={voice.speakers[0]: corpus.files()})
     wanted = [chosen] if chosen else voice.speakers
     corpus = corpus._replace(speakers={name: paths for name, paths in corpus.speakers.items() if name in wanted})
     if not corpus.speakers:
-        reader.notes.append(f"{place} has no recordings of {', '.join(wanted)}. Give them with --recordings.")
+        reader.notes.append(f"{place.name} has no recordings of {', '.join(wanted)}. Give them with --recordings.")
         return {}
     if voice.reads_text:
-        prepared = prepare_speech(corpus, info.config, info.symbols)[0]
+        prepared = prepare_speech(corpus, voice.info.config, voice.info.symbols)[0]
     else:
-        prepared = prepare(corpus, info.config, voice.converter().encoder)
+        prepared = prepare(corpus, voice.info.config, voice.converter().encoder)
     return reader.held_out(corpus, prepared, place)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
@@ -12,13 +14,15 @@ from svc.api import arguments
 from svc.api.models import default_model, generator_file, open_model, stored_at
 from svc.compat.piper.card import card_text
 from svc.compat.so_vits import checkpoints
+from svc.config.load import with_encoder, without_local_paths
 from svc.errors import UserError
-from svc.files import atomic, check_place, write_text
+from svc.features.encoder_names import exported_name
+from svc.files import atomic, check_output, check_place, write_text
 from svc.inference.exporting import onnx_file
 from svc.inference.exporting.agreement import Disagreement, check
 from svc.inference.exporting.graphs import graph_of
-from svc.runs import Run
-from svc.voice import TRAINING_ONLY, ImportedModel, Model, ModelFile, first_not_finite, write_model_file
+from svc.runs import Run, folder_id
+from svc.voice import TRAINING_ONLY, ImportedModel, Model, ModelFile, VoiceInfo, first_not_finite, write_model_file
 
 
 class Export(NamedTuple):
@@ -34,6 +38,7 @@ def export(
     config: str | os.PathLike[str] | None = None,
     float16: bool = False,
     trainable: bool = False,
+    overwrite: bool = False,
 ) -> Export:
     """`output` ends in .safetensors or .onnx. It appears only once it has been checked against `model`."""
     arguments.paths(model=model, output=output, config=config)
@@ -44,7 +49,8 @@ def export(
     opened = checkpoints.open_start(foreign, None, settings) if foreign and trainable else open_model(source, settings)
     if target.exists() and target.samefile(opened.path):
         raise UserError(f"{target} is the model itself, and would be overwritten. Choose another -o.")
-    _check_replacement(target)
+    opened.info = _handed_on(opened)
+    _check_replacement(target, opened, overwrite)
     try:
         return (
             _to_onnx(opened, target, float16)
@@ -66,14 +72,44 @@ def _check_request(target: Path, trainable: bool) -> None:
     check_place(target)
 
 
-def _check_replacement(target: Path) -> None:
-    there, run = stored_at(target), Run(target.absolute().parent.parent)
+def _handed_on(opened: Model) -> VoiceInfo:
+    """What the export says about the voice: no path of this machine, and which run it is from."""
+    info, path = opened.info, opened.path
+    encoder = exported_name(info.config.content.encoder, info.encoder_fingerprint)
+    config, run_id = with_encoder(without_local_paths(info.config), encoder), info.run_id
+    if not run_id and path in checkpoints.generators(path.parent).values() and checkpoints.partner(path):
+        run_id = folder_id(path.parent, [speaker.name for speaker in info.speakers])
+    return replace(info, config=config, run_id=run_id)
+
+
+def _check_replacement(target: Path, opened: Model, overwrite: bool) -> None:
+    there, run = _exported_at(target), Run(target.absolute().parent.parent)
     if there and there.training:
         raise UserError(f"{target} is a run's checkpoint, and would be overwritten. Choose another -o.")
     if target.absolute().parent == run.best.parent and run.config.is_file() and run.is_ours():
         raise UserError(f"{target} would be among a run's checkpoints, which training manages. Choose another -o.")
-    if there is None and target.suffix == ".safetensors" and target.is_file() and target.stat().st_size:
-        raise UserError(f"{target} exists, and is not a voice that svc can read. Move it, or choose another -o.")
+    check_output(target, "an export of this run", lambda _: there is not None and _same_run(there, opened), overwrite)
+    if target.suffix == ".onnx" and opened.info.config.reads_text:
+        infos = [model.info for model in (opened, there) if model and model.info.config.reads_text]
+        cards = [card_text(info, target.stem) for info in infos]
+        kind = f"as svc wrote it for {target.name}"
+        check_output(Path(f"{target}.json"), kind, lambda card: card.read_text("latin-1") in cards, overwrite)
+
+
+def _exported_at(target: Path) -> Model | None:
+    with suppress(UserError):
+        return onnx_file.open_onnx(target) if onnx_file.is_ours(target) else stored_at(target)
+    return None
+
+
+def _same_run(there: Model, opened: Model) -> bool:
+    """Without an id to go by, the weights must be the same."""
+    if there.info.run_id and there.info.run_id == opened.info.run_id:
+        return True
+    with suppress(UserError):
+        old, new = there.tensors("generator"), opened.tensors("generator")
+        return all(name in new and x.half().equal(new[name].half()) for name, x in old.items())
+    return False
 
 
 def _stored(tensors: dict[str, Tensor], float16: bool, without: tuple[str, ...] = ()) -> dict[str, Tensor]:
@@ -106,8 +142,6 @@ def _to_onnx(opened: Model, target: Path, float16: bool) -> Export:
     info, notes, card = opened.info, list(opened.notes), Path(f"{target}.json")
     info.speaker_number(0)  # refuses base weights
     original, weights = graph_of(opened.voice()), _stored(opened.tensors("generator"), float16, TRAINING_ONLY)
-    if info.config.reads_text:
-        check_place(card)
     data = onnx_file.serialised(ImportedModel(opened.path, info, {"generator": weights}).voice(), weights)
     difference = check(original, onnx_file.repeatable(data), float16)
     with atomic(target) as partial:
@@ -120,6 +154,6 @@ def _to_onnx(opened: Model, target: Path, float16: bool) -> Export:
 
 def _encoder_note(opened: Model) -> list[str]:
     encoder = opened.info.config.content.encoder
-    if opened.info.config.reads_text or not Path(encoder).is_absolute():
+    if opened.info.config.reads_text or "/" in encoder:
         return []
-    return [f"The voice needs the content encoder in {encoder}. On another machine, give its folder with --encoder."]
+    return [f"The voice needs the content encoder in the folder {encoder}. On another machine, give it with --encoder."]

@@ -31,6 +31,10 @@ def project_config(data: Path | None, run: Path | None, source: str | None) -> P
         if stored.suffix.lower() != ".json":
             return None
         if stored.is_file() and not (DEFAULT_PATH.is_file() and stored.parts[-3:] == DEFAULT_PATH.parts):
+            if not Origin.stored_in(latest.training).shares_recordings_with(project.listed_corpus(ConfigJson(stored))):
+                raise UserError(
+                    f"{folder} was trained on other recordings than {stored} lists. To use them, give it with -c."
+                )
             return stored
     return next((path for path in (DEFAULT_PATH, copy) if path.is_file()), None)
 

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple
 
+from svc.errors import printable
+
 if TYPE_CHECKING:
     from svc.training.setup import Setup
     from svc.training.train import Outcome
@@ -46,7 +48,9 @@ def train(
     texts = tuple(f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in given.items())
     source, start = (os.fspath(each) if each else None for each in (config, init_from))
     call = Call(Path(data) if data else None, Path(run) if run else None, source, texts, start, reset_optimizer)
-    if not (done := call.make(given.get("train.devices"), given.get("train.num_nodes"), say)):
+    if not (
+        done := call.make(given.get("train.devices"), given.get("train.num_nodes"), lambda line: say(printable(line)))
+    ):
         return None
     (setup, outcome), progress = done, done[1].progress
     results = not outcome.signal, outcome.held_out_error, outcome.failed_files

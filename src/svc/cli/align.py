@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from svc.cli.boundary import echo
 from svc.cli.options import PATH, fail_if_unread, model_option
 from svc.errors import UserError
 from svc.files import check_place
@@ -19,7 +20,7 @@ from svc.files import check_place
 @click.option("-o", "--output", type=PATH, metavar="FOLDER", help="Where they go.  [default: DATA.aligned/]")
 @click.option("-s", "--speaker", metavar="SPEAKER", help="Whom the voice should take unknown speakers for.")
 @click.option("--accelerator", default="auto", metavar="auto|cpu|cuda[:N]|mps", help="auto: a GPU if there is one.")
-@click.option("--overwrite", is_flag=True, help="Replace TextGrids that are there already.")
+@click.option("--force", "--overwrite", "overwrite", is_flag=True, help="Replace TextGrids that are there already.")
 def command(
     data: Path, model: Path | None, output: Path | None, speaker: str | None, accelerator: str, overwrite: bool
 ) -> None:
@@ -54,7 +55,7 @@ def command(
     output = output or Path(f"{os.path.abspath(data)}.aligned")
     targets = {path: output / path.relative_to(data).with_suffix(".TextGrid") for path in corpus.files()}
     if not overwrite and (there := next((path for path in targets.values() if path.exists()), None)):
-        raise UserError(f"{there} already exists. Choose another -o, or add --overwrite.")
+        raise UserError(f"{there} already exists. Choose another -o, or add --force.")
     check_place(next(iter(targets.values())))
     known = {each.name for each in info.speakers}
     numbers = {name: info.speaker_number(name if name in known else speaker) for name in corpus.speakers}
@@ -68,12 +69,12 @@ def command(
             seconds = AudioFile(clip.source, config.audio.sample_rate).seconds()
             write_textgrid(targets[clip.source], aligner(clip, numbers[name], seconds))
             bar.update()
-    click.echo("\n".join([*prepared.problems(), f"Wrote {len(clips)} TextGrids to {output}."]))
+    echo("\n".join([*prepared.problems(), f"Wrote {len(clips)} TextGrids to {output}."]))
     text = config.text
     flags = [] if text.spoken == "en-us" else ["--set", f"text.language={text.spoken}"]
     flags += [] if text.symbols == "espeak" else ["--set", f"text.symbols={text.symbols}"]
     run = f"logs/{folder_name(data)}-aligned"
-    click.echo(
+    echo(
         "Next: svc train "
         + shlex.join([str(data), "-c", "tts-aligned", "--alignments", str(output), "-m", run, *flags])
     )

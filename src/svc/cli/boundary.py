@@ -15,7 +15,12 @@ from typing import Iterator
 import click
 
 from svc import memory
-from svc.errors import UserError
+from svc.errors import UserError, printable
+
+
+def echo(text: str, err: bool = False) -> None:
+    """Every command prints through this."""
+    click.echo(printable(text), err=err)
 
 
 @contextmanager
@@ -28,12 +33,15 @@ def guarded() -> Iterator[None]:
             yield
     except UserError as error:
         raise click.ClickException(str(error)) from None
+    except click.ClickException as error:
+        vars(error).update(message=printable(error.message))
+        raise
     except BrokenPipeError:
         raise  # click ends quietly
     except OSError as error:
         if error.errno is None:  # not the system's
             raise
-        name = f"{error.filename}: " if error.filename else ""
+        name = printable(f"{error.filename}: ") if error.filename else ""
         raise click.ClickException(f"{name}{error.strerror}. Correct that, and run the command again.") from None
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from svc import limits
+from svc.cli.boundary import echo
 from svc.cli.options import PATH, Number
 from svc.errors import UserError
 
@@ -105,7 +106,7 @@ def tuning_of(
     if ratio and clusters is None:
         raise UserError("-r needs clusters to blend with. Make them with `svc train-cluster`, and give them with -k.")
     if clusters is not None and ratio is None:
-        click.echo("-k has no effect without -r. Try -r 0.5.", err=True)
+        echo("-k has no effect without -r. Try -r 0.5.", err=True)
     if clusters is not None and ratio:
         names = [speaker.name for speaker in info.speakers]
         loaded = read_clusters(clusters) if clusters.suffix == ".safetensors" else read_kmeans(clusters, names)

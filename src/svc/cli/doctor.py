@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from svc.cli.boundary import echo
 from svc.cli.options import config_option, set_option
 from svc.errors import UserError
 
@@ -32,7 +33,7 @@ def command(ipu: bool, source: str | None, settings: tuple[str, ...], languages:
     if languages:
         from svc.text import espeak
 
-        click.echo(textwrap.fill(" ".join(sorted(espeak.languages())), 100, break_on_hyphens=False))
+        echo(textwrap.fill(" ".join(sorted(espeak.languages())), 100, break_on_hyphens=False))
         return
     if not ipu:
         _installation()
@@ -41,7 +42,7 @@ def command(ipu: bool, source: str | None, settings: tuple[str, ...], languages:
 
         source = source or DEFAULT_PRESET
         config = load_config(source, [*settings, "train.accelerator=ipu"] if ipu else settings)
-        click.echo(f"The settings of {source} are valid.")
+        echo(f"The settings of {source} are valid.")
         if ipu:
             _audit(config)
 
@@ -51,7 +52,7 @@ def _installation() -> None:
 
     broken = []
     for line in survey():
-        click.echo(f"{line.name:12} {line.state}")
+        echo(f"{line.name:12} {line.state}")
         broken += [line.name] * line.broken
     if broken:
         raise UserError(f"This installation needs repair ({', '.join(broken)}). The lines above say how.")
@@ -65,15 +66,15 @@ def _audit(config: Config) -> None:
 
     precision = runtime.ipu_precision(config.train.precision)
     result = audit(config, _USUAL_SYMBOLS if config.reads_text else _content_width(config), precision == "16-mixed")
-    click.echo(f"Traced {result.operations} operations in precision {precision}, on torch {torch.__version__}.")
+    echo(f"Traced {result.operations} operations in precision {precision}, on torch {torch.__version__}.")
     if stack.TORCH_VERSION != (2, 0):
-        click.echo("PopTorch uses torch 2.0.1, which breaks some operators down differently. Repeat this there.")
+        echo("PopTorch uses torch 2.0.1, which breaks some operators down differently. Repeat this there.")
     _show_memory(config, result)
     for place, problem in result.findings:
-        click.echo(f"\n{place.file}:{place.line}: {problem}.\n    {place.source()}")
+        echo(f"\n{place.file}:{place.line}: {problem}.\n    {place.source()}")
     if result.findings:
         raise UserError(f"An IPU cannot run this step. Problems to fix, listed above: {len(result.findings)}.")
-    click.echo("\nThe step breaks none of PopTorch's rules. Only compiling proves that it fits (docs/ipu.md).")
+    echo("\nThe step breaks none of PopTorch's rules. Only compiling proves that it fits (docs/ipu.md).")
 
 
 def _content_width(config: Config) -> int:
@@ -83,7 +84,7 @@ def _content_width(config: Config) -> int:
     try:
         model_file(config.content.encoder, ["config.json"])
     except UserError as error:
-        click.echo(f"Warning: assuming content features {_USUAL_WIDTH} wide. {error}", err=True)
+        echo(f"Warning: assuming content features {_USUAL_WIDTH} wide. {error}", err=True)
         return _USUAL_WIDTH
     return encoder_width(config.content)
 
@@ -92,11 +93,11 @@ def _show_memory(config: Config, result: Audit) -> None:
     from svc.training.ipu.audit import IPU_BYTES, Memory
 
     ipus, train = config.ipu.per_replica * config.train.devices, config.train
-    click.echo(f"IPUs: {ipus}. Examples per step: {train.step_size}. Steps per call: {config.ipu.device_iterations}.")
-    click.echo(f"\nEstimated MB on each IPU, of about {IPU_BYTES / 1e6:.0f}, before code and scratch space:")
-    click.echo(f"{'':36}{''.join(f'{name:>13}' for name in (*Memory._fields, 'total'))}")
+    echo(f"IPUs: {ipus}. Examples per step: {train.step_size}. Steps per call: {config.ipu.device_iterations}.")
+    echo(f"\nEstimated MB on each IPU, of about {IPU_BYTES / 1e6:.0f}, before code and scratch space:")
+    echo(f"{'':36}{''.join(f'{name:>13}' for name in (*Memory._fields, 'total'))}")
     for number, (name, memory) in enumerate(result.memory.items()):
-        click.echo(f"{f'IPU {number}: {name}':36}{''.join(f'{size / 1e6:13.1f}' for size in (*memory, sum(memory)))}")
+        echo(f"{f'IPU {number}: {name}':36}{''.join(f'{size / 1e6:13.1f}' for size in (*memory, sum(memory)))}")
     most = max(map(sum, result.memory.values()))
     if most > _COMFORTABLE_SHARE * IPU_BYTES:
         remedies = ["lower train.batch_size and raise train.accumulate", "lower train.segment_frames"]
@@ -104,4 +105,4 @@ def _show_memory(config: Config, result: Audit) -> None:
         remedies += ["set ipu.optimizer_on_chip=false"] * config.ipu.optimizer_on_chip
         remedies += ["set ipu.split_networks=true"] * (not config.ipu.split_networks)
         verdict = "is unlikely to fit" if most > IPU_BYTES else "may not fit"
-        click.echo(f"Warning: this {verdict}. To save memory: {'; '.join(remedies)}.")
+        echo(f"Warning: this {verdict}. To save memory: {'; '.join(remedies)}.")

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from svc.cli import converting
-from svc.cli.boundary import import_torch
-from svc.cli.options import PATH, fail_if_unread, model_option, so_vits_config_option
+from svc.cli.boundary import echo, import_torch
+from svc.cli.options import PATH, fail_if_unread, force_option, model_option, so_vits_config_option
 
 
 @click.command("eval", short_help="Score a voice, and write a page to listen to.")
@@ -22,6 +22,7 @@ from svc.cli.options import PATH, fail_if_unread, model_option, so_vits_config_o
     metavar="PAGE.html",
     help="The scores go beside it, as PAGE.json.  [default: eval.html in the run]",
 )
+@force_option
 @converting.speaker_option
 @click.option(
     "-t",
@@ -60,8 +61,8 @@ def command(
     opened = open_model(model, config)
     output = output or default_output(opened)
     done = evaluate_model(opened, output=output, listener=listener or DEFAULT_LISTENER, device=device, **options)
-    for note in (*done.notes, *done.failed):
-        click.echo(note, err=True)
-    click.echo(done.json().rstrip() if as_json else f"{done.table()}\n\n{done.verdict.sentence}")
-    click.echo(f"Listen in {output}. The scores are also in {output.with_suffix('.json')}.", err=as_json)
+    for note in (*opened.notes, *done.notes, *done.failed):
+        echo(note, err=True)
+    echo(done.json().rstrip() if as_json else f"{done.table()}\n\n{done.verdict.sentence}")
+    echo(f"Listen in {output}. The scores are also in {output.with_suffix('.json')}.", err=as_json)
     fail_if_unread(len(done.failed))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from svc.cli.boundary import import_torch
-from svc.cli.options import PATH, model_option, so_vits_config_option
+from svc.cli.boundary import echo, import_torch
+from svc.cli.options import PATH, force_option, model_option, so_vits_config_option
 
 
 @click.command("export", short_help="Write a voice as one small file, for svc, onnxruntime or Piper.")
@@ -18,7 +18,10 @@ from svc.cli.options import PATH, model_option, so_vits_config_option
 )
 @click.option("--float16", is_flag=True, help="Store the weights in half the space.")
 @click.option("--trainable", is_flag=True, help="Keep the parts that --init-from needs, too.")
-def command(model: Path | None, config: Path | None, output: Path, trainable: bool, float16: bool = False) -> None:
+@force_option
+def command(
+    model: Path | None, config: Path | None, output: Path, trainable: bool, float16: bool, overwrite: bool
+) -> None:
     """Write MODEL's weights, settings and speakers as one file, checked against the model.
 
     A voice that reads text becomes a Piper voice if FILE ends in .onnx.
@@ -27,6 +30,6 @@ def command(model: Path | None, config: Path | None, output: Path, trainable: bo
 
     from svc.api.export import export
 
-    done = export(model, output, config=config, float16=float16, trainable=trainable)
+    done = export(model, output, config=config, float16=float16, trainable=trainable, overwrite=overwrite)
     beside = "".join(f" and {file.name}" for file in done.files[1:])
-    click.echo("\n".join([*done.notes, f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB){beside}."]))
+    echo("\n".join([*done.notes, f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB){beside}."]))

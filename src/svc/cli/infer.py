@@ -10,11 +10,12 @@ import click
 from click.core import ParameterSource
 
 from svc.cli import converting
-from svc.cli.boundary import import_torch
+from svc.cli.boundary import echo, import_torch
 from svc.cli.options import (
     PATH,
     Number,
     compile_option,
+    force_option,
     model_option,
     precision_option,
     so_vits_config_option,
@@ -30,7 +31,8 @@ if TYPE_CHECKING:
 
 _LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize"}
-_FOR_BOTH = {"model", "config", "output", "speaker", "seed", "accelerator", "precision", "compile", "noise_scale"}
+_FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "accelerator", "precision", "compile"}
+_FOR_BOTH |= {"noise_scale"}
 
 
 @click.command("infer", short_help="Convert recordings into a voice, or speak a text with it.")
@@ -46,6 +48,7 @@ _FOR_BOTH = {"model", "config", "output", "speaker", "seed", "accelerator", "pre
     metavar="OUT",
     help="A file or a folder.  [default: NAME.out.wav, or FOLDER.out/]",
 )
+@force_option
 @converting.speaker_option
 @click.option(
     "-t",
@@ -102,6 +105,7 @@ def _convert(
     model: Path | None,
     config: Path | None,
     output: Path | None,
+    overwrite: bool,
     speaker: str | None,
     transpose: Transpose,
     seed: int,
@@ -114,29 +118,33 @@ def _convert(
 ) -> None:
     from svc.inference.jobs import plan_jobs
 
-    jobs = plan_jobs(source, output)
+    plan_jobs(source, output, overwrite or output is None)  # mistakes, before seconds of imports
     import_torch(huge_pages=True)
 
     from svc import memory, runtime
     from svc.api.voices import load_voice
-    from svc.data.audio import AudioFile, check_output_format, write_audio
+    from svc.data.audio import AudioFile
+    from svc.data.audio_output import Purpose, check_output_format, write_audio
     from svc.progress import progress_bar
 
     voice = load_voice(
         model, config=config, device=accelerator, precision=precision, encoder=encoder, compile=bool(compile)
     )
     voice.require_converting(source)
-    if voice.info.config.analysis.convention == "so-vits":  # scripts written for that program count on this
-        jobs = plan_jobs(source, output, keep_suffix=True)
+    keep_suffix = voice.info.config.analysis.convention == "so-vits"  # that program's scripts count on it
+    jobs = plan_jobs(source, output, overwrite, keep_suffix)
     number, rate = converting.chosen_speaker(voice, speaker), voice.sample_rate
     tuning = converting.tuning_of(voice.info, **finer)
     for job in jobs:
         check_output_format(job.output, rate, AudioFile(job.source, rate).seconds())
     for note in voice.notes:
-        click.echo(note, err=True)
+        echo(note, err=True)
     runtime.keep_heap_small()
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
     converter = voice.converter(tuning, chunk_seconds)
+    if transpose == "octave" and len(jobs) > 1:  # or the lines of one song could move apart
+        transpose = converter.octave_shift([AudioFile(job.source, rate) for job in jobs], number)
+        echo(f"Moving every file by {transpose:+.0f} semitones.", err=True)
     failures = []
     for job in jobs:
         try:
@@ -144,12 +152,12 @@ def _convert(
                 conversion = converter.convert(AudioFile(job.source, rate), number, transpose, seed)
                 layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
                 with progress_bar(job.source.name, conversion.samples, layout, leave=False, delay=2) as bar:
-                    write_audio(job.output, _counted(conversion, bar), rate)
+                    write_audio(job.output, _counted(conversion, bar), rate, Purpose.RESULT)
         except AudioError as error:
             failures.append(str(error))
         else:
             moved = f" ({conversion.semitones:+.1f} semitones)" if isinstance(transpose, str) else ""
-            click.echo(f"{click.format_filename(job.output)}{moved}")
+            echo(f"{job.output}{moved}")
     if failures:
         heading = [f"{len(failures)} of {len(jobs)} files were not converted:"] if len(jobs) > 1 else []
         raise click.ClickException("\n  ".join(heading + failures))

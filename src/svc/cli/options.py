@@ -53,6 +53,9 @@ precision_option = click.option(
 compile_option = click.option(
     "--compile/--no-compile", default=None, help="Use torch.compile, which takes minutes to start."
 )
+force_option = click.option(
+    "--force", "overwrite", is_flag=True, help="Replace files that svc did not write for this purpose."
+)
 alignments_option = click.option(
     "--alignments",
     type=PATH,

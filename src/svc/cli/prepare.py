@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from svc.cli.boundary import echo
 from svc.cli.options import PATH, alignments_option, config_option, fail_if_unread, set_option, with_alignments
 
 if TYPE_CHECKING:
@@ -41,5 +42,5 @@ def prepare_and_report(corpus: Corpus, config: Config) -> None:
         prepared = prepare(
             corpus, config, load_encoder(config.content, runtime.choose_device(config.train.accelerator))
         )
-    click.echo(prepared.report())
+    echo(prepared.report())
     fail_if_unread(len(prepared.failed))

@@ -5,13 +5,12 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-import click
-
-from svc.cli.boundary import import_torch
+from svc.cli.boundary import echo, import_torch
 from svc.errors import UserError
 from svc.text_files import decode_text, read_bytes, read_stream
 
 STANDARD_INPUT = Path("-")
+_SLOW_LETTERS_PER_SECOND = 10
 
 
 def speak(
@@ -20,6 +19,7 @@ def speak(
     model: Path | None,
     config: Path | None,
     output: Path | None,
+    overwrite: bool,
     speaker: str | None,
     seed: int,
     accelerator: str,
@@ -35,7 +35,7 @@ def speak(
     """`text_file` is read if there is no `text`."""
     from svc.inference.jobs import plan_speech
 
-    output = plan_speech(None if text_file == STANDARD_INPUT else text_file, output)
+    output = plan_speech(None if text_file == STANDARD_INPUT else text_file, output, overwrite)
     data = b""  # which code page it may be in depends on the voice
     if text is None and text_file == STANDARD_INPUT:
         data = read_stream(sys.stdin.buffer, "Standard input")
@@ -47,25 +47,25 @@ def speak(
 
     from svc import runtime
     from svc.api.voices import load_voice
-    from svc.data.audio import check_output_format, write_audio
+    from svc.data.audio_output import Purpose, check_output_format, write_audio
     from svc.progress import progress_bar
     from svc.text.symbols import named
 
     voice = load_voice(model, config=config, device=accelerator, precision=precision, compile=bool(compile))
     voice.require_speaking()
     number, settings = voice.info.speaker_number(speaker), voice.info.config
-    check_output_format(output, settings.audio.sample_rate)
     if text is None:
         name = "Standard input" if text_file == STANDARD_INPUT else text_file
         text = decode_text(data, name, language or settings.text.spoken)
+    check_output_format(output, settings.audio.sample_rate, len(text) / _SLOW_LETTERS_PER_SECOND / speed)
     runtime.keep_freed_memory()
     narrator = voice.narrator()
     passage = narrator.read(text, language)
     if passage.lacking:
-        click.echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)
+        echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)
     delivery = narrator.delivery(speed, noise_scale, duration_noise)
     sentences = narrator.speak(passage, number, delivery, seed, sentence_pause, normalize)
     layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
     with progress_bar("Speaking", len(passage.sentences), layout, iterable=sentences, leave=False, delay=2) as counted:
-        write_audio(output, counted, settings.audio.sample_rate)
-    click.echo(click.format_filename(output))
+        write_audio(output, counted, settings.audio.sample_rate, Purpose.RESULT)
+    echo(str(output))

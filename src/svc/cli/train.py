@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from svc.cli.boundary import echo
 from svc.cli.options import (
     PATH,
     alignments_option,
@@ -81,12 +82,12 @@ def command(
 
     def serve(setup: Setup) -> None:
         if tensorboard:
-            click.echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
+            echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
 
     settings = with_alignments(settings, alignments)
     settings += tuple(f"train.{name}={value}" for name, value in flags.items() if value is not None)
     call = Call(data, run, source, settings, init_from, reset_optimizer)
-    if done := call.make(flags["devices"], flags["num_nodes"], click.echo, serve):
+    if done := call.make(flags["devices"], flags["num_nodes"], echo, serve):
         _conclude(*done)
 
 
@@ -106,17 +107,17 @@ def _conclude(setup: Setup, outcome: Outcome) -> None:
     folder, progress = shlex.quote(str(setup.run.folder)), outcome.progress
     extent = f"{progress.step} steps in {progress.seconds / 60:.1f} minutes"
     if outcome.signal:
-        click.echo(f"Stopped and saved after {extent}. Resume with: svc train -m {folder}")
+        echo(f"Stopped and saved after {extent}. Resume with: svc train -m {folder}")
         sys.exit(128 + outcome.signal)
     if outcome.compiled_only:
-        click.echo("The training step compiles. Nothing was trained: for that, set ipu.target to hardware.")
+        echo("The training step compiles. Nothing was trained: for that, set ipu.target to hardware.")
         return
     if not outcome.trained:
-        click.echo(f"{folder} is already finished: {extent}.")
-        click.echo(f"To train it further: svc train -m {folder} --max-minutes 15")
+        echo(f"{folder} is already finished: {extent}.")
+        echo(f"To train it further: svc train -m {folder} --max-minutes 15")
         return
     score = "" if outcome.held_out_error is None else f" Mel error on held-out clips: {outcome.held_out_error:.3f}."
-    click.echo(f"Finished: {extent}.{score}")
+    echo(f"Finished: {extent}.{score}")
     what = '--text "Hello there."' if setup.config.reads_text else "song.wav"
-    click.echo(f"Next: svc infer {what} -m {folder}")
+    echo(f"Next: svc infer {what} -m {folder}")
     fail_if_unread(outcome.failed_files)

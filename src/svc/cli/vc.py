@@ -14,7 +14,7 @@ import click
 
 from svc import limits
 from svc.cli import converting
-from svc.cli.boundary import import_torch
+from svc.cli.boundary import echo, import_torch
 from svc.cli.options import Number, model_option, precision_option, so_vits_config_option, tracker_option
 from svc.inference.live.timing import Timing
 
@@ -105,7 +105,7 @@ def command(
     from svc.inference.live.pipe import run_pipe
 
     if list_devices:
-        return click.echo(devices.listing())
+        return echo(devices.listing())
     names_device = input_device is not None or output_device is not None
     if pipe is None:
         pipe = not names_device and _is_piped(sys.stdin) and _is_piped(sys.stdout)
@@ -152,7 +152,7 @@ def _is_piped(stream: Any) -> bool:
 
 
 def _say(text: str) -> None:
-    click.echo(text, err=True)
+    echo(text, err=True)
 
 
 def _start(

@@ -40,12 +40,12 @@ def preset_text(name: str) -> str:
 def load_config(source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = ()) -> Config:
     """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`."""
     settings = list(settings)
-    tree = _with_settings(read_tree(source), settings)
+    tree = with_settings(read_tree(source), settings)
     return check_config(tree, f"{source} with the command line's settings" if settings else str(source))
 
 
 def apply_settings(config: Config, settings: Iterable[str]) -> Config:
-    return check_config(_with_settings(config.model_dump(), settings), "the command line's settings")
+    return check_config(with_settings(config.model_dump(), settings), "the command line's settings")
 
 
 def read_tree(source: str | Path | Config, defaults: Tree | None = None) -> Tree:
@@ -57,7 +57,7 @@ def read_tree(source: str | Path | Config, defaults: Tree | None = None) -> Tree
 
 def with_edits(base: Tree, before: Tree, after: Tree, settings: Iterable[str], origin: str) -> Config:
     """`base`, changed where `after` differs from `before`, and then by `settings`."""
-    return check_config(_with_settings(_layer(base, _edits(before, after)), settings), origin)
+    return check_config(with_settings(_layer(base, _edits(before, after)), settings), origin)
 
 
 def _edits(before: Tree, after: Tree) -> Tree:
@@ -68,6 +68,18 @@ def _edits(before: Tree, after: Tree) -> Tree:
     if edits.keys() & _BUDGETS:
         edits.update({budget: after.get(budget) for budget in _BUDGETS})
     return edits
+
+
+def without_local_paths(config: Config) -> Config:
+    """`config` without the folders and files that its run used. The encoder is left to the caller."""
+    tree = config.model_dump()
+    tree["data"]["alignments"] = tree["train"]["init_from"] = None
+    tree["ipu"]["executable_cache"] = config.ipu.executable_cache and "auto"
+    return Config.model_validate(tree)
+
+
+def with_encoder(config: Config, encoder: str) -> Config:
+    return config.model_copy(update={"content": config.content.model_copy(update={"encoder": encoder})})
 
 
 def dump_config(config: Config) -> str:
@@ -112,7 +124,7 @@ def _read_tree(path: Path, children: tuple[Path, ...], defaults: Tree) -> Tree:
     return _layer(_read_tree(_locate(str(parent), path.parent), (*children, real_path(path)), defaults), tree)
 
 
-def _with_settings(base: Tree, settings: Iterable[str]) -> Tree:
+def with_settings(base: Tree, settings: Iterable[str]) -> Tree:
     changes: Tree = {}
     for setting in settings:
         key, equals, text = setting.partition("=")

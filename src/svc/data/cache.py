@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import io
 import json
 import mmap
+import os
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +18,18 @@ import numpy as np
 
 from svc import files
 from svc.data.decoding import require_regular
-from svc.errors import AudioError
+from svc.errors import AudioError, UserError
 
 VERSION = 3  # part of every key: raise it when the layout, or anything that is computed for it, changes
 
 _FULL_SCALE = 2.0  # headroom, since levelling can lift peaks past 1
+
+
+class CacheError(UserError):
+    """A prepared recording was deleted or changed while it was in use."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"{folder} was deleted or changed while in use. Run the command again.")
 
 
 class Arrays(NamedTuple):
@@ -45,11 +55,26 @@ class _Layout(NamedTuple):
     dtype: np.dtype
     offset: int
     strides: tuple[int, ...]
+    stamp: tuple[int, int]
 
     def map(self) -> np.ndarray:
         with open(self.path, "rb", 0) as file:
+            if _stamp(file.fileno()) != self.stamp:
+                raise ValueError("it has changed")
             pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.ndarray(self.shape, self.dtype, pages, self.offset, self.strides)
+
+
+def _stamp(file: Path | int) -> tuple[int, int]:
+    status = os.stat(file)
+    return status.st_size, status.st_mtime_ns
+
+
+def _checksum(paths: Iterable[Path], frames: int) -> int:
+    total = zlib.crc32(str(frames).encode())
+    for path in paths:
+        total = zlib.crc32(path.read_bytes(), total)
+    return total
 
 
 @dataclass(frozen=True)
@@ -60,19 +85,31 @@ class Clip:
     index: int
     frames: int
     identity: str  # depends on the audio alone, not on its name or the settings
+    checksum: int
 
     def paths(self) -> list[Path]:
         return [_array_path(self.folder, self.index, name) for name in Arrays._fields]
 
+    def is_whole(self) -> bool:
+        return _checksum(self.paths(), self.frames) == self.checksum
+
     def open(self) -> Arrays:
         """Memory maps, so that a corpus of any size costs only what is read."""
-        return Arrays(*(layout.map() for layout in self._layouts))
+        try:
+            return Arrays(*(layout.map() for layout in self._layouts))
+        except (OSError, ValueError, EOFError) as error:
+            if getattr(error, "errno", None) == errno.ENOMEM:
+                raise
+            raise CacheError(self.folder) from None
 
     @cached_property
     def _layouts(self) -> list[_Layout]:
         """Reading these anew would be most of the time that a batch takes."""
+        stamps = [_stamp(path) for path in self.paths()]
+        if not self.is_whole():
+            raise ValueError("it is damaged")
         arrays = (np.load(path, "r") for path in self.paths())
-        return [_Layout(each.filename, each.shape, each.dtype, each.offset, each.strides) for each in arrays]
+        return [_Layout(x.filename, x.shape, x.dtype, x.offset, x.strides, stamp) for x, stamp in zip(arrays, stamps)]
 
 
 @dataclass(frozen=True)
@@ -127,10 +164,9 @@ class FeatureCache:
         """The recording's clips, or None if they are missing or damaged."""
         folder = self.folder / digest[:32]
         try:
-            entries = json.loads((folder / "clips.json").read_text("utf-8"))["clips"]
-            clips = [Clip(folder, index, entry["frames"], f"{digest}/{index}") for index, entry in enumerate(entries)]
-            sizes = [[path.stat().st_size for path in clip.paths()] for clip in clips]
-            return clips if sizes == [entry["bytes"] for entry in entries] else None
+            entries = enumerate(json.loads((folder / "clips.json").read_text("utf-8"))["clips"])
+            clips = [Clip(folder, index, x["frames"], f"{digest}/{index}", x["checksum"]) for index, x in entries]
+            return clips if all(clip.is_whole() for clip in clips) else None
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
@@ -140,8 +176,8 @@ class FeatureCache:
         except files.WriteError as error:
             if self.find(digest) is None:  # or else another process has just stored the same
                 raise files.WriteError(f"{error} SVC_CACHE_DIR names the place for prepared recordings.") from None
-        stored = self.find(digest)
-        assert stored is not None
+        if (stored := self.find(digest)) is None:
+            raise CacheError(self.folder)
         return stored
 
     def _write(self, digest: str, clips: Iterable[Arrays]) -> None:
@@ -155,7 +191,8 @@ class FeatureCache:
                     buffer = io.BytesIO()  # NumPy's own writing does not say why it failed
                     np.save(buffer, array)
                     path.write_bytes(buffer.getbuffer())
-                entries.append({"frames": arrays.pitch.shape[1], "bytes": [path.stat().st_size for path in paths]})
+                frames = arrays.pitch.shape[1]
+                entries.append({"frames": frames, "checksum": _checksum(paths, frames)})
             (partial / "clips.json").write_text(json.dumps({"version": VERSION, "clips": entries}), "utf-8")
             if self.find(digest) is None:  # a whole one may be in use by another training
                 files.remove(folder)

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Collection, Mapping, NamedTuple
 
 from svc.data.audio import AUDIO_SUFFIXES
+from svc.data.audio_output import Purpose, purpose_of
 from svc.data.light_speed import Shards
 from svc.errors import UserError
 from svc.files import real_path
@@ -36,6 +37,24 @@ class Corpus(NamedTuple):
 
 def audio_files(folder: Path) -> list[Path]:
     return [path for path in all_files(folder) if path.suffix.lower() in AUDIO_SUFFIXES]
+
+
+def find_recordings(folder: Path) -> tuple[list[Path], list[str]]:
+    """The audio files that svc's voices did not make, and a sentence for each one that they did.
+
+    A folder of nothing but conversions was made on purpose, and counts.
+    """
+    purposes = {path: purpose_of(path) for path in audio_files(folder)}
+    skipped = {}
+    for path, purpose in purposes.items():
+        if any(name.endswith(RESULT_MARK) for name in path.relative_to(folder).with_suffix("").parts):
+            skipped[path] = f"{path} is named like a result of `svc infer`. To train on it, drop {RESULT_MARK}."
+        elif purpose is Purpose.SAMPLE:
+            skipped[path] = f"{path} is a sample that a training wrote."
+    results = [path for path, purpose in purposes.items() if purpose is Purpose.RESULT and path not in skipped]
+    if len(results) + len(skipped) < len(purposes):
+        skipped.update({path: f"{path} was made by svc, and is no recording." for path in results})
+    return [path for path in purposes if path not in skipped], list(skipped.values())
 
 
 def all_files(folder: Path) -> list[Path]:
@@ -72,13 +91,9 @@ def find_corpus(folder: Path, plain_folders: Collection[str] = PLAIN_FOLDERS) ->
         raise UserError(f"{folder} {problem}. Give a folder of recordings, as in: svc train my_voice/")
     speakers: dict[str, list[Path]] = {}
     loose: list[Path] = []
-    files, skipped = [], []
-    for path in audio_files(folder):
+    files, skipped = find_recordings(folder)
+    for path in files:
         *subfolders, _ = path.relative_to(folder).parts
-        if any(name.endswith(RESULT_MARK) for name in (*subfolders, path.stem)):
-            skipped.append(f"{path} is named like a result of `svc infer`. To train on it, drop {RESULT_MARK}.")
-            continue
-        files.append(path)
         (speakers.setdefault(_printable(subfolders[0]), []) if subfolders else loose).append(path)
     if not files:
         advice = f"{folder} holds no audio to train on. Put WAV, FLAC, Ogg, MP3, AIFF or M4A recordings in it."

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from svc.data.audio import AudioFile, write_audio
-from svc.data.corpus import audio_files, find_corpus
-from svc.dsp.chunks import quiet_cuts
+from svc.data.audio import AudioFile
+from svc.data.audio_output import Purpose, check_audio_output, write_audio
+from svc.data.corpus import find_corpus, find_recordings
+from svc.dsp.chunks import chunks, quiet_cuts
 from svc.dsp.level import SILENT_RMS, frame_rms, sounding_windows
 from svc.errors import AudioError, UserError
 from svc.files import real_path
 from svc.progress import progress_bar
 
 _SHORTEST_SECONDS = 0.3
-_CUT_HOP = 256
+_CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES = 256, 1000, 2
+
+
+class Survey(NamedTuple):
+    spans: list[tuple[int, int]]  # the stretches between pauses, in samples
+    peak: float
 
 
 class Slicing(NamedTuple):
@@ -25,12 +32,19 @@ class Slicing(NamedTuple):
     window_seconds: float
     hop_seconds: float
 
-    def spans(self, samples: np.ndarray) -> list[tuple[int, int]]:
-        """The stretches between pauses, in samples."""
+    def survey(self, blocks: Iterable[np.ndarray]) -> Survey:
         window, hop = (max(1, int(seconds * self.sample_rate)) for seconds in (self.window_seconds, self.hop_seconds))
-        sounding = sounding_windows(np.square(samples, dtype=np.float64), window, hop, -self.top_db)
+        samples, peak = 0, 0.0
+
+        def counted() -> Iterator[np.ndarray]:
+            nonlocal samples, peak
+            for block in blocks:
+                samples, peak = samples + len(block), max(peak, float(np.abs(block).max(initial=0)))
+                yield block
+
+        sounding = sounding_windows(counted(), window, hop, -self.top_db)
         edges = np.flatnonzero(np.diff(np.pad(sounding, 1))).reshape(-1, 2) * hop
-        return [(start, min(stop, len(samples))) for start, stop in edges.tolist() if start < len(samples)]
+        return Survey([(start, min(stop, samples)) for start, stop in edges.tolist() if start < samples], peak)
 
 
 class Sliced(NamedTuple):
@@ -39,64 +53,113 @@ class Sliced(NamedTuple):
     failed: list[str]
 
 
-Pieces = Callable[[np.ndarray, Path], Iterator["tuple[Path, np.ndarray]"]]
+class _Piece(NamedTuple):
+    path: Path
+    start: int
+    stop: int
+    gain: float = 1.0
 
 
-def trim_corpus(source: Path, output: Path, slicing: Slicing) -> Sliced:
+def trim_corpus(source: Path, output: Path, slicing: Slicing, overwrite: bool = False) -> Sliced:
     """To `output/speaker/stem.wav`: mono, peaking at 1, without leading or trailing pauses."""
 
-    def trimmed(samples: np.ndarray, target: Path) -> Iterator[tuple[Path, np.ndarray]]:
-        spans = slicing.spans(samples)
-        if spans:
-            yield target, samples[spans[0][0] : spans[-1][1]] / np.abs(samples).max()
+    def trimmed(_: AudioFile, survey: Survey, target: Path) -> Iterator[_Piece]:
+        if survey.spans:
+            yield _Piece(target, survey.spans[0][0], survey.spans[-1][1], 1 / survey.peak)
 
     corpus = find_corpus(source, plain_folders=())
-    jobs = [(path, output / name) for name, paths in corpus.speakers.items() for path in paths]
-    result = _slice(source, output, jobs, slicing.sample_rate, trimmed)
-    result.skipped.extend(corpus.skipped)
-    return result
+    _require_apart(source, output)
+    targets = _targets([(path, output / name) for name, paths in corpus.speakers.items() for path in paths])
+    for target in targets.values():
+        check_audio_output(target, Purpose.TRIMMED, overwrite)
+    return _slice(targets, slicing, trimmed, Purpose.TRIMMED, corpus.skipped)
 
 
-def split_folder(source: Path, output: Path, slicing: Slicing, longest_seconds: float) -> Sliced:
+def split_folder(
+    source: Path, output: Path, slicing: Slicing, longest_seconds: float, overwrite: bool = False
+) -> Sliced:
     """To `stem_start_end.wav`, keeping subfolders. A long stretch is cut at its quiet points."""
     rate = slicing.sample_rate
 
-    def pieces(samples: np.ndarray, target: Path) -> Iterator[tuple[Path, np.ndarray]]:
-        for first, last in slicing.spans(samples):
-            frames = quiet_cuts(frame_rms(samples[first:last], _CUT_HOP), int(longest_seconds * rate / _CUT_HOP))
-            cuts = [min(first + frame * _CUT_HOP, last) for frame in frames]
+    def pieces(file: AudioFile, survey: Survey, target: Path) -> Iterator[_Piece]:
+        parts = chunks(file, _CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES)
+        rms = np.concatenate([part.trim(frame_rms(part.samples, _CUT_HOP)) for part in parts])
+        for first, last in survey.spans:
+            frames = -((first - last) // _CUT_HOP)
+            quiet = quiet_cuts(rms[first // _CUT_HOP :][:frames], int(longest_seconds * rate / _CUT_HOP))
+            cuts = [min(first + frame * _CUT_HOP, last) for frame in quiet]
             for start, stop in zip(cuts, cuts[1:]):
-                name = f"{target.stem}_{start / rate:.3f}_{stop / rate:.3f}.wav"
-                yield target.with_name(name), samples[start:stop].clip(-1, 1)
+                yield _Piece(target.with_name(f"{target.stem}_{start / rate:.3f}_{stop / rate:.3f}.wav"), start, stop)
 
-    files = audio_files(source) if source.is_dir() else []
+    files, skipped = find_recordings(source) if source.is_dir() else ([], [])
     if not files:
         raise UserError(f"{source} is not a folder with audio in it. Give one with -i.")
-    return _slice(source, output, [(path, output / path.parent.relative_to(source)) for path in files], rate, pieces)
+    _require_apart(source, output)
+    targets = _targets([(path, output / path.parent.relative_to(source)) for path in files])
+    names = {str(target).casefold() for target in targets.values()}
+    for folder in {target.parent for target in targets.values()}:
+        for path in sorted(folder.glob("*")):  # the pieces' times are not known yet, so any could be replaced
+            whole, is_piece = re.subn(r"(_\d+\.\d{3}){2}\.wav$", ".wav", str(path).casefold())
+            if is_piece and whole in names:
+                check_audio_output(path, Purpose.SPLIT, overwrite)
+    return _slice(targets, slicing, pieces, Purpose.SPLIT, skipped)
 
 
-def _slice(source: Path, output: Path, jobs: Sequence[tuple[Path, Path]], rate: int, pieces: Pieces) -> Sliced:
-    """Each job is a recording and the folder for its pieces."""
+def _require_apart(source: Path, output: Path) -> None:
     inside, outside = real_path(source), real_path(output)
     if inside in (outside, *outside.parents) or outside in inside.parents:
         raise UserError(f"{output} and {source} overlap, so recordings could be overwritten. Choose another -o.")
-    written, skipped, failed, taken = 0, [], [], set()
-    with progress_bar("Writing", len(jobs), "{desc}: {n}/{total} |{bar}| {remaining} left", leave=False) as bar:
-        for path, folder in jobs:
-            names = (folder / f"{path.stem}{f'_{number}' if number else ''}.wav" for number in range(len(jobs) + 1))
-            target = next(name for name in names if str(name).casefold() not in taken)
-            taken.add(str(target).casefold())
+
+
+def _targets(jobs: Sequence[tuple[Path, Path]]) -> dict[Path, Path]:
+    """A name of its own for each recording, in the folder that is given with it."""
+    targets, taken = {}, set()
+    for path, folder in jobs:
+        names = (folder / f"{path.stem}{f'_{number}' if number else ''}.wav" for number in range(len(jobs) + 1))
+        targets[path] = next(name for name in names if str(name).casefold() not in taken)
+        taken.add(str(targets[path]).casefold())
+    return targets
+
+
+def _slice(
+    targets: dict[Path, Path],
+    slicing: Slicing,
+    pieces: Callable[[AudioFile, Survey, Path], Iterator[_Piece]],
+    purpose: Purpose,
+    skipped: list[str],
+) -> Sliced:
+    written, failed, rate = 0, [], slicing.sample_rate
+    with progress_bar("Writing", len(targets), "{desc}: {n}/{total} |{bar}| {remaining} left", leave=False) as bar:
+        for path, target in targets.items():
             bar.update(1)
             try:
-                samples = np.concatenate(list(AudioFile(path, rate)))
+                survey = slicing.survey(file := AudioFile(path, rate))
             except AudioError as error:
                 failed.append(str(error))
                 continue
-            silent = np.abs(samples).max() <= SILENT_RMS
-            kept = [] if silent else [x for x in pieces(samples, target) if len(x[1]) >= _SHORTEST_SECONDS * rate]
+            silent = survey.peak <= SILENT_RMS
+            found = [] if silent else pieces(file, survey, target)
+            kept = [piece for piece in found if piece.stop - piece.start >= _SHORTEST_SECONDS * rate]
             if not kept:
                 skipped.append(f"{path} is silent." if silent else f"{path} has under {_SHORTEST_SECONDS} s of sound.")
-            for name, piece in kept:
-                write_audio(name, [piece], rate, "PCM_16")
+            cursor = _Cursor(file)
+            for piece in kept:
+                write_audio(piece.path, cursor.read(piece), rate, purpose, "PCM_16")
             written += len(kept)
     return Sliced(written, skipped, failed)
+
+
+class _Cursor:
+    """Reads pieces of a recording in their order, holding one block at a time."""
+
+    def __init__(self, blocks: Iterable[np.ndarray]) -> None:
+        self._blocks, self._block, self._start = iter(blocks), np.zeros(0, np.float32), 0
+
+    def read(self, piece: _Piece) -> Iterator[np.ndarray]:
+        while True:
+            part = self._block[max(0, piece.start - self._start) : piece.stop - self._start]
+            yield (part * np.float32(piece.gain)).clip(-1, 1)
+            if self._start + len(self._block) >= piece.stop:
+                return
+            self._start += len(self._block)
+            self._block = next(self._blocks)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Iterable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -80,11 +82,20 @@ def keep_silences(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.n
     return _scaled(samples, (wanted_rms > SILENT_RMS).astype(float), hop)
 
 
-def sounding_windows(power: np.ndarray, window: int, hop: int, decibels: float) -> np.ndarray:
+def sounding_windows(blocks: Iterable[np.ndarray], window: int, hop: int, decibels: float) -> np.ndarray:
     """For windows centred on each multiple of `hop`: whether it is louder than `decibels` from the loudest."""
-    total = np.r_[0, np.cumsum(power)]
-    starts = np.arange(0, len(power) + 1, hop) - window // 2
-    energy = total[np.clip(starts + window, 0, len(power))] - total[np.clip(starts, 0, len(power))]
+    edges = -(window // 2), window - window // 2
+    totals: list[list[np.ndarray]] = [[np.zeros(max(0, -edge // hop + 1))] for edge in edges]  # energy up to each edge
+    samples, total = 0, 0.0
+    for block in filter(len, blocks):
+        running = total + np.cumsum(np.square(block, dtype=np.float64))
+        for edge, found in zip(edges, totals):
+            first = edge - samples - 1
+            found.append(running[max(first, first % hop) :: hop].copy())
+        samples, total = samples + len(block), running[-1]
+    count = samples // hop + 1
+    before, through = (np.concatenate([*found, np.full(count, total)])[:count] for found in totals)
+    energy = through - before
     return energy > energy.max() * 10 ** (decibels / 10)
 
 

@@ -41,7 +41,7 @@ svg .grid { color: var(--faint) } figcaption span { margin-left: .6em; font-weig
 def page(evaluation: Evaluation) -> str:
     title = escape(", ".join(dict.fromkeys(trial.speaker for trial in evaluation.trials)))
     step = "" if evaluation.step is None else f", at step {evaluation.step:,}"
-    notes = "".join(f"<li>{escape(note)}</li>" for note in (*evaluation.notes, *evaluation.failed))
+    notes = "".join(f"<li>{escape(note)}</li>" for note in evaluation.shared_notes())
     parts = [
         f'<!doctype html><!-- {MARK} --><html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',

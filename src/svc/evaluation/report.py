@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -27,6 +29,13 @@ class Evaluation:
     verdict: Verdict
     notes: Sequence[str]
     failed: Sequence[str]  # a sentence for each file that could not be read
+    places: Sequence[Path] = ()  # the files and folders that those sentences may name
+
+    def shared_notes(self) -> list[str]:
+        """`notes` and `failed` for a file that is passed on: each path starts at the name of its place."""
+        above = {str(place.parent) for place in self.places} - {".", os.sep}
+        starts = "|".join(re.escape(folder + os.sep) for folder in sorted(above, key=len, reverse=True))
+        return [re.sub(rf"(?<!\S)(?:{starts})", "", note) for note in (*self.notes, *self.failed)]
 
     @property
     def result(self) -> Scores:
@@ -67,11 +76,11 @@ class Evaluation:
         ]
         tree = {
             MARK: VERSION,
-            "model": str(self.model),
+            "model": self.model.name,
             "step": self.step,
             **{name: getattr(self, name)._asdict() for name in ("result", "real", "source")},
             "training": self.verdict._asdict(),
-            "notes": [*self.notes, *self.failed],
+            "notes": self.shared_notes(),
             "clips": clips,
         }
         return json.dumps(tree, indent=2, allow_nan=False) + "\n"

@@ -9,7 +9,7 @@ import numpy as np
 
 from svc.data.audio import AudioFile
 from svc.data.cache import Clip, Utterance, digest_file, unpack_audio
-from svc.data.corpus import RESULT_MARK, Corpus, audio_files
+from svc.data.corpus import RESULT_MARK, Corpus, audio_files, find_recordings
 from svc.data.prepare import Prepared
 from svc.data.speech_corpus import find_texts, text_beside
 from svc.dsp.level import SILENT_RMS
@@ -61,6 +61,7 @@ class Reader:
 
     def recordings(self, folder: Path) -> Recordings:
         paths, texts = self._listed(folder)
+        paths = find_recordings(folder)[0] if folder.is_dir() else paths
         if len(paths) < 2:
             raise UserError(f"{folder} holds one recording. Give --recordings a folder of at least two.")
         sides = spread(paths[1::2], self.most), spread(paths[::2], _REFERENCES)

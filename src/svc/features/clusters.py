@@ -64,6 +64,14 @@ def write_clusters(clusters: Clusters) -> None:
         partial.write_bytes(save(clusters.centres, {"svc_clusters": json.dumps(header)}))
 
 
+def are_clusters(path: Path) -> bool:
+    try:
+        read_clusters(path)
+    except UserError:
+        return False
+    return True
+
+
 def read_clusters(path: Path) -> Clusters:
     try:
         with safe_open(str(path), "np") as file:

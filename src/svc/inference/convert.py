@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from contextlib import suppress
 from functools import lru_cache
 from typing import Callable, Iterable, Iterator, Literal, NamedTuple, Union
 
@@ -13,11 +14,11 @@ from torch import Tensor
 from svc.dsp.chunks import Chunk, chunks, join
 from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
 from svc.dsp.pitch import frame_phase
-from svc.errors import UserError
-from svc.features.analysis import Curves
+from svc.errors import AudioError, UserError
 from svc.features.clusters import blend
 from svc.features.conventions import ContentReader, convention_of
 from svc.features.encoder import load_encoder
+from svc.features.encoder_names import stored_encoder
 from svc.inference.lean import lean
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
@@ -73,7 +74,9 @@ class Converter:
         self.info, self.device = voice.info, torch.device(device)
         self.generator, self.audio = lean(voice.generator, self.device, precision, compile), voice.info.config.audio
         self._tune(tuning, chunk_seconds)
-        self.encoder = load_encoder(voice.info.config.content, self.device, encoder, precision)
+        content = voice.info.config.content
+        encoder = encoder or stored_encoder(content.encoder, voice.info.encoder_fingerprint, "--encoder ")
+        self.encoder = load_encoder(content, self.device, encoder, precision)
         self.encoder.require(voice.info.encoder_fingerprint, "--encoder FOLDER", voice.info.content_width)
 
     def retuned(self, tuning: Tuning | None, chunk_seconds: float) -> Converter:
@@ -124,6 +127,16 @@ class Converter:
         blocks = map(levelled, chunks(made, hop, _LEVELLED_FRAMES, LEVEL_REACH))
         return Conversion(_cut(blocks, score.padding, score.samples), score.samples, score.semitones)
 
+    def octave_shift(self, sources: Iterable[Iterable[np.ndarray]], speaker: str | int | None) -> float:
+        """The semitones, in whole octaves, that bring these recordings together into the speaker's range."""
+        target, sung = self.info.speakers[self.info.speaker_number(speaker)], [np.zeros(0, np.float32)]
+        _semitones("octave", sung[0], target)  # refuses a speaker with no range before the work
+        for source in sources:
+            with suppress(AudioError):  # converting it will say so
+                score = self.analyse(source, speaker, 0, self.tuning.pad_seconds)
+                sung.append(_audible(score.performance[0], score.performance[3] > 0, score.rms))
+        return _semitones("octave", np.concatenate(sung), target)
+
     def analyse(
         self, source: Iterable[np.ndarray], speaker: str | int | None, transpose: Transpose, pad_seconds: float | None
     ) -> Score:
@@ -154,7 +167,7 @@ class Converter:
                     for chunk in pieces()
                 ]
             )
-        semitones = _semitones(transpose, f0_hz, curves, target)
+        semitones = _semitones(transpose, _audible(f0_hz, voiced, curves.rms), target)
         performance = self.performance(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
         samples = curves.samples - 2 * len(silence)
         return Score(pieces, content_of, performance, curves.rms, number, gain, semitones, samples, len(silence))
@@ -233,7 +246,11 @@ class Converter:
         return torch.from_numpy(array).unsqueeze(0).to(self.device)
 
 
-def _semitones(transpose: Transpose, f0_hz: np.ndarray, curves: Curves, target: Speaker) -> float:
+def _audible(f0_hz: np.ndarray, voiced: np.ndarray, rms: np.ndarray) -> np.ndarray:
+    return f0_hz[voiced & (rms > _AUDIBLE_RATIO * rms.max())]
+
+
+def _semitones(transpose: Transpose, sung: np.ndarray, target: Speaker) -> float:
     if not isinstance(transpose, str):
         return transpose
     if not target.median_hz:
@@ -241,7 +258,6 @@ def _semitones(transpose: Transpose, f0_hz: np.ndarray, curves: Curves, target: 
             f"-t {transpose} needs the pitch range of {target.name}, which imported models do not record. "
             "Give semitones, or use -a for speech."
         )
-    sung = f0_hz[(curves.f0_hz > 0) & (curves.rms > _AUDIBLE_RATIO * curves.rms.max())]
     octaves = float(np.log2(target.median_hz / np.median(sung))) if len(sung) else 0.0
     return 12.0 * (round(octaves) if transpose == "octave" else octaves)
 

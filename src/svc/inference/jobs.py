@@ -8,10 +8,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from svc.data.audio import check_output_format, is_ours, is_writable
+from svc.data.audio_output import Purpose, check_audio_output, check_output_format, is_writable, purpose_of
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
 from svc.errors import UserError
-from svc.files import check_place, real_path
+from svc.files import real_path
 
 
 class Job(NamedTuple):
@@ -19,7 +19,7 @@ class Job(NamedTuple):
     output: Path
 
 
-def plan_jobs(source: Path, output: Path | None, keep_suffix: bool = False) -> list[Job]:
+def plan_jobs(source: Path, output: Path | None, overwrite: bool, keep_suffix: bool = False) -> list[Job]:
     """By default `song.mp3` goes to `song.out.wav` beside it, and `songs/` to `songs.out/`.
 
     With `keep_suffix`, it goes to `song.out.mp3`.
@@ -34,32 +34,32 @@ def plan_jobs(source: Path, output: Path | None, keep_suffix: bool = False) -> l
     else:
         suffix = source.suffix if keep_suffix and is_writable(source) else ".wav"
         jobs = [Job(source, output or source.with_name(source.stem + RESULT_MARK + suffix))]
-    return _checked(jobs)
+    return _checked(jobs, overwrite)
 
 
-def plan_speech(text_file: Path | None, output: Path | None) -> Path:
+def plan_speech(text_file: Path | None, output: Path | None, overwrite: bool) -> Path:
     """By default `story.txt` goes to `story.out.wav` beside it, and other text to `speech.out.wav`."""
     named = text_file or Path("speech")
     if output is not None and (output.is_dir() or not output.suffix):
         output = output / f"{named.stem}.wav"
-    return _checked([Job(named, output or named.parent / f"{named.stem}{RESULT_MARK}.wav")])[0].output
+    return _checked([Job(named, output or named.parent / f"{named.stem}{RESULT_MARK}.wav")], overwrite)[0].output
 
 
-def _checked(jobs: list[Job]) -> list[Job]:
+def _checked(jobs: list[Job], overwrite: bool) -> list[Job]:
     sources = {_identity(job.source) for job in jobs if job.source.exists()}
     for job in jobs:
         check_output_format(job.output)
         if job.output.exists() and _identity(job.output) in sources:
             advice = "Choose another -o" + ", or delete it if it is an old result" * (len(jobs) > 1)
             raise UserError(f"{job.output} is an input, and would be overwritten. {advice}.")
-        check_place(job.output)
+        check_audio_output(job.output, Purpose.RESULT, overwrite)
     return jobs
 
 
 def _folder_jobs(source: Path, output: Path) -> list[Job]:
     files = audio_files(source)
     if _is_inside(output, source):  # earlier results are not inputs
-        files = [path for path in files if not (_is_inside(path, output) and is_ours(path))]
+        files = [path for path in files if not (_is_inside(path, output) and purpose_of(path) is Purpose.RESULT)]
     if not files:
         raise UserError(f"{source} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
     stems = Counter(str(path.with_suffix("")).casefold() for path in files)

@@ -12,9 +12,9 @@ import threading
 from contextlib import suppress
 
 from svc.errors import UserError
+from svc.python_process import python_command
 from svc.text import espeak
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from svc.text.espeak_process import serve; serve()"
 _LOCK = threading.Lock()
 _workers: dict[int, subprocess.Popen[bytes]] = {}  # by the process that started it, since a fork cannot share one
 
@@ -33,7 +33,7 @@ def clauses(text: str, language: str) -> list[espeak.Clause]:
 def _ask(text: str, language: str) -> list[espeak.Clause] | None:
     """None if the worker died."""
     if os.getpid() not in _workers:
-        command = [sys.executable, "-c", _START, *sys.path]
+        command = python_command("from svc.text.espeak_process import serve; serve()")
         pipe = subprocess.PIPE
         _workers[os.getpid()] = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     worker, line = _workers[os.getpid()], b""

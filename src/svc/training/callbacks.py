@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import signal
 import threading
 import time
-from typing import Any, Sequence
+from contextlib import suppress
+from typing import Any, Iterator, Sequence
 
 import lightning as L
 import numpy as np
@@ -14,8 +16,9 @@ import torch
 from torch import Tensor
 
 from svc import memory, runtime
-from svc.data.audio import write_audio
-from svc.data.batches import Example
+from svc.data.audio_output import Purpose, purpose_of, write_audio
+from svc.data.batches import Batch, Example
+from svc.data.cache import CacheError
 from svc.progress import progress_bar
 from svc.runs import Run
 from svc.training import validation
@@ -69,6 +72,7 @@ class Budget(_VoiceCallback):
     def __init__(self, module: VoiceModule) -> None:
         super().__init__(module)
         self.received: int | None = None  # by any of the processes
+        self.cache_lost = False  # in any of the processes, once a step has ended
         self._own: int | None = None
         self._handlers: dict[int, Any] = {}  # as they were before Lightning set its own
         if threading.current_thread() is threading.main_thread():
@@ -94,11 +98,22 @@ class Budget(_VoiceCallback):
 
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
         progress = self.module.progress
-        progress.seconds, number = self.module.team.greatest(time.monotonic() - self._origin, self._own or 0)
-        self.received = int(number) or None
+        seconds = time.monotonic() - self._origin
+        progress.seconds, number, lost = self.module.team.greatest(seconds, self._own or 0, self.cache_lost)
+        self.received, self.cache_lost = int(number) or None, bool(lost)
         # A run ends only on a good step. If none comes, the module gives up, and the last checkpoint stands.
-        if (self.received or progress.done(self.train) >= 1) and not self.module.skips.is_failing():
+        if (self.received or self.cache_lost or progress.done(self.train) >= 1) and not self.module.skips.is_failing():
             trainer.should_stop = True
+
+    def watching(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """If the cache is lost, the last batch stands in. Lightning reads one ahead, and stops before it is used."""
+        batch = next(batches)
+        with suppress(CacheError):
+            while True:
+                yield batch
+                batch = next(batches)
+        self.cache_lost = True
+        yield from itertools.repeat(batch)
 
     def restore_handlers(self) -> None:
         for number, handler in self._handlers.items():
@@ -129,6 +144,8 @@ class Checkpoints(_VoiceCallback):
         try:
             with runtime.cuda_tuning(autotune=False):
                 made = validation.validate(self.module.objective, clips, self.module.device)
+        except CacheError:  # the batches will meet it too, if it matters to them
+            made = []
         except Exception:  # such as running out of memory; the steps are still worth keeping
             save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
             raise
@@ -145,6 +162,7 @@ class Checkpoints(_VoiceCallback):
                 progress.best_error = self.error
         save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
         self.run.prune(self.train.keep_checkpoints)
+        self.run.first_call.unlink(missing_ok=True)
         if is_best:
             save_checkpoint(self.run.best, self.module, self.origin)
         if samples:
@@ -156,7 +174,9 @@ class Checkpoints(_VoiceCallback):
             name = f"{number}-{_UNFIT_FOR_FILES.sub('_', self.module.info.speakers[sample.speaker].name)[:50]}"
             self.writer.add_image(f"{name}/real_above_converted", validation.picture(sample), step)
             for kind, audio in (("real", sample.real.clamp(-1, 1)), ("converted", sample.made.clamp(-1, 1))):
-                write_audio(self.run.samples / f"{name}-{kind}.wav", [audio.numpy()], rate)
+                path = self.run.samples / f"{name}-{kind}.wav"
+                if not path.exists() or purpose_of(path) in (Purpose.SAMPLE, Purpose.RESULT):
+                    write_audio(path, [audio.numpy()], rate, Purpose.SAMPLE)
                 self.writer.add_audio(f"{name}/{kind}", audio, step, rate)
 
 

@@ -16,6 +16,7 @@ from svc.config import Config
 from svc.data.batches import Batch, BatchSampler, Example
 from svc.data.speech_batches import SpeechSampler
 from svc.models.compiling import compile_blocks
+from svc.text_files import read_text
 from svc.training.callbacks import Budget, Checkpoints, MemoryCeiling, RandomState, Report, StopTogether
 from svc.training.compiled import CompiledStrategy
 from svc.training.journal import Journal
@@ -28,6 +29,7 @@ from svc.training.setup import Setup
 class Ending(NamedTuple):
     signal: int | None  # what stopped it early
     held_out_error: float | None
+    cache_lost: bool
 
 
 def sampler_for(examples: Sequence[Example], config: Config) -> BatchSampler:
@@ -60,12 +62,16 @@ def fit(
 ) -> Ending:
     """As the only process, or as the leader."""
     setup.run.write_config(module.config)
+    if setup.first_call:
+        unedited = None if setup.edited else read_text(setup.run.config)
+        setup.first_call.model_copy(update={"unedited": unedited}).write(setup.run)
     with ExitStack() as stack:
         writer = stack.enter_context(closing(Journal(setup.run.tensorboard, module.progress.step + 1)))
         report = stack.enter_context(closing(Report(module, writer)))
         checkpoints = Checkpoints(module, setup.run, setup.origin, held_out, writer)
         random = RandomState(module, setup.resume.tensors("random") if setup.resume else {})
-        return Ending(_run(module, batches, where, [random, checkpoints, report]), checkpoints.error)
+        budget = _run(module, batches, where, [random, checkpoints, report])
+        return Ending(budget.received, checkpoints.error, budget.cache_lost)
 
 
 def fit_beside(module: VoiceModule, sampler: BatchSampler, device: torch.device) -> None:
@@ -75,8 +81,8 @@ def fit_beside(module: VoiceModule, sampler: BatchSampler, device: torch.device)
 
 def _run(
     module: VoiceModule, batches: Iterator[Batch], where: torch.device | CompiledStrategy, callbacks: list[L.Callback]
-) -> int | None:
-    """Returns the signal that stopped it, if one did."""
+) -> Budget:
+    """Returns the callback that knows why it stopped."""
     config, budget = module.config, Budget(module)
     callbacks = [budget, *callbacks, StopTogether(module)]
     placement: dict[str, Any] = {"strategy": where, "devices": 1, "plugins": [LightningEnvironment()]}
@@ -104,10 +110,10 @@ def _run(
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(module, batches)
+        trainer.fit(module, budget.watching(batches))
     if trainer.interrupted:
         raise KeyboardInterrupt
-    return budget.received
+    return budget
 
 
 @contextmanager

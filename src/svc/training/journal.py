@@ -14,6 +14,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch import Tensor
 from torch.utils.tensorboard import summary
 
+from svc.errors import printable
+
 
 class Journal:
     """What an earlier call logged from `first_step` on is hidden, since those steps are taken again."""
@@ -46,7 +48,8 @@ class Journal:
             self._file.flush()
         except OSError as error:
             self._failed = True
-            print(f"\nWarning: the curves stop here. Cannot write {self.path}: {error.strerror}.", file=sys.stderr)
+            warning = f"\nWarning: the curves stop here. Cannot write {self.path}: {error.strerror}."
+            print(printable(warning), file=sys.stderr)
 
     def close(self) -> None:
         if self._file is not None:

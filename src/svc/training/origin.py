@@ -28,6 +28,9 @@ class Origin:
     def shares_recordings_with(self, corpus: Corpus) -> bool:
         return any(digest in self.recordings for digest in _digests(corpus.files()))
 
+    def is_mostly_in(self, corpus: Corpus) -> bool:
+        return 2 * len(set(self.recordings) & set(_digests(corpus.files()))) >= max(1, len(set(self.recordings)))
+
 
 def sample_recordings(corpus: Corpus) -> list[str]:
     files = corpus.files()

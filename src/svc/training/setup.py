@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Callable, Iterator, Optional, Sequence
 
 from svc.config import DEFAULT_PRESET, Config, apply_settings, load_config
-from svc.config.load import check_config, read_tree, with_edits
+from svc.config.load import check_config, read_tree, with_edits, with_settings, without_local_paths
 from svc.data.corpus import Corpus, find_corpus, folder_name
 from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError
 from svc.files import real_path
 from svc.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
+from svc.training.first_call import FirstCall
 from svc.training.origin import Origin
 from svc.voice import ImportedModel, Model, Speaker
 
@@ -41,6 +44,9 @@ class Setup:
     corpus: Corpus | None = None  # if it is not simply what `data` holds
     speakers: Sequence[Speaker] = ()  # whose numbers are already given out
     reset_optimizer: bool = False
+    first_call: FirstCall | None = None  # for a new run
+    edited: bool = False  # whether a new run's settings come from its edited config.yaml
+    asked_encoder: str | None = None  # the one that this call names, as opposed to a model file
 
 
 def resolve(
@@ -68,8 +74,38 @@ def resolve(
         raise UserError(f"{run.config} was not written by svc train, and would be replaced. Choose another -m.")
     resume = latest or earlier
     if resume is None:
-        return _new_run(run, data or DEFAULT_DATA, source, settings, init_from, open_start)
-    return _resumed_run(run, resume, data, source, settings, insisted=None not in (data, run_folder))
+        setup = _unsaved_run(run, data or DEFAULT_DATA, source, settings, init_from, open_start)
+    else:
+        setup = _resumed_run(run, resume, data, source, settings, insisted=None not in (data, run_folder))
+    asked = with_settings(read_tree(source or DEFAULT_PRESET), settings).get("content", {}).get("encoder")
+    return replace(setup, asked_encoder=asked)
+
+
+def _unsaved_run(
+    run: Run,
+    data: Path,
+    source: str | Config | None,
+    settings: Sequence[str],
+    init_from: str | Path | None,
+    open_start: OpenStart,
+) -> Setup:
+    """An earlier call may have ended before its first checkpoint. If its config.yaml was edited since, that stands."""
+    first = FirstCall.of(run)
+    if edited := first.is_edited(run):
+        given = first.source if source is None else read_tree(source)
+        init_from, own = init_from or first.init_from, read_tree(run.config, first.source)
+        config = with_edits(own, first.source or given or {}, given or {}, settings, str(run.config))
+        setup = _new_run(run, data, config, [], init_from, open_start)
+        note = f"Using the settings in {run.config}. To start without them, delete that file."
+        with suppress(UserError):  # the flags may mend what is wrong with it
+            if changed := _differences(check_config(own, ""), config):
+                note += f" This call changes them: {', '.join(changed)}."
+        setup = replace(setup, origin=replace(setup.origin, source=given), notes=[note, *setup.notes])
+    else:
+        setup = _new_run(run, data, source, settings, init_from, open_start)
+    start = str(real_path(Path(init_from)) if os.path.exists(init_from) else init_from) if init_from else None
+    call = FirstCall(source=setup.origin.source, init_from=start)
+    return replace(setup, first_call=call, edited=edited)
 
 
 def _resumed_run(
@@ -143,7 +179,8 @@ def _new_run(
         # The model's own shape and losses, but not the budget or the device of the run that made it.
         fresh = load_config(_nearest_preset(theirs)).train
         kept = {key: getattr(fresh, key) for key in _OF_THE_CALL}
-        chosen = apply_settings(theirs.model_copy(update={"train": theirs.train.model_copy(update=kept)}), settings)
+        own = without_local_paths(theirs)
+        chosen = apply_settings(own.model_copy(update={"train": own.train.model_copy(update=kept)}), settings)
     config = _fitted_to(start, chosen, data)
     changed = _differences(chosen, config)
     notes = [f"To fit {start.path.name}, {' and '.join(changed)}."] if changed else []

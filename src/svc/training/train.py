@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
+import uuid
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 import torch
 
 from svc import memory, runtime
 from svc.config import Config
+from svc.config.load import with_encoder
 from svc.data.batches import BatchSampler, Example
 from svc.data.cache import Clip
 from svc.data.corpus import Corpus
@@ -22,6 +24,7 @@ from svc.data.prepare_speech import prepare_speech
 from svc.data.speech_corpus import find_data
 from svc.errors import UserError
 from svc.features.encoder import load_encoder
+from svc.features.encoder_names import stored_encoder
 from svc.files import check_place, real_path
 from svc.models.compiling import require_compiler
 from svc.training.checkpoint import restore_checkpoint, take_weights
@@ -46,12 +49,25 @@ class Outcome(NamedTuple):
     trained: bool  # false if the budget was already used up
     signal: int | None = None  # what stopped it early
     held_out_error: float | None = None
+    cache_lost: bool = False
     failed_files: int = 0
     compiled_only: bool = False
 
 
 def train(setup: Setup, say: Say = print, team: JoinedTeam | None = None) -> Outcome:
     """`team` is the processes that a launcher has started. Without one, svc starts those of `train.devices`."""
+    outcome = _prepare_and_fit(setup, say, team)
+    while outcome.cache_lost and not outcome.signal and outcome.progress.done(setup.config.train) < 1:
+        say(f"Prepared recordings were deleted or changed. Step {outcome.progress.step} is saved; preparing again.")
+        saved = setup.run.latest()
+        assert saved is not None
+        afresh: dict[str, Any] = {"init_from": None, "first_call": None, "notes": (), "reset_optimizer": False}
+        setup = replace(setup, resume=saved, config=saved.info.config, new_time_budget=False, **afresh)
+        outcome = _prepare_and_fit(setup, say, team)
+    return outcome
+
+
+def _prepare_and_fit(setup: Setup, say: Say, team: JoinedTeam | None) -> Outcome:
     config, progress = setup.config, _starting_progress(setup)
     if progress.done(config.train) >= 1:
         return Outcome(progress, trained=False)
@@ -72,7 +88,8 @@ def train(setup: Setup, say: Say = print, team: JoinedTeam | None = None) -> Out
         )
         say(prepared.report())
         known = [*(setup.resume.info.speakers if setup.resume else []), *setup.speakers]
-        info = replace(info, speakers=_speakers(known, prepared))
+        run_id = (setup.resume and setup.resume.info.run_id) or uuid.uuid4().hex
+        info = replace(info, speakers=_speakers(known, prepared), run_id=run_id)
         config = info.config
 
         held.enter_context(memory.reported("training", memory_advice(config)))
@@ -126,7 +143,10 @@ def _fit_on_devices(
     say(f"Training on {where} in precision {module.precision}. Ctrl-C saves and stops.")
     if train.compile:
         say("The first step compiles, which can take minutes.")
-    return Outcome(module.progress, True, *fit(module, setup, own_batches(module, sampler), held_out, device))
+    ending = fit(module, setup, own_batches(module, sampler), held_out, device)
+    if isinstance(team, JoinedTeam):
+        team.awaits_job = True
+    return Outcome(module.progress, True, *ending)
 
 
 def _choose_devices(config: Config, team: JoinedTeam | None) -> tuple[torch.device, str]:
@@ -158,10 +178,13 @@ def _prepare(
 ) -> tuple[Prepared, VoiceInfo]:
     """`claim` takes the run's folder, and so makes it: an encoder that fails to load should leave none behind."""
     config = setup.config
-    encoder = load_encoder(config.content, device)
-    if earlier := setup.resume or setup.init_from:
+    earlier, name = setup.resume or setup.init_from, config.content.encoder
+    if earlier and name != setup.asked_encoder:
+        name = stored_encoder(name, earlier.info.encoder_fingerprint, "--set content.encoder=")
+    encoder = load_encoder(config.content, device, name)
+    if earlier:
         encoder.require(earlier.info.encoder_fingerprint, "--set content.encoder=FOLDER", earlier.info.content_width)
-    config = config.model_copy(update={"content": config.content.model_copy(update={"encoder": encoder.model})})
+    config = with_encoder(config, encoder.model)
     claim()
     return prepare(corpus, config, encoder), VoiceInfo(config, [], encoder.width, encoder.fingerprint)
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import click
 
-from svc.cli.options import PATH, Number, tracker_option
+from svc.cli.boundary import echo
+from svc.cli.options import PATH, Number, force_option, tracker_option
 
 if TYPE_CHECKING:
     from svc.data.slicing import Sliced
@@ -27,6 +28,7 @@ def _pause_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("-f", "--frame-seconds", "window_seconds", type=Number(0.001, 60), default=1, show_default=True),
         click.option("-d", "--top-db", type=Number(0, 200), default=30, show_default=True, help="How deep a pause is."),
         _jobs_option,
+        force_option,
     ):
         command = option(command)
     return command
@@ -38,11 +40,11 @@ def _pause_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("-l", "--max-length", type=Number(1, 3600), default=10, show_default=True, help="In seconds.")
 @click.option("-s", "--sr", "sample_rate", type=click.IntRange(8000, 192000), default=44100, show_default=True)
 @_pause_options
-def pre_split(input_dir: Path, output_dir: Path, max_length: float, **slicing: Any) -> None:
+def pre_split(input_dir: Path, output_dir: Path, max_length: float, overwrite: bool, **slicing: Any) -> None:
     """Write each stretch between pauses as its own file. `svc train` does not need this."""
     from svc.data.slicing import Slicing, split_folder
 
-    _report(split_folder(input_dir, output_dir, Slicing(**slicing), max_length), output_dir)
+    _report(split_folder(input_dir, output_dir, Slicing(**slicing), max_length, overwrite), output_dir)
 
 
 @click.command("pre-resample", short_help="Write trimmed, levelled mono copies of dataset_raw.")
@@ -52,15 +54,15 @@ def pre_split(input_dir: Path, output_dir: Path, max_length: float, **slicing: A
     "-s", "--sampling-rate", "sample_rate", type=click.IntRange(8000, 192000), default=44100, show_default=True
 )
 @_pause_options
-def pre_resample(input_dir: Path, output_dir: Path, **slicing: Any) -> None:
+def pre_resample(input_dir: Path, output_dir: Path, overwrite: bool, **slicing: Any) -> None:
     """Write each speaker's recordings as trimmed mono WAV files that peak at full scale."""
     from svc.data.slicing import Slicing, trim_corpus
 
-    _report(trim_corpus(input_dir, output_dir, Slicing(**slicing)), output_dir)
+    _report(trim_corpus(input_dir, output_dir, Slicing(**slicing), overwrite), output_dir)
 
 
 def _report(result: Sliced, folder: Path) -> None:
-    click.echo("\n  Skipped: ".join([f"Wrote {result.written} clips to {folder}.", *result.skipped]))
+    echo("\n  Skipped: ".join([f"Wrote {result.written} clips to {folder}.", *result.skipped]))
     if result.failed:
         raise click.ClickException("\n  ".join([f"{len(result.failed)} files could not be read:", *result.failed]))
 
@@ -75,18 +77,21 @@ def _report(result: Sliced, folder: Path) -> None:
     type=click.Choice(["so-vits-svc-4.0v1", "so-vits-svc-4.0v1-legacy", "quickvc"]),
     help="[default: so-vits-svc-4.0v1]",
 )
-def pre_config(input_dir: Path, filelist_path: Path, config_path: Path, config_type: str | None) -> None:
+@force_option
+def pre_config(
+    input_dir: Path, filelist_path: Path, config_path: Path, config_type: str | None, overwrite: bool
+) -> None:
     """List the clips and write config.json. An existing one keeps its settings and gains any new speakers."""
     from svc.compat.so_vits.project import write_project
     from svc.data.corpus import find_corpus
 
     corpus = find_corpus(input_dir, plain_folders=())
-    speakers = write_project(corpus, filelist_path, config_path, config_type)
-    click.echo(f"{config_path} and the lists in {filelist_path} are ready. Speakers: {', '.join(speakers)}.")
+    speakers = write_project(corpus, filelist_path, config_path, config_type, overwrite)
+    echo(f"{config_path} and the lists in {filelist_path} are ready. Speakers: {', '.join(speakers)}.")
     for reason in corpus.skipped:
-        click.echo(f"  Skipped: {reason}")
+        echo(f"  Skipped: {reason}")
     if gone := [name for name in speakers if name not in corpus.speakers]:
-        click.echo(
+        echo(
             f"Warning: {', '.join(gone)} kept a number in {config_path}, but has no clips. "
             "For a new voice in place of the old, delete that file, move logs/ away, and run this again."
         )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from pathlib import Path
 
 import click
 
-from svc.errors import UserError
+from svc.cli.boundary import echo
+from svc.errors import UserError, printable
 
 _INSTEAD = {
     "pre-sd": "Separate the speakers with pyannote.audio, and put each one's clips in a folder under dataset_raw/.",
@@ -23,17 +25,17 @@ def clean(checkpoints: bool) -> None:
     """Delete what pre-resample and pre-config made. Recordings in dataset_raw/ and configs are kept."""
     folders = [Path(name) for name in ("dataset", "filelists", *["logs"] * checkpoints) if Path(name).is_dir()]
     if not folders:
-        click.echo("There is nothing to delete here.")
+        echo("There is nothing to delete here.")
         return
     if Path("dataset") in folders and not Path("dataset_raw").is_dir():
-        click.echo("There is no dataset_raw/ here, so dataset/ may be the only copy of your recordings.")
-    click.confirm(f"Delete {', '.join(f'{folder}/' for folder in folders)} in {Path.cwd()}?", abort=True)
+        echo("There is no dataset_raw/ here, so dataset/ may be the only copy of your recordings.")
+    click.confirm(f"Delete {', '.join(f'{folder}/' for folder in folders)} in {printable(os.getcwd())}?", abort=True)
     for folder in folders:
         try:
             folder.unlink() if folder.is_symlink() else shutil.rmtree(folder)
         except OSError as error:
             raise UserError(f"Cannot delete {error.filename}: {error.strerror}. Check its permissions.") from None
-    click.echo("Deleted." if checkpoints else "Deleted. Trained models in logs/ are kept.")
+    echo("Deleted." if checkpoints else "Deleted. Trained models in logs/ are kept.")
 
 
 def _absent(name: str) -> click.Command:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from svc.compat.so_vits.pickles import read_pickle
 from svc.errors import UserError
 from svc.features.clusters import Clusters
 from svc.files import atomic
+
+_COMMENT = b"svc train-cluster"  # the format has no other place to say who wrote it
 
 
 def read_kmeans(path: Path, speakers: list[str]) -> Clusters:
@@ -31,5 +34,16 @@ def write_kmeans(clusters: Clusters) -> None:
         name: {"n_features_in_": centres.shape[1], "_n_threads": 1, "cluster_centers_": centres}
         for name, centres in clusters.centres.items()
     }
-    with atomic(clusters.path) as partial, open(partial, "wb") as file:
-        torch.save(stored, file)
+    with atomic(clusters.path) as partial:
+        with open(partial, "wb") as file:
+            torch.save(stored, file)
+        with zipfile.ZipFile(partial, "a") as archive:
+            archive.comment = _COMMENT
+
+
+def is_our_kmeans(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.comment == _COMMENT
+    except zipfile.BadZipFile:
+        return False

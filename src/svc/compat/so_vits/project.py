@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
+import os
 import random
 from pathlib import Path
 from typing import Any
@@ -13,11 +15,12 @@ from svc.compat.so_vits.config_json import LEGACY_BASE, ConfigJson, read_json
 from svc.config import Config, apply_settings, load_config
 from svc.data.corpus import Corpus
 from svc.errors import UserError
-from svc.files import write_text
+from svc.files import check_output, check_place, write_text
 from svc.text_files import read_text
 
 _VALIDATION_CLIPS = 2
 _CHOICES_VERSION = 1
+_CHECKSUMS = ".svc-checksums"  # beside the lists, to tell later whether they were edited
 
 
 def listed_corpus(settings: ConfigJson) -> Corpus:
@@ -72,7 +75,7 @@ def choose_tracker(config_path: Path, tracker: str) -> None:
     write_text(_choices_path(config_path), json.dumps({"version": _CHOICES_VERSION, "tracker": tracker}) + "\n")
 
 
-def write_project(corpus: Corpus, lists: Path, config_path: Path, template: str | None) -> list[str]:
+def write_project(corpus: Corpus, lists: Path, config_path: Path, template: str | None, overwrite: bool) -> list[str]:
     """Returns the speakers. An existing config keeps its settings and its speakers' numbers."""
     if config_path.exists():
         existing, tree = ConfigJson(config_path), read_json(config_path)
@@ -92,14 +95,37 @@ def write_project(corpus: Corpus, lists: Path, config_path: Path, template: str 
         held = set(random.Random(0).sample(paths, min(_VALIDATION_CLIPS, len(paths) // 2)))
         for path in paths:
             parts["val" if path in held else "train"].append(path)
-    for name, paths in parts.items():
-        write_text(lists / f"{name}.txt", "".join(f"{path.as_posix()}\n" for path in paths))
-    tree["data"].update(
-        training_files=(lists / "train.txt").as_posix(), validation_files=(lists / "val.txt").as_posix()
-    )
+    for key, name in (("training_files", "train.txt"), ("validation_files", "val.txt")):
+        named = Path(tree["data"].get(key, lists / name))
+        if named != lists / name and named.exists() and not overwrite and not _is_unedited(named):
+            raise UserError(f"{config_path} names a list of its own, {named}. To name a new one, add --force.")
+        tree["data"][key] = (lists / name).as_posix()
+    check_place(config_path)
+    texts = {lists / f"{name}.txt": "".join(f"{path.as_posix()}\n" for path in paths) for name, paths in parts.items()}
+    _write_lists(texts, lists, overwrite)
     if not config_path.exists() or json.dumps(tree) != before:
         write_text(config_path, json.dumps(tree, indent=2, ensure_ascii=False) + "\n")
     return list(rows)
+
+
+def _write_lists(texts: dict[Path, str], folder: Path, overwrite: bool) -> None:
+    def is_own(path: Path) -> bool:
+        return _is_unedited(path) or path.read_bytes() == os.fsencode(texts[path])
+
+    for path in texts:
+        check_output(path, "a list as svc pre-config left it", is_own, overwrite)
+    for path, text in texts.items():
+        write_text(path, text)
+    write_text(folder / _CHECKSUMS, "".join(f"{_checksum(path)}\n" for path in texts))
+
+
+def _checksum(path: Path) -> str:
+    return f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}"
+
+
+def _is_unedited(path: Path) -> bool:
+    checksums = path.with_name(_CHECKSUMS)
+    return checksums.is_file() and _checksum(path) in read_text(checksums).split("\n")
 
 
 def _template(name: str) -> dict[str, Any]:

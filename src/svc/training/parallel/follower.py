@@ -13,12 +13,11 @@ from svc.training.parallel.team import joined
 def follow(place: Place) -> None:
     try:
         with joined(place) as team:
-            if (job := receive_job(team)) is None:
-                return
-            device = runtime.local_device(job.device_type, place.local_rank)
-            team.use(device)
-            runtime.keep_freed_memory()
-            with memory.reported("training", memory_advice(job.info.config)):
-                fit_beside(job.module(team), sampler_for(job.examples, job.info.config), device)
+            while job := receive_job(team):
+                device = runtime.local_device(job.device_type, place.local_rank)
+                team.use(device)
+                runtime.keep_freed_memory()
+                with memory.reported("training", memory_advice(job.info.config)):
+                    fit_beside(job.module(team), sampler_for(job.examples, job.info.config), device)
     except UserError as error:
-        raise type(error)(f"Process {place.rank}: {error}") from None
+        raise UserError(f"Process {place.rank}: {error}") from None

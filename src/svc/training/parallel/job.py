@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from svc.data.batches import Example
-from svc.data.cache import Arrays, Clip, FeatureCache
+from svc.data.cache import Arrays, CacheError, Clip, FeatureCache
 from svc.training.module import VoiceModule
 from svc.training.parallel.team import JoinedTeam
 from svc.training.schedule import Progress
@@ -60,7 +60,14 @@ def _share_clips(team: JoinedTeam, examples: Sequence[Example]) -> list[Example]
         for _ in clips:
             pass
     team.greatest(0)  # until all is stored
-    return [each._replace(clip=replace(each.clip, folder=cache.folder / each.clip.folder.name)) for each in examples]
+    here = {(name, clip.index): clip for name in recordings for clip in cache.find(name) or []}
+
+    def own(clip: Clip) -> Clip:  # another machine's rounding may differ
+        if (found := here.get((clip.folder.name, clip.index))) is None:
+            raise CacheError(cache.folder / clip.folder.name)
+        return replace(clip, folder=found.folder, checksum=found.checksum)
+
+    return [each._replace(clip=own(each.clip)) for each in examples]
 
 
 def _passed_on(team: JoinedTeam, clips: Sequence[Clip]) -> Iterator[Arrays]:

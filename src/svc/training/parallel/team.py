@@ -10,6 +10,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -21,6 +23,7 @@ from torch import Tensor
 from torch import distributed as dist
 
 from svc.errors import UserError
+from svc.python_process import python_command
 from svc.training.parallel.place import Place
 
 T = TypeVar("T")
@@ -28,6 +31,8 @@ T = TypeVar("T")
 _PATIENCE = timedelta(minutes=15)  # for a process that is silent without having ended
 _WHILE_PREPARING = timedelta(days=7)
 _SECONDS_TO_END = 30
+# A terminal's Ctrl-C reaches every process. Until training begins, the first process alone acts on it.
+_WORKER = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); from svc.cli import main; main(['train'])"
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 
 
@@ -63,7 +68,7 @@ class JoinedTeam(Team):
         self._devices: Any = None
 
     def use(self, device: torch.device) -> None:
-        if device.type == "cuda":
+        if device.type == "cuda" and self._devices is None:
             torch.cuda.set_device(device)
             with _in_contact():
                 self._devices = dist.new_group(timeout=_PATIENCE, backend="nccl" if dist.is_nccl_available() else None)
@@ -91,7 +96,7 @@ class JoinedTeam(Team):
         """The leader's value, however long it takes to come."""
         holder = [value]
         with _in_contact():
-            dist.broadcast_object_list(holder, group=self._patient, device=torch.device("cpu"))
+            _interruptibly(lambda: dist.broadcast_object_list(holder, group=self._patient, device=torch.device("cpu")))
         return holder[0]
 
     def collect(self, value: T) -> list[T]:
@@ -129,6 +134,11 @@ def on_this_machine(devices: int) -> Iterator[JoinedTeam]:
 @contextmanager
 def joined(place: Place) -> Iterator[JoinedTeam]:
     """Meet the other processes. A leader that leaves without giving them a job sends them home."""
+
+    def meet() -> JoinedTeam:
+        dist.init_process_group("gloo", place.address, _PATIENCE, place.size, place.rank)
+        return JoinedTeam(place)
+
     with ExitStack() as held:
         started = []
         if place.starts_others:
@@ -136,8 +146,7 @@ def joined(place: Place) -> Iterator[JoinedTeam]:
             torch.set_num_threads(max(1, torch.get_num_threads() // place.devices))
             started = [held.enter_context(_started(place, local)) for local in range(1, place.devices)]
         try:
-            dist.init_process_group("gloo", place.address, _PATIENCE, place.size, place.rank)
-            team = JoinedTeam(place)
+            team = _interruptibly(meet, started)
         except (RuntimeError, OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0][:200]
             raise UserError(
@@ -161,10 +170,28 @@ def joined(place: Place) -> Iterator[JoinedTeam]:
                 process.wait(_SECONDS_TO_END)
 
 
+def _interruptibly(wait: Callable[[], T], processes: Sequence[subprocess.Popen[bytes]] = ()) -> T:
+    """Python acts on no signal while torch waits, so another thread waits. It gives up if a process ends."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(wait())
+        except BaseException as error:
+            future.set_exception(error)
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    while thread.is_alive():
+        thread.join(0.1)
+        if any(process.poll() is not None for process in processes):
+            raise OSError("one of them ended")
+    return future.result()
+
+
 @contextmanager
 def _started(first: Place, local_rank: int) -> Iterator[subprocess.Popen[bytes]]:
     place = replace(first, rank=first.rank + local_rank, local_rank=local_rank, starts_others=False)
-    command = [sys.executable, "-m", "svc", "train"]
+    command = python_command(_WORKER)
     environment = {**place.environment(), "OMP_NUM_THREADS": str(torch.get_num_threads())}
     with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as process:
         try:

@@ -1,0 +1,37 @@
+"""Finds the recordings that a run was trained on, taking no model file's word for where they are."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from svc.compat.so_vits import project
+from svc.compat.so_vits.config_json import ConfigJson
+from svc.data.corpus import Corpus
+from svc.data.speech_corpus import find_data
+from svc.errors import UserError
+from svc.runs import run_of
+from svc.training.origin import Origin
+from svc.voice import Model
+
+
+class NoRecordings(UserError):
+    """The caller adds how to name them."""
+
+
+def run_recordings(model: Model) -> tuple[Path, Corpus]:
+    """Their folder, or their project's config.json, and the corpus.
+
+    Anyone can put a path in a header. So the model must be in a run, and hold the checksums of the files there.
+    """
+    run = run_of(model.path)
+    if model.training is None or run is None or not run.config.is_file():
+        raise NoRecordings(f"{model.path} is not in a run's folder, so its recordings are not known.")
+    origin, gone = Origin.stored_in(model.training), f"The recordings of {model.path} have moved or changed."
+    place = Path(origin.data)
+    try:
+        corpus = find_data(place, model.info.config) if place.is_dir() else project.listed_corpus(ConfigJson(place))
+    except UserError:
+        raise NoRecordings(gone) from None
+    if not origin.is_mostly_in(corpus):
+        raise NoRecordings(gone)
+    return place, corpus

@@ -1,0 +1,46 @@
+"""How a voice names its content encoder, without telling where it is or choosing what to download."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path, PureWindowsPath
+
+from svc import files
+from svc.errors import UserError
+from svc.features.hub import is_downloaded
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_WELL_KNOWN = re.compile(
+    r"openai/whisper-(tiny|base|small)|facebook/(wav2vec2-base-960h|hubert-base-ls960)|lengyue233/content-vec-best"
+)
+
+
+def exported_name(encoder: str, fingerprint: str) -> str:
+    """A hub name as it is, and of a folder only its own name. This machine remembers where that folder is."""
+    if _HUB_NAME.fullmatch(encoder):
+        return encoder
+    if os.path.isdir(encoder) and (record := _record(fingerprint)):
+        files.write_text(record, str(files.real_path(Path(encoder))))
+    return PureWindowsPath(encoder).name or "encoder"  # which splits at either kind of slash
+
+
+def stored_encoder(encoder: str, fingerprint: str, option: str) -> str:
+    """The folder or hub name to load for the `encoder` that a voice names. `option` is how a user names one."""
+    if _HUB_NAME.fullmatch(encoder) and not os.path.isdir(encoder):
+        if _WELL_KNOWN.fullmatch(encoder) or is_downloaded(encoder):
+            return encoder
+        raise UserError(
+            f"This voice needs the content encoder {encoder}, which svc does not know. "
+            f"To download it from huggingface.co, give {option}{encoder}"
+        )
+    record = _record(fingerprint)
+    remembered = [os.fsdecode(record.read_bytes())] if record and record.is_file() else []
+    for folder in [encoder, *remembered] if os.path.isabs(encoder) else [*remembered, encoder]:
+        if os.path.isdir(folder):
+            return folder
+    raise UserError(f"This voice needs the content encoder in a folder {encoder}. Give it with {option}FOLDER")
+
+
+def _record(fingerprint: str) -> Path | None:
+    return files.cache_folder() / "encoders" / fingerprint if re.fullmatch("[0-9a-f]{16}", fingerprint) else None
