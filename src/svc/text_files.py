@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
 import re
-import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,44 +27,28 @@ _CODE_PAGES = {
     1257: "et lt lv",
     1258: "vi",
 }
+# Almost any bytes are valid UTF-16. With no byte-order mark, it needs a zero in the first letter: here by its place.
+_UNMARKED_FORMS = {0: ["utf_16_be", "utf_32_be"], 1: ["utf_16_le", "utf_32_le"]}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
-
-_warned_about: set[tuple[Path, str]] = set()  # a corpus may hold thousands of like files
 
 
 def decode_text(data: bytes, name: object, language: str = "en") -> str:
-    """Unicode in any of its forms, or else the Windows code page of `language`. Lines end in a line feed."""
-    encoding = json.detect_encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = _from_code_page(data, encoding, name, language)
+    """Decode Unicode in any of its forms, or else the Windows code page of `language`. Lines end in a line feed."""
+    from charset_normalizer import from_bytes
+
+    family = language.lower().partition("-")[0]
+    page = next((page for page, languages in _CODE_PAGES.items() if family in languages.split()), 1252)
+    forms = ["utf_16", "utf_32", *_UNMARKED_FORMS.get(data.find(0), ["utf_8", f"cp{page}"])]
+    # The library takes IPA, symbols and short texts for noise: it may neither reject them nor rank UTF-8 second.
+    readings = from_bytes(data, cp_isolation=forms, threshold=math.inf, preemptive_behaviour=False)
+    if not readings:
+        line = line_at(lossy := data.decode("utf-8", "replace"), lossy.find("\ufffd"))
+        raise UserError(f"{name}, line {line}: this is not UTF-8 text. Correct that line, and save the file as UTF-8.")
+    text = str(min(readings, key=lambda reading: reading.encoding != "utf_8"))
     # Files that were joined have a byte-order mark inside, and DOS ends one with a Ctrl-Z.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if control := _CONTROL.search(text):
         raise UserError(f"{name}, line {line_at(text, control.start())}: this is not text. Save it as plain UTF-8.")
-    return text
-
-
-def _from_code_page(data: bytes, tried: str, name: object, language: str) -> str:
-    lossy = data.decode(tried, "replace")
-    line, family = line_at(lossy, lossy.index("\ufffd")), language.lower().partition("-")[0]
-    page = next((page for page, languages in _CODE_PAGES.items() if family in languages.split()), 1252)
-    text, non_ascii = data.decode(f"cp{page}", "replace"), len(lossy) - len(lossy.encode("ascii", "ignore"))
-    # A few letters in a code page can be valid UTF-8 by chance, but not most of them, nor most of the lines.
-    spoiled = ["\ufffd" in each for each in lossy.split("\n") if not each.isascii()]
-    is_damaged_unicode = tried != "utf-8" or 8 * lossy.count("\ufffd") <= non_ascii or 2 * sum(spoiled) <= len(spoiled)
-    if is_damaged_unicode or "\ufffd" in text or _CONTROL.search(text):
-        raise UserError(f"{name}, line {line}: this is not UTF-8 text. Correct that line, and save the file as UTF-8.")
-    if (kind := (Path(str(name)).absolute().parent, Path(str(name)).suffix)) not in _warned_about:
-        _warned_about.add(kind)
-        shown = text.split("\n")[line - 1].strip()
-        start = max(0, next((at for at, letter in enumerate(shown) if not letter.isascii()), 0) - 30)
-        print(
-            f"Warning: {name} is not UTF-8, so it and any like it are read as Windows-{page}. Line {line} then has "
-            f'"{shown[start : start + 60]}". If that is wrong, save it as UTF-8.',
-            file=sys.stderr,
-        )
     return text
 
 

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -91,6 +93,22 @@ def test_texts_that_start_with_a_space_as_whispers_do(heading):
     assert rows(f"{heading}1,ann, Hello.\n2,ann, Bye.\n") == [("1", "ann", "Hello."), ("2", "ann", "Bye.")]
 
 
+@pytest.mark.parametrize("separator", "\t,;|")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("heading", [[], [("id", "text", "speaker")]])
+def test_a_quoted_cell_over_several_lines(separator, quoting, heading):
+    table = [("1", "One,\ntwo, three; four.", "ann"), ("2", 'He said\n\n"go"\nand\nleft.', "ann"), ("3", "Bye.", "ann")]
+    expected = [("1", "ann", "One, two, three; four."), ("2", "ann", 'He said "go" and left.'), ("3", "ann", "Bye.")]
+    assert rows(saved(heading + table, separator, quoting=quoting)) == expected
+
+
+@pytest.mark.parametrize("separator", "\t,;|")
+@pytest.mark.parametrize("between", [[], [("2", "and on")]])
+def test_a_quotation_over_several_clips_joins_no_rows(separator, between):
+    table = [("1", '"It goes on'), *between, ("3", 'to its end."')]
+    assert rows(typed(table, separator)) == [(clip, None, text) for clip, text in table]
+
+
 def test_a_piped_file_that_a_spreadsheet_split_at_its_commas():
     assert rows("1|Hello.,,\n2|Yes, no, maybe.\n") == [("1", None, "Hello."), ("2", None, "Yes, no, maybe.")]
 
@@ -105,8 +123,8 @@ def test_a_piped_file_that_a_spreadsheet_took_for_one_column():
         ("1,It is late\n2,It cost 1,000 more\n", "line 2: there are 3 columns, but line 1 has 2.*quotes around"),
         ("id,text\n1,one,two,three,four\n", "line 2: there are 5 columns.*in quotes"),
         ("1;one\n2;two\nthree\n", "line 3: there are 1 columns. Write id;text"),
-        (b"1|caf\xc3\xa9 cr\xc3\xa8me\n2|caf\xe9\n", "line 2: this is not UTF-8"),
-        ("1|a\n2|b\n".encode("utf-16")[:-1], "line 2: this is not UTF-8"),
+        ("1|“café”\n".encode() + b"2|caf\xe9\n", "line 2: this is not UTF-8"),
+        ("1|a\n2|b\n".encode("utf-16")[:-1], "line 1: this is not text"),
         (b"PK\x03\x04\x14\0\x06\0", "line 1: this is not text"),
     ],
 )
@@ -124,13 +142,56 @@ def test_what_is_ambiguous_names_the_line(text, message):
         ("fr-be", "cp1252", "œuf"),
         ("de", "cp1252", "„Viel Spaß“"),
         ("cmn", "cp936", "谢谢你。"),
+        ("en", "cp1252", "5 €"),
+        ("es", "cp1252", "¿Qué?"),
+        ("es", "cp1252", "Sí"),
+        ("th", "cp874", "สวัสดี"),
+        ("ko", "cp949", "네"),
+        ("yue", "cp950", "你好"),
+        ("el", "cp1253", "Γεια"),
+        ("tr", "cp1254", "Işık"),  # noqa: RUF001
+        ("he", "cp1255", "שלום"),
+        ("ar", "cp1256", "مرحبا"),
+        ("lt", "cp1257", "Ačiū"),
+        ("vi", "cp1258", "chào"),
     ],
 )
-def test_the_code_page_is_the_languages_and_is_said_once(language, page, text, capsys):
-    for name in ("a.txt", "b.txt"):
-        assert decode_text(f"ok\n{text}".encode(page), name, language) == f"ok\n{text}"
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert f'Windows-{page[2:]}. Line 2 then has "{text}"' in warning
+def test_a_short_text_in_the_languages_code_page_or_in_unicode(language, page, text, capsys):
+    for whole in (text, f"{text}\n", f"ok\n{text}"):
+        for encoding in (page, "utf-8", "utf-8-sig", "utf-16", "utf-32"):
+            assert decode_text(whole.encode(encoding), "a.txt", language) == whole
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("language", ["en", "ru", "ja", "cmn"])
+@pytest.mark.parametrize("text", ["", "həˈloʊ wɜːld", "♪♪♪", "a→b", "…", "$%&!", "# coding: cp1252\né"])  # noqa: RUF001
+def test_utf8_that_looks_like_noise_is_still_utf8(text, language):
+    assert decode_text(text.encode(), "a.txt", language) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("text", ["No.", "Hello", "1|Yes\n", "1|Привет\n", "1|你好\n", "a: 1\n"])
+def test_wide_unicode_with_no_mark(text, encoding):
+    assert decode_text(text.encode(encoding), "a.txt") == text
+
+
+@pytest.mark.parametrize("language", ["en", "ru", "ja"])
+def test_what_is_no_text_is_refused_by_name(language):
+    write_clip(Path("a.wav"), "ab")
+    for data in (
+        Path("a.wav").read_bytes(),
+        bytes(64),
+        b"\0\0\0\x18ftypM4A \0\0\2\0",
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+    ):
+        with pytest.raises(UserError, match=r"a\.txt, line \d+: this is not"):
+            decode_text(data, "a.txt", language)
+
+
+def test_help_does_not_import_the_decoder():
+    command = [sys.executable, "-X", "importtime", "-m", "svc", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "click" in imports and "charset_normalizer" not in imports
 
 
 def test_a_spreadsheets_corpus_trains_and_keeps_its_speakers_names():

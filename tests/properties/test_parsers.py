@@ -37,6 +37,7 @@ from svc.data.tfrecord import read_records
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import Symbols, tokens
 from svc.text.timing import Interval, time_tokens
+from svc.text_files import decode_text
 from svc.voice import ModelFile
 
 PROSE = st.text(
@@ -62,6 +63,13 @@ def test_table_from_the_csv_module(rows, separator, quoting, encoding):
     with open("metadata.csv", "w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows([("id", "text", "speaker"), *rows])
     assert [row[1:] for row in read_metadata(Path("metadata.csv"))] == rows
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="\ufeff")), st.sampled_from(["en", "ja"])
+)
+def test_text_in_utf8(text, language):
+    assert decode_text(text.encode(), "a.txt", language) == text
 
 
 TABLES = [b"1|One.\nwavs/2.wav|Two, too.\n", b'Title\nid;speaker;text\n1;a;"x;""y"""\n2;b;z\n', b"1,a,One.\n2,a,Two.\n"]

@@ -15,14 +15,33 @@ class Table(NamedTuple):
 
 
 def split_table(text: str) -> Table:
-    lines = [(number, line.strip(" ")) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if lines and (stated := re.fullmatch(r'"?sep=([|\t;,])"?', lines[0][1])):  # as Excel reads it
-        separator, lines = stated[1], lines[1:]
+    lines = [line.strip(" ") for line in text.split("\n") if line.strip()][:_SAMPLED_LINES]
+    if lines and (stated := re.fullmatch(r'"?sep=([|\t;,])"?', lines[0])):  # as Excel reads it
+        separator, text = stated[1], text.replace(stated[0], "", 1)
     else:
-        separator = _separator([line for _, line in lines[:_SAMPLED_LINES]])
-    texts = [line for _, line in lines]
+        separator = _separator(lines)
+    records = _records(text, separator)
+    texts = list(records.values())
     rows = list(map(_piped, _without_padding(texts))) if separator == "|" else _split(texts, separator)
-    return Table(separator, {number: cells for (number, _), cells in zip(lines, rows) if any(cells)})
+    rows = [[" ".join(cell.split()) if "\n" in cell else cell for cell in cells] for cells in rows]
+    return Table(separator, {number: cells for number, cells in zip(records, rows) if any(cells)})
+
+
+def _records(text: str, separator: str) -> dict[int, str]:
+    """Cut the text into rows, by the number of their first line.
+
+    A quoted cell goes on over later lines only while they hold no separator. The csv module has no such rule, and
+    would join all the rows between two unpaired quotes.
+    """
+    mark = re.escape(separator)
+    prose = f"|{mark}(?=[ \n])" if separator in ",;" else ""
+    quoted = f'(?<![^\n{mark}])"(?:[^"\n]|"")*(?:\n(?:[^"{mark}]|""{prose})*)?"(?= *(?:{mark}|$))'
+    records, number = {}, 1
+    for record in re.findall(f"((?:{quoted}|.)*)\n", text + "\n", re.MULTILINE):
+        if record.strip():
+            records[number] = record.strip(" ")
+        number += record.count("\n") + 1
+    return records
 
 
 def _without_padding(lines: list[str]) -> list[str]:
@@ -47,33 +66,26 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 def _separator(lines: list[str]) -> str:
     """A text holds commas and semicolons, but the id before it seldom does."""
     for mark in "|\t":
-        if 2 * sum(mark in line for line in lines) >= len(lines):
+        rows = _records("\n".join(lines), mark).values()
+        if 2 * sum(mark in row for row in rows) >= len(rows):
             return mark
     firsts = Counter(match[1] for line in lines if (match := re.match(r'(?:"[^"]*")?[^;,]*([;,])', line)))
     return max(firsts, key=firsts.__getitem__, default="|")
 
 
 def _piped(line: str) -> list[str]:
-    """Quotes are ordinary text, unless a program added them: it doubles those in a cell, or quotes the id too."""
+    """Quotes are text, unless a program added them: around doubled quotes or a line break, or around the id too."""
     if not line.strip(",;"):
         return []
     if not line.startswith('"'):
         cells = [cell.strip() for cell in line.split("|")]
-        return [_cells(cell, "|")[0] if '""' in cell else cell for cell in cells]
+        return [_cells(cell, "|")[0] if '""' in cell or "\n" in cell else cell for cell in cells]
     cells = _cells(line.rstrip(",;"), "|")
     return [cell.strip() for cell in cells[0].split("|")] if len(cells) == 1 else cells  # a spreadsheet's one column
 
 
 def _cells(line: str, separator: str, condition: str = "") -> list[str]:
-    """Quotes count only around a whole cell, so an unpaired one cannot swallow the lines after it."""
-    boundary = re.compile(re.escape(separator) + condition)
-    quoted = re.compile(f' *"([^"]*(?:""[^"]*)*)" *(?:{boundary.pattern}|$)')
-    cells, place = [], 0
-    while place <= len(line):
-        if match := quoted.match(line, place):
-            cell, place = match[1].replace('""', '"'), match.end() + (not match[0].endswith(separator))
-        else:
-            end = boundary.search(line, place)
-            cell, place = (line[place : end.start()], end.end()) if end else (line[place:], len(line) + 1)
-        cells.append(cell.strip())
-    return cells
+    """Split a row. Quotes count only around a whole cell."""
+    cell = f'(?: *"([^"]*(?:""[^"]*)*)" *|(.*?)){re.escape(separator)}{condition}'
+    found = re.findall(cell, line + separator, re.DOTALL)
+    return [(quoted.replace('""', '"') or bare).strip() for quoted, bare in found]
