@@ -38,6 +38,13 @@ def rows(text):
         (f"1|{'f' * 128}|{QUOTED}\n2|{'e' * 128}|{OTHER}\n", ["f" * 128, "e" * 128]),
         (f"id|text|normalised text\n1|x|{QUOTED}\n2|y|{OTHER}\n", [None, None]),
         (f"audio_file|text|speaker_name|emotion\n1|{QUOTED}|a|sad\n2|{OTHER}|b|\n", ["a", "b"]),
+        (f"1|{QUOTED}|1.25\n2|{OTHER}|2\n", [None, None]),
+        (f"1|1,25|{QUOTED}\n2|1,25|{OTHER}\n", [None, None]),
+        (f"id|text|duration\n1|{QUOTED}|1500\n2|{OTHER}|1500\n", [None, None]),
+        (f"id|emotion|text|speaker_age\n1|sad|{QUOTED}|30\n2|glad|{OTHER}|31\n", [None, None]),
+        (f"id|text|narrator\n1|{QUOTED}|me\n2|{OTHER}|me\n", [None, None]),
+        (f"1|{QUOTED}|007\n2|{OTHER}|12\n", ["007", "12"]),
+        (f"1|3|{QUOTED}\n2|3|{OTHER}\n", ["3", "3"]),
     ],
 )
 def test_each_dialect_gives_the_same_rows(text, speakers):
@@ -51,14 +58,68 @@ def test_each_dialect_gives_the_same_rows(text, speakers):
         ("1|one\n\n2|two|three\n", "line 3: there are 3 columns, but line 1 has 2"),
         ("1|red|cat\n2|blue|dog\n", "may be the speaker"),
         ("id|speaker\n1|me\n", "no column headed text"),
-        ("1|One.|1.25\n2|Two.|2.5\n3|Three.|0.75\n", "may be the speaker"),
-        ("id|text|who\n1|Hello|me\n", "has a column who"),
+        ("a|One.|1500\nb|Two.|1500\nc|Three.|2000\nd|Four.|2000\n", r"1500 in column 3 .* or id\|text\|duration"),
+        ("a|One.|1\nb|Two.|1\nc|Three.|2\nd|Four.|2\n", "may be speakers or durations"),
+        ("id|text|who\n1|Hello|me\n2|Bye|you\n", "has a column who"),
+        ("id|text|duration|Voice Actor\n1|Hello|1.5|me\n2|Bye|1.5|you\n", "has a column Voice Actor"),
+        ("id|reader_id|text\n1|19|Hello\n2|26|Bye\n", "has a column reader_id"),
+        ('1|"One\nline"\n2|two|three\n', "line 3: there are 3 columns, but line 1 has 2"),
         ("id|speaker|text\n1||Hello\n", "line 2: the speaker is missing"),
     ],
 )
 def test_an_unclear_table_is_refused(text, message):
     with pytest.raises(UserError, match=message):
         rows(text)
+
+
+def sentences(count=40):
+    """Texts, each with the seconds that it might take to say."""
+    random = np.random.default_rng(0)
+    return [
+        ("so " * words + "on.", 0.3 * words * random.uniform(0.8, 1.2) + 1) for words in random.integers(2, 25, count)
+    ]
+
+
+DURATIONS = {
+    "seconds": "{:.3f}".format,
+    "seconds that repeat": lambda seconds: f"{round(2 * seconds) / 2:g}",
+    "decimal commas": lambda seconds: f"{round(seconds)},5",
+    "whole seconds": "{:.0f}".format,
+    "milliseconds": lambda seconds: f"{1000 * seconds:.0f}",
+    "milliseconds that repeat": lambda seconds: f"{round(seconds)}000",
+    "exponents": "{:.0f}.0E+00".format,
+    "a clock": "0:{:04.1f}".format,
+    "a unit": "{:.0f} s".format,
+}
+
+
+@pytest.mark.parametrize("heading", ["", "id|text|duration\n"])
+@pytest.mark.parametrize("separator", "|;\t")
+@pytest.mark.parametrize("form", DURATIONS)
+def test_durations_are_no_speakers(form, separator, heading):
+    lines = [f"c{at}|{text}|{DURATIONS[form](seconds)}\n" for at, (text, seconds) in enumerate(sentences())]
+    expected = [(f"c{at}", text, None) for at, (text, _) in enumerate(sentences())]
+    assert rows((heading + "".join(lines)).replace("|", separator)) == expected
+
+
+def test_durations_under_an_unknown_heading_are_no_speakers():
+    assert {row[2] for row in rows("utt|words|secs\n" + "".join(f"{at}|Say {at}.|1.5\n" for at in range(9)))} == {None}
+
+
+@pytest.mark.parametrize(
+    ("clip", "speakers", "count"),
+    [
+        ("{speaker}_198_{at:06}", ["19", "1034", "8975"], 3),
+        ("c{at}", ["007", "008"], 2),
+        ("c{at}", ["0", "1"], 4),
+        ("c{at}", ["1", "2", "3"], 40),
+        ("c{at}", ["225", "226", "376"], 40),
+    ],
+)
+def test_numbers_can_be_speakers(clip, speakers, count):
+    said = enumerate(zip(sentences(count), speakers * count))
+    table = [(clip.format(speaker=speaker, at=at), text, speaker) for at, ((text, _), speaker) in said]
+    assert rows("".join("|".join(row) + "\n" for row in table)) == table
 
 
 def as_praatio_reads(path):

@@ -6,8 +6,10 @@ import itertools
 import re
 from difflib import SequenceMatcher
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import NamedTuple
+
+import numpy as np
 
 from svc import limits
 from svc.data.tables import split_table
@@ -20,11 +22,20 @@ _NORMALISED = ("normalized_text", "normalized_transcription", "normalized")
 _HEADINGS = {
     "clip": ("id", "audio_file", "audio", "file", "file_name", "filename", "path", "wav", "wav_filename"),
     "text": (*_NORMALISED, "text", "transcript", "transcription", "sentence"),
-    "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "client_id"),
+    "speaker": ("speaker", "speaker_name", "speaker_id", "spk", "spk_id", "client_id"),
 }
+# Other headings that may stand over the speakers, and a length as in 1.25, 1,25, 1.25 s, 1250 ms or 0:01.25.
+_PERSON = re.compile(
+    r"(speaker|spkr?|voice|narrator|reader|talker|singer|(voice.?)?(actor|artist|talent)|character|person|user"
+    r"|who|sprecher|locuteur|locutor|hablante)s?.?(id|name|no|number|label|code)?|name|sid"
+)
+_DURATION = re.compile(r"\d*([.,:]\d+)+([eE][-+]?\d+)? ?(ms|s|secs?)?|\d+ ?(ms|s|secs?)")
 _SHOWN = {"\t": "<tab>"}
 _MOST_TITLES = 10
 _NAME_WORDS, _SAMPLED_ROWS, _ALIKE = 4, 100, 0.5
+_TELLING_ROWS = 10  # fewer numbers can follow the texts' lengths by chance
+_FOLLOWS, _UNRELATED = 0.7, 0.3  # correlations with those lengths
+_SHORTEST_CLIP_MS = 500
 
 
 class Row(NamedTuple):
@@ -47,7 +58,7 @@ def read_metadata(path: Path, language: str = "en") -> list[Row]:
     if not table:
         return []
     first = next(iter(table))
-    columns = _headed(table[first], path)
+    columns = _headed(list(table.values()), path)
     table = _even(table, path, separator, columns is not None)
     if columns is None:
         columns = _guessed(list(table.values()), path)
@@ -82,7 +93,8 @@ def _even(table: dict[int, list[str]], path: Path, separator: str, headed: bool)
     for number, cells in table.items():
         if len(cells) < 2 or filled[number] > max(width, 3):
             forms = "id|text, id|speaker|text or id|text|normalised text".replace("|", _SHOWN.get(separator, separator))
-            advice = "with no | in the text" if separator == "|" else "with each text on one line and in quotes"
+            advice = "with no | in the text" if separator == "|" else "with each text in quotes"
+            advice += ", or name all the columns in a first line"
             raise UserError(f"{path}, line {number}: there are {filled[number]} columns. Write {forms}, {advice}.")
         if filled[number] > width or len(cells) < width:
             advice = f", with quotes around a text that holds a {separator}" if separator in ",;" else ""
@@ -99,23 +111,29 @@ def _places(cells: list[str]) -> list[list[int]]:
     return [[words.index(name) for name in names if name in words] for names in _HEADINGS.values()]
 
 
-def _headed(cells: list[str], path: Path) -> _Columns | None:
-    clip, texts, speaker = _places(cells)
+def _headed(rows: list[list[str]], path: Path) -> _Columns | None:
+    """Find the columns that the first row names. Others are ignored, unless that would merge several people."""
+    clip, texts, speaker = _places(rows[0])
     if clip and speaker and not texts:
         raise UserError(f"{path} has no column headed text. Add one, or rename the one that holds the words.")
     if not clip or not texts:
         return None
-    unknown = [cell for place, cell in enumerate(cells) if cell and place not in clip + texts + speaker]
-    if unknown and not speaker:
-        raise UserError(f"{path} has a column {unknown[0]}. If it is the speaker, call it speaker; if not, remove it.")
+    for place, heading in enumerate([] if speaker else rows[0]):
+        if _PERSON.fullmatch(heading.lower()) and len({tuple(row[place : place + 1]) for row in rows[1:]}) > 1:
+            raise UserError(f"{path} has a column {heading}. If it is the speaker, call it speaker; if not, remove it.")
     return _Columns(clip[0], texts, speaker[0] if speaker else None)
 
 
 def _guessed(rows: list[list[str]], path: Path) -> _Columns:
-    """Of three columns, the last two are a text and its normalised form, or a text and a speaker in either order."""
+    """Of three columns, the last two are a text and its normalised form, its speaker or its duration."""
     if len(rows[0]) == 2:
         return _Columns(0, [1])
     columns = {place: [row[place] for row in rows] for place in (1, 2)}
+    for place in (2, 1):
+        numbers = [cell for cell in columns[place] if cell.isdecimal() or _DURATION.fullmatch(cell)]
+        if 2 * len(numbers) > sum(map(bool, columns[place])):
+            are_speakers = all(map(str.isdecimal, numbers)) and _numbers_are_speakers(rows, place, path)
+            return _Columns(0, [3 - place], place if are_speakers else None)
     pairs = [(a.lower()[:200], b.lower()[:200]) for _, a, b in rows if a and b][:_SAMPLED_ROWS]
     if not pairs or mean(SequenceMatcher(None, *pair, autojunk=False).ratio() for pair in pairs) >= _ALIKE:
         return _Columns(0, [2, 1])
@@ -130,6 +148,29 @@ def _guessed(rows: list[list[str]], path: Path) -> _Columns:
             "Name them in a first line, as in id|speaker|text or id|text|normalised text."
         )
     return _Columns(0, [3 - names[0]], names[0])
+
+
+def _numbers_are_speakers(rows: list[list[str]], place: int, path: Path) -> bool:
+    """Tell whether a column of whole numbers holds speakers or durations. Both can repeat."""
+    rows = [row for row in rows if row[place].isdecimal()]
+    numbers, lengths = [float(row[place]) for row in rows], [len(row[3 - place]) for row in rows]
+    # Padded with zeros, or a part of each id, as in LibriTTS's 19_198_000000_000000.
+    if any(re.match(r"0\d", row[place]) for row in rows) or all(row[place] in re.split(r"\D", row[0]) for row in rows):
+        return True
+    kinds = len(set(numbers))
+    is_telling = len(rows) >= _TELLING_ROWS and kinds > 1 and len(set(lengths)) > 1
+    correlation = np.corrcoef(numbers, lengths)[0, 1] if is_telling else np.nan
+    if correlation >= _FOLLOWS and 2 * kinds >= _TELLING_ROWS:  # longer texts take longer to say
+        return False
+    # Speakers recur. They stand second, as Piper's do, or count from 0, or fit neither seconds nor milliseconds.
+    is_unrelated = correlation < _UNRELATED and max(lengths) >= 2 * min(lengths) and median(numbers) < _SHORTEST_CLIP_MS
+    if 2 * kinds <= len(rows) and (place == 1 or is_unrelated or (min(numbers), max(numbers)) == (0, kinds - 1)):
+        return True
+    form = "id|{}|text" if place == 1 else "id|text|{}"
+    raise UserError(
+        f"{path}: numbers such as {rows[0][place]} in column {place + 1} may be speakers or durations. "
+        f"Name the columns in a first line: {form.format('speaker')} or {form.format('duration')}."
+    )
 
 
 def _is_name(cell: str) -> bool:
