@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,64 @@ def test_ids_are_found_with_or_without_folder_and_extension():
     ids = ["1", "2.v2", "wavs/3.wav", "4.wav", r"C:\old\wavs\5.wav"]
     Path("me/metadata.csv").write_text("".join(f"{name}|{'a' * count}\n" for count, name in enumerate(ids, 1)))
     assert texts("me") == {("me", Path(name).name): "a" * count for count, name in enumerate(names, 1)}
+
+
+def write_files(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def matched(recordings, table):
+    write_files({"d/metadata.csv": table, **{f"d/{name}": "" for name in recordings}})
+    if len(list(Path("d").rglob("*.*"))) <= len(recordings):
+        pytest.skip("This file system ignores letter case.")
+    corpus = find_data(Path("d"), load_config(TTS))
+    return {path.relative_to("d").as_posix(): each.text for path, each in corpus.transcripts.items()}, corpus.skipped
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ("lj001|a\nTAKE.WAV|b\n", {"LJ001.wav": "a", "take.flac": "b"}),
+        ("1|a\n10|b\n0|c\n", {"001.wav": "a", "010.wav": "b", "000.wav": "c"}),
+        ("1|a\n001|b\n", {"1.wav": "a", "001.wav": "b"}),
+        ("take|a\nTake.wav|b\n", {"take.wav": "a", "Take.flac": "b"}),
+        ("ANN/1|a\nbob/1.wav|b\ncy/1|c\n", {"ann/001.wav": "a", "bob/1.flac": "b", "cy/1.wav": "c"}),
+        ("id|speaker|text\n1|7|a\n1|Bob|b\n", {"007/001.wav": "a", "bob/1.wav": "b"}),
+    ],
+)
+def test_ids_match_in_any_case_and_without_their_zeros(table, expected):
+    assert matched(expected, table) == (expected, [])
+
+
+def test_an_exact_id_wins_and_an_ambiguous_one_is_reported():
+    found, skipped = matched(["01.wav", "001.wav", "002.wav"], "1|a\n2|b\n002|c\n")
+    assert found == {"002.wav": "c"}
+    assert "line 1: 1 names several recordings" in skipped[0] and "line 2: 2 is listed twice; line 3" in skipped[1]
+
+
+@pytest.mark.parametrize("layout", ["speaker column", "paths", "a table each"])
+def test_matching_is_linear_in_speakers_who_share_file_names(layout):
+    def calls(count):
+        folder, names = Path(f"d{count}"), [f"s{number}" for number in range(count)]
+        write_files({folder / name / file: "" for name in names for file in ("1.wav", "1.TextGrid", "1.json")})
+        if layout == "a table each":
+            write_files({folder / name / "metadata.csv": f"1|{name}" for name in names})
+        else:
+            heading, row = ("id|text\n", "{0}/1|{0}\n") if layout == "paths" else ("id|speaker|text\n", "1|{0}|{0}\n")
+            write_files({folder / "metadata.csv": heading + "".join(map(row.format, names))})
+        config, events = load_config(ALIGNED), []
+        sys.setprofile(lambda *_: events.append(None))
+        try:
+            corpus = find_data(folder, config)
+        finally:
+            sys.setprofile(None)
+        assert corpus.transcripts == {folder / name / "1.wav": (name, folder / name / "1.TextGrid") for name in names}
+        return len(events)
+
+    calls(2)  # what is imported or compiled on first use is not counted
+    assert calls(100) < 12 * calls(10)
 
 
 @pytest.mark.parametrize("name, text", [("a.TXT", "one two"), ("a.lab", "one two"), ("ab.txt", "")])

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import os
+import re
 import unicodedata
-from pathlib import Path, PurePosixPath
-from typing import Iterable
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Callable, Iterable
 
 from svc.config import Config, apply_settings
 from svc.data import alignments, metadata
@@ -16,6 +16,8 @@ from svc.errors import UserError
 from svc.text_files import read_text
 
 _TEXT_SUFFIXES = (".lab", ".txt")
+_SEVERAL = "names several recordings; add its folder, and spell it as the file does"
+_Spelling = Callable[[str], str]
 
 
 def find_data(folder: Path, config: Config) -> Corpus:
@@ -106,11 +108,15 @@ def _listed(paths: list[Path], language: str) -> tuple[dict[Path, metadata.Row],
     skipped = []
     for table in {table.parent: table for table in reversed(tables)}.values():  # the .csv, if there are both
         index = _Index(audio_files(table.parent))
+        found = []
         for row in metadata.read_metadata(table, language):
             name = PurePosixPath(row.clip.replace("\\", "/"))
-            path = index.closest(name, row.speaker)
+            found.append((row, name, index.closest(name, row.speaker)))
+        # Of two rows for one recording, the one that spells its name exactly counts.
+        found.sort(key=lambda each: each[2] is not None and _nfc(_sought(each[1])) not in _names(each[2]))
+        for row, name, path in found:
             if path is None:
-                problem = "names several recordings; add its folder" if index.named(name) else "names no recording"
+                problem = _SEVERAL if index.named(name).paths else "names no recording"
                 skipped.append(f"{table}, line {row.line}: {row.clip} {problem}.")
             elif rows.setdefault(path, row)[2:] != row[2:]:
                 skipped.append(f"{table}, line {row.line}: {row.clip} is listed twice; line {rows[path].line} counts.")
@@ -126,35 +132,84 @@ def _by_column(folder: Path, rows: dict[Path, metadata.Row]) -> Corpus:
     return Corpus(dict(sorted(speakers.items())), [f"{path} has no speaker in metadata.csv." for path in unlisted])
 
 
-class _Index:
-    """Files by name, with or without the extension."""
+class _Group:
+    """Files that can be narrowed down many times. They are sorted by each trait only once."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._paths: dict[str, list[Path]] = {}
-        for path in paths:
-            for name in (path.name, path.stem):
-                self._paths.setdefault(_plain(name), []).append(path)
+    def __init__(self, paths: Iterable[Path] = ()) -> None:
+        self.paths = list(paths)
+        self._by_trait: dict[object, dict[str, _Group]] = {}
 
-    def named(self, like: Path | PurePosixPath) -> list[Path]:
-        """A listed .wav may have been converted to another format since."""
-        converted = self._paths.get(_plain(like.stem), []) if like.suffix.lower() == ".wav" else []
-        return self._paths.get(_plain(like.name), converted)
+    def having(self, value: str, trait: Callable[..., Iterable[str]], *arguments: object) -> _Group:
+        """Keep the files for which `trait(path, *arguments)` holds `value`."""
+        if (trait, arguments) not in self._by_trait:
+            groups = self._by_trait[trait, arguments] = {}
+            for path in self.paths:
+                for each in set(trait(path, *arguments)):
+                    groups.setdefault(each, _Group()).paths.append(path)
+        return self._by_trait[trait, arguments].get(value, _Group())
 
-    def closest(self, like: Path | PurePosixPath, speaker: str | None = None) -> Path | None:
-        """Of those with that name, the one whose folders end most like `like`'s; None if that is no single one."""
-
-        def likeness(path: Path) -> tuple[int, bool, bool]:
-            shared = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(_folders(path), _folders(like)))
-            return len(list(shared)), speaker in path.parent.parts, path.suffix.lower() != ".json"
-
-        ranked = sorted(self.named(like), key=likeness, reverse=True)
-        return ranked[0] if len(ranked) == 1 or (ranked and likeness(ranked[0]) > likeness(ranked[1])) else None
-
-
-def _folders(path: Path | PurePosixPath) -> list[str]:
-    return [_plain(name) for name in reversed(path.parent.parts) if name not in PLAIN_FOLDERS]
+    def preferring(self, value: str, trait: Callable[..., Iterable[str]], *arguments: object) -> _Group:
+        """Keep the files that have `value`, spelled as closely as any does. If none has it, keep all."""
+        for spell in (_nfc, _caseless, _loose) if len(self.paths) > 1 else ():
+            if (group := self.having(spell(value), trait, spell, *arguments)).paths:
+                return group
+        return self
 
 
-def _plain(name: str) -> str:
+class _Index(_Group):
+    """Files by name, with or without the extension, in any letter case and with any zeros before a number."""
+
+    def named(self, like: PurePath) -> _Group:
+        return self.having(_loose(_sought(like)), _names, _loose)
+
+    def closest(self, like: PurePath, speaker: str | None = None) -> Path | None:
+        """Find the file of that name whose folders end most like `like`'s; None if that is no single one."""
+        group = self.named(like)
+        for depth, folder in enumerate(_folders(like)):
+            if (narrower := group.preferring(folder, _folder_at, depth)) is group:
+                break
+            group = narrower
+        if speaker:
+            group = group.preferring(speaker, _parents)
+        group = group.preferring(_sought(like), _names).preferring(like.name, _names)
+        paths = group.preferring(".textgrid", _suffix).paths
+        return paths[0] if len(paths) == 1 else None
+
+
+def _sought(like: PurePath) -> str:
+    """A listed .wav may have been converted to another format since."""
+    return like.stem if like.suffix.lower() == ".wav" else like.name
+
+
+def _nfc(name: str) -> str:
     """macOS stores accented names decomposed."""
     return unicodedata.normalize("NFC", name)
+
+
+def _caseless(name: str) -> str:
+    return _nfc(name).casefold()
+
+
+def _loose(name: str) -> str:
+    """A spreadsheet makes 1 of 001."""
+    return re.sub(r"^0+(?=\d+$)", "", _caseless(name))
+
+
+def _folders(path: PurePath) -> list[str]:
+    return [name for name in reversed(path.parent.parts) if name not in PLAIN_FOLDERS]
+
+
+def _names(path: Path, spell: _Spelling = _nfc) -> list[str]:
+    return [spell(path.name), spell(path.stem)]
+
+
+def _folder_at(path: Path, spell: _Spelling, depth: int) -> Iterable[str]:
+    return map(spell, _folders(path)[depth : depth + 1])
+
+
+def _parents(path: Path, spell: _Spelling) -> Iterable[str]:
+    return map(spell, path.parent.parts)
+
+
+def _suffix(path: Path, spell: _Spelling) -> list[str]:
+    return [path.suffix.lower()]
