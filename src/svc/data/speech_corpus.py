@@ -10,7 +10,16 @@ from typing import Callable, Iterable
 
 from svc.config import Config, apply_settings
 from svc.data import alignments, metadata
-from svc.data.corpus import PLAIN_FOLDERS, Corpus, Transcript, all_files, audio_files, find_corpus, folder_name
+from svc.data.corpus import (
+    PLAIN_FOLDERS,
+    Corpus,
+    Transcript,
+    all_files,
+    audio_files,
+    find_corpus,
+    find_recordings,
+    folder_name,
+)
 from svc.data.light_speed import find_shards
 from svc.errors import UserError
 from svc.text_files import read_text
@@ -126,10 +135,13 @@ def _listed(paths: list[Path], language: str) -> tuple[dict[Path, metadata.Row],
 def _by_column(folder: Path, rows: dict[Path, metadata.Row]) -> Corpus:
     speakers: dict[str, list[Path]] = {}
     unlisted: list[Path] = []
-    for path in audio_files(folder):
+    recordings, skipped = find_recordings(folder)
+    for path in recordings:
         name = rows[path].speaker if path in rows else None
         (speakers.setdefault(name, []) if name else unlisted).append(path)
-    return Corpus(dict(sorted(speakers.items())), [f"{path} has no speaker in metadata.csv." for path in unlisted])
+    return Corpus(
+        dict(sorted(speakers.items())), skipped + [f"{path} has no speaker in metadata.csv." for path in unlisted]
+    )
 
 
 class _Group:

@@ -20,4 +20,5 @@ def follow(place: Place) -> None:
                 with memory.reported("training", memory_advice(job.info.config)):
                     fit_beside(job.module(team), sampler_for(job.examples, job.info.config), device)
     except UserError as error:
-        raise UserError(f"Process {place.rank}: {error}") from None
+        error.args = (f"Process {place.rank}: {error}",)
+        raise
