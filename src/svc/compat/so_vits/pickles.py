@@ -13,6 +13,7 @@ import torch
 from svc import stack
 from svc.errors import UserError
 
+PICKLE_SUFFIXES = (".pth", ".pt")
 EXPORT_ADVICE = (
     "On a machine with a newer torch, run `svc export -m G_123.pth -o voice.safetensors --trainable` "
     "and use that file here."
