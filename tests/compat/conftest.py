@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from fake_hub import FakeHub
 from helpers import save_encoder
 from safetensors.torch import load_file, save_file
 
@@ -26,15 +27,17 @@ def contentvec(contentvec_folder, _seeded_in_an_empty_folder):
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    """The hub's files, as {(repository, name): path}. Nothing else can be downloaded."""
-    files = {}
-
-    def download(repository, name, **_):
-        if (repository, name) not in files:
-            raise OSError("404 Client Error")
-        return str(files[repository, name])
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
-    return files
+def hub(monkeypatch, tmp_path_factory):
+    """The hub's files, as {(repository, name): path or bytes}. The real client gets them, and nothing else."""
+    home = tmp_path_factory.mktemp("hub")
+    with FakeHub() as files:
+        # The client reads HF_ENDPOINT and the like when it is imported.
+        template = files.url + "/{repo_id}/resolve/{revision}/{filename}"
+        settings = {"ENDPOINT": files.url, "HUGGINGFACE_CO_URL_TEMPLATE": template, "HF_HUB_OFFLINE": False}
+        for name, value in {**settings, "HF_HUB_CACHE": str(home), "HF_TOKEN_PATH": str(home / "token")}.items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        monkeypatch.setattr("huggingface_hub.file_download.HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"):
+            monkeypatch.delenv(name, raising=False)
+        yield files

@@ -191,6 +191,15 @@ def test_other_mistakes(song):
 
 
 @needs_safe_pickles
+def test_a_model_from_elsewhere_prefers_its_own_projects_config_and_says_when_it_takes_this_ones(song):
+    write_pth("other/logs/44k/G_1.pth", generator_shapes(SMALL))
+    assert "Using configs/44k/config.json" not in svc("infer", song)
+    assert "Using configs/44k/config.json" in svc("infer", song, "-m", "other/logs/44k")
+    write_json("other/configs/44k/config.json", SMALL, speakers=["tenor"])
+    assert "Using configs/44k/config.json" not in svc("infer", song, "-m", "other/logs/44k", "-s", "tenor")
+
+
+@needs_safe_pickles
 def test_a_misspelt_key_is_pointed_out(song):
     output = svc("infer", song, "-c", write_json("other.json", SMALL, train={"batch_sise": 4}))
     assert "train.batch_sise is not a setting" in output and "batch_size?" in output

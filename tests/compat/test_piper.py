@@ -12,7 +12,7 @@ import soundfile
 from helpers import svc
 from tone_speech import write_clip
 
-from svc.compat.piper.voices import find_voice
+from svc.api.models import locate
 from svc.errors import UserError
 from svc.runs import find_model
 
@@ -24,7 +24,7 @@ PHONEMES = "həl\u02c8əʊ, w\u02c8ɜ\u02d0ld!"
 @pytest.fixture(scope="module")
 def voice():
     try:
-        return find_voice(Path(NAME))
+        return locate(Path(NAME)).path
     except UserError as error:
         pytest.skip(str(error).splitlines()[0])
 
@@ -84,6 +84,8 @@ def test_another_kind_of_file_is_named():
         json.dumps({"audio": {"sample_rate": 16000}, "espeak": {"voice": "en"}, "phoneme_id_map": {}})
     )
     Path("v.onnx").write_text("<html>Not found</html>")
+    assert "is a saved web page" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
+    Path("v.onnx").write_text("Not found")
     assert "is no ONNX file" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
     onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "empty", [], [])), "v.onnx")
     assert "not a Piper voice" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)

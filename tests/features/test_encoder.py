@@ -76,7 +76,7 @@ def test_unusable_models_are_named(tmp_path, encoder_folder, change, message):
 
 
 def test_hub_names_are_downloaded_and_failures_explained(monkeypatch, encoder_folder):
-    def download(repository, name):
+    def download(repository, name, **_):
         if repository != "someone/tiny":
             raise ConnectionError("no route")
         return str(encoder_folder / name)

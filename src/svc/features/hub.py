@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+import errno
 import re
-from contextlib import suppress
+import threading
+from concurrent import futures
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 from urllib.parse import unquote
 
+from svc import stack
 from svc.errors import UserError
+
+ANSWER_SECONDS = 4.0
+
+_LISTING_SECONDS = 30.0
+# Its main branch has only a pickle, which an older torch cannot open safely. This revision adds model.safetensors.
+_REVISIONS = {"lengyue233/content-vec-best": "60a4eafc5775c9ff1f813fa544c0c8d3099898f2"}
+_LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
+
+
+class HubError(UserError):
+    """The first line names the file and the cause. The second is the next step."""
+
+
+class NoSuchFile(HubError):
+    """The hub has the repository, but not the file."""
 
 
 def model_file(model: str, names: Sequence[str]) -> Path:
-    """The first of `names` that the model has. A file downloaded before needs no network."""
+    """The first of `names` that the model has. A file downloaded before is never replaced, and needs no network."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         for name in names:
@@ -22,44 +41,38 @@ def model_file(model: str, names: Sequence[str]) -> Path:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
         raise UserError(f"{model} is neither a folder nor a hub name like owner/model. Check the path.")
 
-    import huggingface_hub as hub
-
     for name in names:
-        cached = hub.try_to_load_from_cache(model, name)
-        if isinstance(cached, str):
-            return Path(cached)
-    causes = []
+        if (stack.unpickles_safely() or not name.endswith(".bin")) and (path := _cached(model, name)):
+            return path
     for name in names:
         try:
-            return Path(hub.hf_hub_download(model, name))
-        except Exception as error:  # the hub client's HTTP library, and so its errors, vary by release
-            causes.append(_cause(error))
-    raise UserError(
-        f"Could not download {names[0]} of {model}: {causes[0]}\n"
-        "Check the name and your connection, or download the model elsewhere and give its folder instead."
-    )
+            return HubFile(model, name, revision=_REVISIONS.get(model, "main")).download()
+        except NoSuchFile:
+            continue
+        except HubError as error:
+            raise UserError(f"{error} Or download the model elsewhere, and give its folder.") from None
+    raise UserError(f"{model} has no {' or '.join(names)}. Give a model in Hugging Face's format.")
 
 
 def is_downloaded(model: str) -> bool:
     """Whether this machine has fetched the model of that hub name before."""
+    return _cached(model, "config.json") is not None
+
+
+def _cached(model: str, name: str) -> Path | None:
     import huggingface_hub as hub
 
-    return isinstance(hub.try_to_load_from_cache(model, "config.json"), str)
+    found = (hub.try_to_load_from_cache(model, name, revision=each) for each in (_REVISIONS.get(model), "main"))
+    return next((Path(path) for path in found if isinstance(path, str)), None)
 
 
 def repository_files(repository: str) -> list[str]:
-    """With no connection, those that were downloaded before."""
     import huggingface_hub as hub
 
-    try:
-        return sorted(hub.list_repo_files(repository))
-    except Exception as error:
-        with suppress(Exception):
-            folder = Path(hub.constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
-            snapshot = folder / "snapshots" / (folder / "refs" / "main").read_text()
-            if names := sorted(path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*") if path.is_file()):
-                return names
-        raise UserError(f"Could not list {repository} on huggingface.co: {_cause(error)}") from None
+    with _explained(f"list {repository}", repository):
+        return sorted(
+            file.rfilename for file in hub.HfApi().model_info(repository, timeout=_LISTING_SECONDS).siblings or []
+        )
 
 
 class HubFile(NamedTuple):
@@ -78,22 +91,92 @@ class HubFile(NamedTuple):
         if "://" in text:
             raise UserError(f"{text} is not a file on huggingface.co. Download it, and give its path.")
         match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.(pth|safetensors|onnx))", text)
-        return HubFile(match[1], match[2]) if match and not Path(text.partition("/")[0]).exists() else None
+        return HubFile(match[1], match[2]) if match else None
 
     def __str__(self) -> str:
         return f"{self.repository}/{self.name}"
 
+    @property
+    def _kind(self) -> str:
+        return "dataset" if self.is_dataset else "model"
+
+    @property
+    def _page(self) -> str:
+        return f"datasets/{self.repository}" if self.is_dataset else self.repository
+
     def download(self) -> Path:
-        """The hub's client checks the status and the size, and keeps no partial file."""
+        """The present version. The hub's client fetches only what has changed, and checks the status and the size."""
         import huggingface_hub as hub
 
-        where: dict[str, Any] = {"repo_type": "dataset" if self.is_dataset else None, "revision": self.revision}
-        try:
-            cached = hub.try_to_load_from_cache(self.repository, self.name, **where)
-            return Path(cached if isinstance(cached, str) else hub.hf_hub_download(self.repository, self.name, **where))
-        except Exception as error:
-            raise UserError(f"Could not download {self}: {_cause(error)}") from None
+        with _explained(f"download {self.name} of {self.repository}", self._page):
+            return Path(hub.hf_hub_download(self.repository, self.name, repo_type=self._kind, revision=self.revision))
+
+    def require_answer(self) -> None:
+        """Raise unless the hub says within `ANSWER_SECONDS` whether it has the file.
+
+        A thread asks, since a timeout covers neither looking up the host nor trying each of its addresses. It makes
+        the request itself, since some releases of the client retry for half a minute.
+        """
+        from huggingface_hub import hf_hub_url, utils
+
+        answer: futures.Future[None] = futures.Future()
+
+        def ask() -> None:
+            try:
+                url = hf_hub_url(self.repository, self.name, repo_type=self._kind, revision=self.revision)
+                response = utils.get_session().head(url, headers=utils.build_hf_headers(), timeout=2 * ANSWER_SECONDS)
+                if response.status_code >= 400:
+                    utils.hf_raise_for_status(response)
+                answer.set_result(None)
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        with suppress(NoSuchFile), _explained(f"check {self} for a newer version", self._page):
+            if not futures.wait([answer], ANSWER_SECONDS).done:
+                raise TimeoutError(f"no answer in {ANSWER_SECONDS:g} s")
+            answer.result()
+
+    def snapshots(self) -> list[Path]:
+        """The folders in the hub's cache that hold downloads from this repository, the newest first.
+
+        Each upload starts another folder, so a file that was not asked for since is only in an earlier one.
+        """
+        from huggingface_hub import constants
+
+        root = Path(constants.HF_HUB_CACHE, f"{self._kind}s--{self.repository.replace('/', '--')}")
+        reference = root / "refs" / self.revision
+        commit = reference.read_text() if reference.is_file() else self.revision
+        folders = [each for each in root.glob("snapshots/*") if self.revision == "main" or each.name == commit]
+        return sorted(folders, key=lambda each: (each.name == commit, each.stat().st_mtime_ns), reverse=True)
 
 
-def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+@contextmanager
+def _explained(action: str, page: str) -> Iterator[None]:
+    """Turn the client's errors into ours. `page` is the repository's place under huggingface.co."""
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except Exception as raised:  # the client's HTTP library, and so its errors, vary by release
+        error: BaseException = raised
+        while _status(error) is None and (inner := error.__cause__ or error.__context__) and str(inner):
+            error = inner  # the outer ones say only that something failed
+        status = _status(error)
+        kind, link = HubError, f"https://huggingface.co/{page}"
+        if isinstance(error, errors.GatedRepoError):
+            cause, advice = "the repository is gated", f"Ask for access at {link}, then {_LOG_IN}."
+        elif isinstance(error, errors.RepositoryNotFoundError) or status == 401:
+            cause = "the repository is private or does not exist"
+            advice = f"Check the name. If it is private, get access from its owner, then {_LOG_IN}."
+        elif isinstance(error, errors.EntryNotFoundError) and status == 404:
+            kind, cause, advice = NoSuchFile, "there is no such file", f"Check the name at {link}."
+        else:
+            cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            is_full = getattr(error, "errno", None) == errno.ENOSPC
+            advice = "Free some space, or set HF_HOME." if is_full else "Check the name and your connection."
+        raise kind(f"Could not {action}: {cause}.\n{advice}") from None
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)

@@ -52,29 +52,20 @@ class _Card(BaseModel):
     vowel_clusters: Optional[List[List[str]]] = None
 
 
-def find_voice(name: Path) -> Path | None:
-    """The .onnx file that `name` means, if any. A name like en_US-ljspeech-medium is downloaded, once."""
+def local_voice(name: Path) -> Path | None:
+    """The .onnx file on this machine that `name` means, if any."""
     if name.suffix.lower() == ".onnx" and not name.is_dir():
         return name
     if name.name.lower().endswith(".onnx.json"):
         return name.with_suffix("")
-    match = None if name.exists() else _HUB_NAME.fullmatch(str(name))
-    if match is None:
-        return None
-    if Path(f"{name}.onnx").is_file():
-        return Path(f"{name}.onnx")
-    try:
-        return download(HubFile(REPOSITORY, f"{match[2]}/{match[1]}/{match[3]}/{match[4]}/{name}.onnx"))
-    except UserError as error:
-        raise UserError(
-            f"{error}\nCheck your connection, and the name against https://huggingface.co/{REPOSITORY}. "
-            "Or give the path of a .onnx file."
-        ) from None
+    here = Path(f"{name}.onnx")
+    return here if hub_file(str(name)) and not name.exists() and here.is_file() else None
 
 
-def download(file: HubFile) -> Path:
-    file._replace(name=f"{file.name}.json").download()
-    return file.download()
+def hub_file(name: str) -> HubFile | None:
+    """Where Piper publishes the voice of a name like en_US-ljspeech-medium."""
+    match = _HUB_NAME.fullmatch(name)
+    return HubFile(REPOSITORY, f"{match[2]}/{match[1]}/{match[3]}/{match[4]}/{name}.onnx") if match else None
 
 
 def open_voice(path: Path, target: Config | None = None, card_path: Path | None = None) -> ImportedModel:

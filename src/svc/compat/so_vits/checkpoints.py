@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Literal
 
 import torch
 from torch import Tensor, nn
 
 from svc import limits, stack
+from svc.compat.kinds import require_kind
 from svc.compat.so_vits.config_json import DEFAULT_PATH, ConfigJson, content_settings
 from svc.compat.so_vits.names import our_names, our_shape
-from svc.compat.so_vits.pickles import read_pickle, require_safe_torch
+from svc.compat.so_vits.pickles import read_pickle
 from svc.config import Config, apply_settings, load_config
 from svc.errors import UserError
-from svc.features.hub import HubFile
 from svc.files import real_path
 from svc.models.build import build_discriminator
 from svc.voice import SPEAKER_TABLE, ImportedModel, Speaker, VoiceInfo
@@ -34,6 +34,7 @@ class _Network:
     """One file's tensors under our names."""
 
     def __init__(self, path: Path, letter: str) -> None:
+        require_kind(path, "model")
         self.path, stored = path, read_pickle(path)
         weights = stored.get("model") if isinstance(stored, dict) else None
         if not isinstance(weights, dict) or not all(
@@ -105,11 +106,11 @@ def generators(folder: Path) -> dict[int, Path]:
 
 def partner(generator: Path) -> Path | None:
     """The D file that goes with a G file."""
-    path = generator.with_name(_partner_name(generator.name))
+    path = generator.with_name(partner_name(generator.name))
     return path if path != generator and path.is_file() else None
 
 
-def _partner_name(name: str) -> str:
+def partner_name(name: str) -> str:
     return re.sub(r"(?<![A-Za-z])G(?=[_.][^/]*$)", "D", name, count=1)
 
 
@@ -118,6 +119,9 @@ def find_config(generator: Path) -> Path | None:
     beside = [generator.with_suffix(".json"), generator.with_name("config.json")]
     in_project = real_path(generator.parent) == real_path(DEFAULT_FOLDER)
     places = [DEFAULT_PATH, *beside] if in_project else beside
+    logs = real_path(generator.parent).parent
+    if logs.name == DEFAULT_FOLDER.parent.name and real_path(logs.parent) != real_path(Path()):  # another project
+        places += [logs.parent / DEFAULT_PATH, logs.parent / "configs" / "config.json"]
     return next((path for path in places if path.is_file()), None)
 
 
@@ -142,20 +146,21 @@ def _fitted(network: _Network, settings: ConfigJson) -> VoiceInfo:
 
 
 def open_voice(path: Path, config_path: Path | None) -> ImportedModel:
-    """For converting: the file must fit its config exactly."""
-    network = _Network(path, "G")
-    config_path = config_path or find_config(path) or (DEFAULT_PATH if DEFAULT_PATH.is_file() else None)
+    """For converting: the file must fit its config exactly. With none, that of the project here is tried."""
+    network, notes = _Network(path, "G"), []
     if config_path is None:
-        raise UserError(f"{path} has no config.json beside it, and there is no {DEFAULT_PATH}. Give one with -c.")
-    settings = ConfigJson(config_path)
-    return ImportedModel(path, _fitted(network, settings), {"generator": network.weights}, settings.notes)
+        if not DEFAULT_PATH.is_file():
+            raise UserError(f"{path} has no config.json beside it, and there is no {DEFAULT_PATH}. Give one with -c.")
+        notes.append(f"{path} has no config.json beside it. Using {DEFAULT_PATH}; give another with -c.")
+    settings = ConfigJson(config_path or DEFAULT_PATH)
+    return ImportedModel(path, _fitted(network, settings), {"generator": network.weights}, [*notes, *settings.notes])
 
 
 def open_pair(path: Path, settings: ConfigJson) -> ImportedModel:
     """For continuing: a G, its D and their optimisers, as a checkpoint at step 0."""
     networks = {
         "generator": _Network(path, "G"),
-        "discriminator": _Network(path.with_name(_partner_name(path.name)), "D"),
+        "discriminator": _Network(path.with_name(partner_name(path.name)), "D"),
     }
     moments = {name: network.moments() for name, network in networks.items()}
     info = _fitted(networks["generator"], settings)
@@ -171,32 +176,31 @@ def open_pair(path: Path, settings: ConfigJson) -> ImportedModel:
     return ImportedModel(path, info, groups, [f"Continuing from {path} and its D. They are only read."], training)
 
 
-def open_start(source: Path | HubFile, target: Config | None, config_path: Path | None = None) -> ImportedModel:
-    """For a new run: a G, with its D if there is one. Published base weights come with no config.
+def open_start(
+    path: Path,
+    discriminator: Path | None,
+    target: Config | None,
+    config_path: Path | None,
+    config_from: Literal["user", "disk", "hub"],
+) -> ImportedModel:
+    """For a new run: a G, with its D if there is one.
 
-    Without one, the file is taken to be shaped like `target`. Either way the file decides the width of the
-    speaker vector and of the content, which the configs in circulation often have wrong.
+    Without a config, the file is taken to be shaped like `target`, as published base weights are. Either way the file
+    decides the width of the speaker vector and of the content, which the configs in circulation often have wrong.
     """
-    notes = []
-    if isinstance(source, HubFile):
-        require_safe_torch(source)
-        path, other = source.download(), None
-        try:
-            other = source._replace(name=_partner_name(source.name)).download()
-        except UserError as error:
-            notes.append(str(error).partition("\n")[0])
-    else:
-        path, other = source, partner(source)
-    network, found = _Network(path, "G"), config_path or (find_config(path) if path == source else None)
-    if found is not None:
-        settings = ConfigJson(found)
+    network, notes = _Network(path, "G"), []
+    target = target if target and target.analysis.convention == "so-vits" else None
+    has_speakers = len(network.weights[SPEAKER_TABLE]) > 0
+    if config_from == "hub" and target and not has_speakers:  # a repository's config says little of its base weights
+        config_path = None
+    if config_path is not None:
+        settings = ConfigJson(config_path)
         # The speakers that a project lists are not those of the base weights that it starts from.
-        is_base = path.name == "G_0.pth" and config_path is None
+        is_base = path.name == "G_0.pth" and config_from != "user"
         config, names = settings.config(), ["0"] if is_base else settings.speaker_names()
     else:
-        config = target if target and target.analysis.convention == "so-vits" else load_config("sing-44k")
-        names = ["0"]
-        if len(network.weights[SPEAKER_TABLE]):
+        config, names = target or load_config("sing-44k"), ["0"]
+        if has_speakers:
             notes.append(f"{path} has no config.json beside it, so only its first speaker is used.")
     info = _info(network, config, names[: len(network.weights[SPEAKER_TABLE])])
     widths = [f"model.speaker_channels={network.weights[SPEAKER_TABLE].shape[1]}"]
@@ -204,6 +208,6 @@ def open_start(source: Path | HubFile, target: Config | None, config_path: Path 
         widths += [f"content.{key}={value}" for key, value in content_settings(info.content_width).items()]
     info = VoiceInfo(apply_settings(config, widths), info.speakers, info.content_width, "")
     groups = {"generator": network.weights}
-    if other is not None and other != path:
-        groups["discriminator"] = _Network(other, "D").weights
+    if discriminator is not None:
+        groups["discriminator"] = _Network(discriminator, "D").weights
     return ImportedModel(path, info, groups, notes)
