@@ -26,7 +26,7 @@ import torch
 from common import data_folder, whole_process
 
 from svc import runtime
-from svc.compat.piper.voices import find_voice
+from svc.api.models import locate
 from svc.data.audio import AudioFile
 
 HERE = Path(__file__).resolve().parent
@@ -70,7 +70,7 @@ def races(fork, piper):
     """For each piece of work, who does it and how. The peer comes first."""
     song = ["infer", "song.wav", "-d", "cpu"]
     full = [*song, "-m", "full/G_1.pth", "-c", "full/config.json", "-s", "first", "-na"]
-    voice = find_voice(Path("en_US-ljspeech-medium"))
+    voice = locate(Path("en_US-ljspeech-medium")).path
     theirs, fork_svc = partial(task, fork, "speed_peers.py"), partial(process, fork, "so_vits_svc_fork")
 
     def in_each_precision(name, runs, *arguments):

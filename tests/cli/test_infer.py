@@ -101,3 +101,7 @@ def test_the_lines_of_one_song_move_by_the_same_octaves(song):
     for number, hz in enumerate(notes):
         f0_hz = measure(AudioFile(Path(f"parts.out/{number}.wav"), 16000), 16000, 160).f0_hz
         assert np.median(f0_hz) == pytest.approx(2 * hz, rel=0.02)
+
+
+def test_another_kind_of_file_given_as_clusters_is_named(song):
+    assert "song.wav is a recording" in svc("infer", song, "-s", 0, "-k", song, "-r", 1, status=1)

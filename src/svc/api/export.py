@@ -11,7 +11,7 @@ from typing import NamedTuple, Sequence
 from torch import Tensor
 
 from svc.api import arguments
-from svc.api.models import default_model, generator_file, open_model, stored_at
+from svc.api.models import default_model, open_model, stored_at
 from svc.compat.piper.card import card_text
 from svc.compat.so_vits import checkpoints
 from svc.config.load import with_encoder, without_local_paths
@@ -45,8 +45,7 @@ def export(
     target, settings = Path(output), Path(config) if config else None
     _check_request(target, trainable)
     source = Path(model) if model else default_model(settings)
-    foreign = generator_file(source)
-    opened = checkpoints.open_start(foreign, None, settings) if foreign and trainable else open_model(source, settings)
+    opened = open_model(source, settings, trainable)
     if target.exists() and target.samefile(opened.path):
         raise UserError(f"{target} is the model itself, and would be overwritten. Choose another -o.")
     opened.info = _handed_on(opened)

@@ -99,6 +99,7 @@ def tuning_of(
     chunk_seconds: float,
     **plain: Any,
 ) -> Tuning:
+    from svc.compat.kinds import require_kind
     from svc.compat.so_vits.kmeans import read_kmeans
     from svc.features.clusters import read_clusters
     from svc.inference.tuning import Gate, Tuning
@@ -108,6 +109,7 @@ def tuning_of(
     if clusters is not None and ratio is None:
         echo("-k has no effect without -r. Try -r 0.5.", err=True)
     if clusters is not None and ratio:
+        require_kind(clusters, "clusters")
         names = [speaker.name for speaker in info.speakers]
         loaded = read_clusters(clusters) if clusters.suffix == ".safetensors" else read_kmeans(clusters, names)
         plain.update(clusters=loaded, cluster_ratio=ratio)
