@@ -43,6 +43,31 @@ def by_ffmpeg(samples, rate, container, codec, piped=False, **options):
     return bytes(target.data) if piped else target.getvalue()
 
 
+def video(container, picture_codec, sound_codec, tracks, rate=48000, default=0, **options):
+    """Black pictures for as long as the first of the sound `tracks`, or for a second if there is none."""
+    target = io.BytesIO()
+    with av.open(target, "w", container, options) as media:
+        pictures = media.add_stream(picture_codec, rate=25)
+        pictures.width, pictures.height = 128, 96
+        sounds = [media.add_stream(sound_codec, rate=rate, layout="mono") for _ in tracks]
+        for sound in sounds:
+            sound.bit_rate = 128000
+        if default:
+            sounds[default].disposition = av.stream.Disposition.default
+        packets = []
+        for index in range(25 * len(tracks[0]) // rate if tracks else 25):
+            picture = av.VideoFrame.from_ndarray(np.zeros((96, 128, 3), np.uint8), "rgb24")
+            picture.pts = index
+            packets += pictures.encode(picture)
+        packets += pictures.encode(None)
+        for sound, samples in zip(sounds, tracks):
+            frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "flt", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            packets += [*sound.encode(frame), *sound.encode(None)]
+        media.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * packet.time_base))
+    return target.getvalue()
+
+
 def with_sizes(wav, riff, data):
     at = wav.index(b"data") + 4
     return wav[:4] + struct.pack("<I", riff) + wav[8:at] + struct.pack("<I", data) + wav[at + 4 :]
