@@ -119,7 +119,8 @@ def _regroup(x: Tensor, groups: int) -> Tensor:
 
 
 def _pick(x: Tensor, channels: Tensor) -> Tensor:
-    return x.gather(2, channels.expand(x.shape[0], x.shape[1], -1))
+    """Select `channels` of `[batch, frames, channels]`. On a CPU, the last axis is only fast to select in a matrix."""
+    return x.flatten(0, 1).index_select(1, channels).reshape(x.shape[0], x.shape[1], -1)
 
 
 class Stft(nn.Module):

@@ -122,4 +122,8 @@ def _silenced(signal: Tensor, mask: Tensor) -> Tensor:
 
 
 def _crop(x: Tensor, frames: Tensor) -> Tensor:
-    return x.gather(2, frames.unsqueeze(1).expand(-1, x.shape[1], -1))
+    """Keep `[batch, kept frames]` of `[batch, channels, frames]`, with one lookup for all of a frame's channels."""
+    items, channels, length = x.shape
+    rows = frames + length * torch.arange(items, device=x.device).unsqueeze(1)
+    kept = x.transpose(1, 2).flatten(0, 1).index_select(0, rows.flatten())
+    return kept.reshape(items, -1, channels).transpose(1, 2).contiguous()
