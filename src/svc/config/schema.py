@@ -239,6 +239,10 @@ class Config(Section):
             )
         if train.devices & (train.devices - 1):
             raise ValueError(f"train.devices is {train.devices}, but IPUs come in powers of two; use 1, 2, 4, 8, ...")
+        if ipu.target == "simulator" and train.devices > 1:
+            raise ValueError(
+                f"train.devices is {train.devices}, but the IPU simulator has no replicas; use --devices 1"
+            )
         if ipu.pipeline and not ipu.split_networks:
             raise ValueError("ipu.pipeline needs two IPUs; set ipu.split_networks to true")
         if ipu.pipeline and train.accumulate < 3:

@@ -81,3 +81,5 @@ class Options:
             raise Error(f"a pipeline over {ipus} IPUs needs gradient accumulation of at least {2 * ipus - 1}")
         if values.get("simulator") and ("cache" in values or "offline" in values):
             raise Error("the IPU model has no executable cache and no offline target")
+        if values.get("simulator") and values["replicas"] > 1:
+            raise Error("the IPU model does not replicate a graph")

@@ -37,5 +37,6 @@ def check_ready(config: Config) -> None:
     if config.ipu.target == "hardware" and not poptorch.ipuHardwareIsAvailable(wanted):
         raise UserError(
             f"This run needs {wanted} IPU{'s' * (wanted > 1)}, and the Poplar SDK finds no such device. Check "
-            "`gc-monitor`, lower --devices, or use --set ipu.target=simulator or --set ipu.target=compile-only."
+            "`gc-monitor`, lower --devices, or use --set ipu.target=compile-only, or --set ipu.target=simulator "
+            "with --devices 1."
         )
