@@ -1,8 +1,10 @@
 import importlib
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from torch.nn import functional as F
 
 
 @pytest.fixture
@@ -17,3 +19,9 @@ def stand_in(monkeypatch):
     yield importlib.import_module("poptorch")
     forget()
     sys.modules.update(real)
+
+
+@pytest.fixture
+def tanh_gelu(monkeypatch):
+    """A function that gives the networks the IPU's GELU from then on, for a reference on the CPU."""
+    return lambda: monkeypatch.setattr(F, "gelu", partial(F.gelu, approximate="tanh"))

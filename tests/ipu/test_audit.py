@@ -1,19 +1,24 @@
 import inspect
 import itertools
+import math
 import random
 import re
 
+import numpy as np
 import pytest
 import torch
-from helpers import ARCHITECTURES, WIDTH, reference, svc, tiny_config, tiny_module
+from helpers import ARCHITECTURES, WIDTH, random_batch, reference, svc, tiny_config, tiny_module
 from torch.nn import functional as F
 
 from svc.config import load_config, presets
 from svc.models.decoders.source_filter import SourceFilterDecoder
 from svc.training.ipu import operators
 from svc.training.ipu.audit import IPU_BYTES, audit
+from svc.training.ipu.trace import Trace
+from svc.training.objective import Objective
 
 OUTSIDE = torch.ones(1)
+NUMBER = torch.tensor(2.0)
 TURNS = itertools.count()
 
 FAULTS = {
@@ -32,6 +37,10 @@ FAULTS = {
     "second loss": lambda x: x + F.l1_loss(x, x.detach()),
     "device=x.device": lambda x: x * torch.ones(x.shape),
     "stays on the CPU": lambda x: x * OUTSIDE,
+    "uses a tensor that stays": lambda x: x * NUMBER,
+    "torch.tensor makes its tensor on the CPU": lambda x: x * torch.tensor(2.0),
+    "torch.scalar_tensor makes": lambda x: x * torch.scalar_tensor(2.0),
+    "Register it as a buffer": lambda x: x * torch.from_numpy(np.array(2, np.float32)),
     "no_grad": lambda x: x * torch.no_grad()(torch.mean)(x),
     "write into a slice": lambda x: x + x.clone()[:, ::2].mul_(2).mean(),
     "dilated transposed": lambda x: F.conv_transpose1d(x[:, None], x.new_ones(1, 1, 3), padding=2, dilation=2)[:, 0],
@@ -40,6 +49,18 @@ FAULTS = {
     "changes shape": lambda x: x + x[:, : 1 + next(TURNS) % 2].mean(),
     "some steps only": lambda x: x.tanh() if next(TURNS) % 2 else x,
 }
+REPEATED = {
+    "expanded": lambda x: x.gather(1, backwards(x).expand(len(x), -1)),
+    "repeated": lambda x: x.gather(-1, backwards(x).repeat(len(x), 1)),
+    "computed from an expanded one": lambda x: x.gather(1, backwards(x).expand(len(x), -1).clamp(min=1)),
+    "broadcast": lambda x: x.gather(1, backwards(x) + torch.zeros_like(x).long()),
+    "along the last axis": lambda x: x.gather(0, x[:, :1].argsort(0).expand_as(x)),
+    "take_along_dim": lambda x: x.take_along_dim(backwards(x)[None], 1),
+}
+
+
+def backwards(x):
+    return torch.arange(x.shape[1], device=x.device).flip(0)
 
 
 @pytest.fixture
@@ -80,6 +101,43 @@ def test_a_planted_fault_is_found_at_its_line(plant, words):
 def test_a_cumsum_over_frames_is_allowed(plant):
     plant(lambda x: x + x[:, :32].cumsum(1).mean())
     assert audit(tiny_config(), WIDTH, False).findings == []
+
+
+@pytest.mark.parametrize("how", REPEATED)
+def test_a_gather_with_a_repeated_index_is_found_at_its_line(plant, how):
+    plant(REPEATED[how])
+    (finding,) = audit(tiny_config(), WIDTH, False).findings
+    assert "Use index_select" in finding.problem
+    assert finding.place == (__file__, inspect.getsourcelines(REPEATED[how])[1])
+
+
+def test_a_gather_with_an_index_for_each_item_is_allowed(monkeypatch):
+    """The last frame that is not padding is the same one for every item of an unpadded batch."""
+    original = Objective.reconstruct
+
+    def reconstruct(self, batch):
+        last = batch.mask.sum(1, keepdim=True).long() - 1
+        return original(self, batch._replace(rms=batch.rms + batch.rms.gather(1, last)))
+
+    monkeypatch.setattr(Objective, "reconstruct", reconstruct)
+    assert audit(tiny_config(), WIDTH, False).findings == []
+
+
+def test_zero_sized_inputs_and_buffers_are_found():
+    module = tiny_module("train.segment_frames=32")  # the whole window, so that nothing reads `audio`
+    module.objective.generator.decoder.register_buffer("nothing", torch.ones(0))
+    batch = random_batch(module.config)
+    buffer, field = Trace(module.objective, False, batch._replace(audio=batch.audio[:, :0]), 1.0).findings
+    assert "decoder.nothing is zero-sized" in buffer.problem and "class SourceFilterDecoder" in buffer.place.source()
+    assert "input audio is zero-sized" in field.problem and "class Batch" in field.place.source()
+
+
+def test_gelu_is_traced_in_its_tanh_form(plant):
+    points, seen = torch.linspace(-4, 4, 17), []
+    plant(lambda x: seen.append(F.gelu(points)) or x)
+    audit(tiny_config(), WIDTH, False)
+    expected = points / 2 * (1 + torch.tanh(math.sqrt(2 / math.pi) * (points + 0.044715 * points**3)))
+    torch.testing.assert_close(seen[0], expected)
 
 
 def test_a_reassigned_buffer_is_found(monkeypatch):

@@ -49,10 +49,11 @@ def test_the_generators_loss_leaves_the_discriminators_alone(target, monkeypatch
 
 
 @ARCHITECTURES
-def test_a_step_agrees_with_the_cpu(target, monkeypatch, architecture):
+def test_a_step_agrees_with_the_cpu(target, monkeypatch, tanh_gelu, architecture):
     monkeypatch.setattr(torch, "randn_like", lambda x: torch.ones_like(x).cumsum(0).sin())  # the same on both
     monkeypatch.setattr(torch, "rand_like", lambda x: torch.full_like(x, 0.5))
     module = shake(tiny_module("train.accelerator=ipu", target, *architecture, "model.prior.dropout=0"))
+    tanh_gelu()
     module.manual_backward = lambda loss, **options: loss.backward(**options)
     batch = random_batch(module.config)
     expected = module._backward(batch, 1)

@@ -1,9 +1,14 @@
 """The strategy's tests mean something only if the stand-in refuses what PopTorch refuses."""
 
+import math
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+
+NUMBER = torch.tensor(2.0)
 
 
 class Model(nn.Module):
@@ -74,6 +79,44 @@ def test_bad_graphs_are_refused(stand_in, wrap):
             wrap(forward)(torch.randn(4, 3))
 
 
+@pytest.mark.parametrize(
+    "make",
+    [lambda: NUMBER, lambda: torch.tensor(2.0), lambda: torch.ones(()), lambda: torch.from_numpy(np.ones(3, "f"))],
+    ids=["0-dim, made before", "0-dim, from a number", "0-dim, filled", "from NumPy"],
+)
+def test_a_cpu_tensor_is_no_operand(stand_in, wrap, make):
+    with pytest.raises(stand_in.Error, match="aten::mul was given a CPU tensor"):
+        wrap(lambda self, x: stand_in.identity_loss(self.layer(x * make()), "mean"))(torch.ones(4, 3))
+
+
+def test_numbers_and_0_dim_tensors_on_the_device_are_operands(stand_in, wrap):
+    def forward(self, x):
+        return stand_in.identity_loss(self.layer(x), "mean"), 2 * x.sum() * torch.tensor(5.0, device=x.device)
+
+    assert wrap(forward)(torch.ones(4, 3))[1] == 120
+
+
+def test_zero_sized_inputs_and_buffers_are_refused(stand_in, wrap):
+    with pytest.raises(stand_in.Error, match=r"zero-sized.*\(4, 0\)"):
+        wrap()(torch.ones(4, 3), torch.ones(4, 0, dtype=torch.long))
+    executor = wrap()
+    executor.model.layer.register_buffer("nothing", torch.ones(0))
+    with pytest.raises(stand_in.Error, match=r"zero-sized.*\(0,\)"):
+        executor(torch.ones(4, 3))
+
+
+def test_gelu_and_its_gradient_are_the_tanh_form(stand_in, wrap):
+    def forward(self, x):
+        y = F.gelu(x + self.layer.bias - self.layer.bias.detach(), approximate="none")
+        return stand_in.identity_loss(y, "sum"), y
+
+    executor, x = wrap(forward), torch.linspace(-4, 0, 9, requires_grad=True)
+    expected = x / 2 * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+    torch.testing.assert_close(executor(x.detach())[1], expected)
+    (slopes,) = torch.autograd.grad(expected.sum(), x)
+    torch.testing.assert_close(executor.weights["layer.bias"].grad[0], slopes.sum())
+
+
 def test_bad_calls_are_refused(stand_in, wrap):
     executor, x = wrap(), torch.randn(4, 3)
 
@@ -101,4 +144,5 @@ def test_bad_calls_are_refused(stand_in, wrap):
     refused("power of two", wrap(options=stand_in.Options().replicationFactor(3)), x[:3])
     refused("only compile", wrap(options=stand_in.Options().useOfflineIpuTarget(2)), x)
     refused("no executable cache", wrap(options=stand_in.Options().useIpuModel(True).enableExecutableCaching("c")), x)
+    refused("does not replicate", wrap(options=stand_in.Options().useIpuModel(True).replicationFactor(2)), x)
     refused("at least 3", stand_in.Options().check, 2)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import soundfile
 import torch
-from helpers import random_batch, shake, svc, tiny_module, write_song
+from helpers import ARCHITECTURES, random_batch, shake, svc, tiny_module, write_song
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tone_speech import ALIGNED
@@ -105,10 +105,11 @@ def test_a_run_ends_on_its_last_step(stand_in, train):
     assert find_model(RUN).info.config.ipu.device_iterations == 4
 
 
-def test_an_update_equals_the_cpus(stand_in):
+def test_an_update_equals_the_cpus(stand_in, tanh_gelu):
     module = shake(tiny_module("train.accelerator=ipu", "train.accumulate=2", "train.clip_norm=null"))
     strategy, batch = started(module=module)
     found = strategy.update(batch, Plan(0.01, 0.01, 1))
+    tanh_gelu()
     module.manual_backward = lambda loss, **options: loss.backward(**options)
     torch.manual_seed(strategy.options.values["seed"])
     parts = [module._backward(part, 1) for part in batch.split(2)]
@@ -117,6 +118,12 @@ def test_an_update_equals_the_cpus(stand_in):
     for name, parameter in module.objective.named_parameters():
         expected = (1 - module.config.train.betas[0]) * parameter.grad
         assert (state[f"ipu_state.exp_avg___objective.{name}"] - expected).norm() <= 1e-3 * expected.norm(), name
+
+
+@ARCHITECTURES
+@pytest.mark.parametrize("precision", ["32", "16-mixed"])
+def test_every_kind_of_part_compiles(stand_in, architecture, precision):
+    assert started(*architecture, precision=precision)[0].executor.isCompiled()
 
 
 def test_float16_is_close_to_float32_and_spares_the_spectra(stand_in):
@@ -230,6 +237,12 @@ def test_an_overflow_is_never_saved(stand_in, train):
 def test_impossible_settings_stop_before_any_work(stand_in, train, setting, words):
     assert words in train(1, setting, status=1)
     assert not Path("logs").exists()
+
+
+def test_the_simulator_refuses_replicas_before_any_work(stand_in, train):
+    assert "simulator has no replicas; use --devices 1" in train(1, "ipu.target=simulator", "train.devices=2", status=1)
+    assert not Path("logs").exists() and not stand_in.executors
+    assert "compiles" in train(1, "ipu.target=compile-only", "train.devices=2")
 
 
 @pytest.mark.parametrize("setting, advice", [("num_nodes=2", "--num-nodes 1"), ("compile=true", "--no-compile")])

@@ -1,7 +1,8 @@
 """A strict stand-in for PopTorch 3.4 that computes on the CPU. It shares no code with svc.
 
 Like PopTorch it runs the model's Python once, replays the recorded operators, and trains its own copy of the
-weights. It is stricter in one way: it never copies weights back unasked.
+weights. It is stricter in two ways: it never copies weights back unasked, and a tensor that is made without
+`device=` cannot be moved to the device afterwards.
 """
 
 from . import optim

@@ -31,17 +31,27 @@ def tensors(tree):
 
 
 def _apply(operator, args, kwargs):
-    """Products of float16 are made in float32 and rounded, as are their gradients."""
+    """GELU is always the tanh form. Products of float16 are made in float32 and rounded, as are their gradients."""
+    if operator.overloadpacket.__name__ == "gelu":
+        return operator(*args, approximate="tanh")
     if operator.overloadpacket.__name__ in ("convolution", "mm", "addmm", "bmm") and args[0].dtype == torch.half:
         return operator(*tree_map(lambda x: x.float() if torch.is_tensor(x) else x, args), **kwargs).half()
     return operator(*args, **kwargs)
 
 
-class _OtherLosses(TorchFunctionMode):
+class _Calls(TorchFunctionMode):
+    """Notes what operators do not show: other losses, and tensors that are made on the CPU."""
+
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **(kwargs or {}))
+        _tracing[-1].in_call = True
+        try:
+            result = function(*args, **(kwargs or {}))
+        finally:
+            _tracing[-1].in_call = False
         if getattr(function, "__name__", "").endswith("_loss"):
             _tracing[-1].losses.append(result)
+        if torch.is_tensor(result) and not tensors([args, kwargs]) and (kwargs or {}).get("device") is None:
+            _tracing[-1].known.pop(id(result), None)
         return result
 
 
@@ -51,16 +61,20 @@ class Graph(TorchDispatchMode):
     def __init__(self, model, inputs):
         super().__init__()
         self.ipu, self.losses, self.steps = 0, [], []
+        self.in_call = False
         self.parameters, self.inputs = dict(model.named_parameters()), tensors(inputs)
         self.buffers = {id(buffer): buffer.clone() for buffer in model.buffers()}
         self.known = {id(x): x for x in [*self.parameters.values(), *model.buffers(), *self.inputs]}
         if not all(x.is_contiguous() for x in self.known.values()):
             raise Error("tensors must be contiguous")
+        for x in [*self.inputs, *(x for x in self.known.values() if x.is_floating_point())]:
+            if not x.numel():
+                raise Error(f"zero-sized tensors are unsupported, and one has the shape {tuple(x.shape)}")
         self.homes = {id(parameter): set() for parameter in self.parameters.values()}
         before = [*model.parameters(), *model.buffers()]
         _tracing.append(self)
         try:
-            with self, _OtherLosses():
+            with self, _Calls():
                 self.outputs = model(*inputs)
         finally:
             _tracing.pop()
@@ -77,11 +91,12 @@ class Graph(TorchDispatchMode):
         if name == "_local_scalar_dense" or name.startswith(("_fft", "nonzero", "reflection_pad", "replication_pad")):
             raise Error(f"aten::{name} cannot be compiled for training")
         for x in tensors([args, kwargs]):
-            if id(x) not in self.known and x.dim() and name != "lift_fresh":
+            if id(x) not in self.known and name != "lift_fresh":
                 raise Error(f"aten::{name} was given a CPU tensor")
             self.homes.get(id(x), set()).add(self.ipu)
         result = _apply(operator, args, kwargs)
-        self.known.update((id(x), x) for x in tensors(result))
+        if name != "lift_fresh" or self.in_call:  # otherwise it is torch.from_numpy
+            self.known.update((id(x), x) for x in tensors(result))
         self.steps.append((operator, args, kwargs, tensors(result)))
         return result
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.build import build_discriminator, build_generator
+from svc.training.ipu.rules import REPEATED_INDEX
 from svc.training.ipu.trace import Finding, Trace
 from svc.training.objective import Objective
 
@@ -59,16 +60,22 @@ def audit(config: Config, content_width: int, half: bool) -> Audit:
         if size < wanted:
             each = kept - trace(size - 1, False).kept_bytes
             kept = Counter({ipu: kept[ipu] + (wanted - size) * each[ipu] for ipu in kept})
-    findings = dict.fromkeys([*first.findings, *second.findings, *_difference(first, second)])
-    return Audit(list(findings), len(first.operations), _memory(objective, kept))
+    found = dict.fromkeys([*first.findings, *second.findings, *_difference(first, second)])
+    # An index that repeats in only one of the batches does so by chance.
+    in_both = set(first.findings) & set(second.findings)
+    findings = [finding for finding in found if finding.problem != REPEATED_INDEX or finding in in_both]
+    return Audit(findings, len(first.operations), _memory(objective, kept))
 
 
 def _batch(config: Config, content_width: int, size: int, padded: bool) -> Batch:
+    """If `padded`, neighbouring items differ in their length and in their segment."""
     train, hop = config.train, config.audio.hop
     frames, kept = train.window_frames, train.segment_frames
-    mask = (torch.arange(frames) < (frames / 2 if padded else frames)).float().repeat(size, 1)
+    odd = torch.arange(size).unsqueeze(1) % 2
+    lengths = frames * (2 + odd) / 4 if padded else torch.full_like(odd, frames)
+    mask = (torch.arange(frames) < lengths).float()
     audio = 0.1 * torch.randn(size, frames * hop) * mask.repeat_interleave(hop, 1)
-    start = 0 if padded else frames - kept
+    starts = (odd if padded else torch.ones_like(odd)) * (frames - kept)
     return Batch(
         audio=audio,
         content=_script(mask, content_width) if config.reads_text else torch.randn(size, frames, content_width),
@@ -77,9 +84,9 @@ def _batch(config: Config, content_width: int, size: int, padded: bool) -> Batch
         voiced=torch.rand(size, frames).round() * mask,
         rms=0.1 * torch.rand(size, frames) * mask,
         mask=mask,
-        speaker=torch.randint(_SPEAKERS, (size,)),
-        segment=torch.arange(start, start + kept).repeat(size, 1),
-        segment_audio=audio[:, start * hop : (start + kept) * hop].clone(),
+        speaker=torch.arange(size) % _SPEAKERS,
+        segment=starts + torch.arange(kept),
+        segment_audio=audio.gather(1, starts * hop + torch.arange(kept * hop)),
     )
 
 

@@ -14,9 +14,12 @@ _READS_A_VALUE = (
     "reads a tensor's value in Python (.item(), a branch, an assert or a slice bound), which a compiled graph "
     "cannot do. Use torch.where or gather"
 )
+REPEATED_INDEX = (
+    "a gather whose index repeats along another axis, which the IPU looks up one element at a time. Use index_select"
+)
 _TO_HOST = {"item", "tolist", "numpy", "cpu", "__array__", "__bool__", "__int__", "__float__", "__index__"}
 _FACTORIES = {
-    *("arange", "linspace", "eye", "empty", "zeros", "ones", "full", "tensor", "as_tensor"),
+    *("arange", "linspace", "eye", "empty", "zeros", "ones", "full", "tensor", "as_tensor", "scalar_tensor"),
     *("rand", "randn", "randint", "randperm", "hann_window"),
 }
 _METADATA = {"__get__", "size", "dim", "numel", "stride", "is_floating_point", "detach", "__len__", "__hash__"}
@@ -26,14 +29,14 @@ def tensors_in(tree: Any) -> list[Tensor]:
     return [leaf for leaf in tree_flatten(tree)[0] if isinstance(leaf, Tensor)]
 
 
-def check_call(name: str, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> Iterator[str]:
+def check_call(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[str]:
     """For a torch function as Python calls it. These faults have left no trace by the time operators run."""
     tensors = tensors_in([args, kwargs])
     if name in _TO_HOST:
         yield _READS_A_VALUE
     elif name in LOSSES or name in ("cross_entropy", "nll_loss"):
         yield f"{name} counts as a second loss, and a graph may have only one. Write it with abs, square and mean"
-    elif name in _FACTORIES and not tensors and kwargs.get("device") is None and result.dim():
+    elif name in _FACTORIES and not tensors and kwargs.get("device") is None:
         yield f"torch.{name} makes its tensor on the CPU. Pass device=x.device"
     elif not torch.is_grad_enabled() and name not in _METADATA and any(x.requires_grad for x in tensors):
         yield "torch.no_grad() does not stop the gradient on an IPU. Use detach as well"
@@ -66,5 +69,13 @@ def check_operator(operator: Any, args: Sequence[Any], result: Any, frames: int)
         yield "a dilated transposed convolution, which the IPU cannot train. Use a dilation of 1"
     if name == "embedding" and (any(args[3:]) or (len(args) > 2 and args[2] >= 0)):
         yield "an embedding with padding_idx, scale_grad_by_freq or sparse. Use a plain one"
+    if name == "gather" and _repeats(args[2], args[1]):
+        yield REPEATED_INDEX
     if name != full_name and args[0]._is_view():
         yield "a write into a slice or view, which PopTorch may lose. Build a new tensor with cat or where"
+
+
+def _repeats(index: Tensor, gathered_axis: int) -> bool:
+    """Compare values, since `repeat`, a copy or arithmetic after `expand` leaves no sign in the strides."""
+    axes = [axis for axis, size in enumerate(index.shape) if size > 1 and axis != gathered_axis % index.dim()]
+    return any(bool((index == index.narrow(axis, 0, 1)).all()) for axis in axes)

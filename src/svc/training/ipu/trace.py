@@ -21,6 +21,7 @@ from svc.training.ipu.step import SingleLoss, step_inputs
 from svc.training.objective import Objective
 
 _NOT_THE_CAUSE = (os.path.dirname(torch.__file__) + os.sep, __file__, half.__file__)
+_EMPTY = "is zero-sized, which PopTorch refuses. Leave it out, or give it one element"
 
 
 class Place(NamedTuple):
@@ -52,6 +53,15 @@ def _caller() -> Place:
     return Place(frame.f_code.co_filename, frame.f_lineno) if frame else Place("?", 0)
 
 
+def _definition(kind: type) -> Place:
+    return Place(inspect.getfile(kind), inspect.getsourcelines(kind)[1])
+
+
+def _owner(step: SingleLoss, name: str) -> Place:
+    """Find the class that holds the parameter or buffer `name`."""
+    return _definition(type(step.get_submodule(name.rpartition(".")[0])))
+
+
 class Trace:
     """Takes poptorch's place as the step's `Marks`."""
 
@@ -60,6 +70,7 @@ class Trace:
         self.operations: list[Operation] = []
         self.kept_bytes: Counter[int] = Counter()  # for the backward pass, by IPU
         self.frames, self._ipu = objective.config.train.window_frames, 0
+        self.in_call = False  # of a torch function that `_Calls` sees
         step, inputs = SingleLoss(objective, self, half_products), step_inputs(batch, adversarial_weight)
         state = {**dict(step.named_parameters()), **dict(step.named_buffers())}
         # These hold their tensors, so that no id or address is used twice.
@@ -69,9 +80,14 @@ class Trace:
             step(*inputs)
         for name, now in [*step.named_parameters(), *step.named_buffers()]:
             if state.get(name) is not now:
-                owner = type(step.get_submodule(name.rpartition(".")[0]))
-                place = Place(inspect.getfile(owner), inspect.getsourcelines(owner)[1])
+                place = _owner(step, name)
                 self.findings.append(Finding(place, f"{name} is assigned during the step. Set it in __init__"))
+        for name, x in state.items():
+            if not x.numel() and x.is_floating_point():  # the others become constants
+                self.findings.append(Finding(_owner(step, name), f"{name} {_EMPTY}"))
+        for name, x in batch._asdict().items():
+            if not x.numel():
+                self.findings.append(Finding(_definition(Batch), f"the input {name} {_EMPTY}"))
         self.on_device.clear()
         self._counted.clear()
 
@@ -100,8 +116,12 @@ class _Calls(TorchFunctionMode):
         self.trace = trace
 
     def __torch_function__(self, func: Callable, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        self.trace.report(rules.check_call(getattr(func, "__name__", ""), args, kwargs or {}, result))
+        self.trace.in_call = True
+        try:
+            result = func(*args, **(kwargs or {}))
+        finally:
+            self.trace.in_call = False
+        self.trace.report(rules.check_call(getattr(func, "__name__", ""), args, kwargs or {}))
         return result
 
 
@@ -113,9 +133,11 @@ class _Operators(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         trace, name, kwargs = self.trace, func.overloadpacket.__name__, kwargs or {}
         result = _run(func, args, kwargs)
+        if name == "lift_fresh" and not trace.in_call:  # torch.from_numpy, whose result is on the CPU
+            return result
         operands = rules.tensors_in([args, kwargs])
         trace.report(rules.check_operator(func, args, result, trace.frames))
-        if name != "lift_fresh" and any(x.dim() and id(x) not in trace.on_device for x in operands):
+        if name != "lift_fresh" and any(id(x) not in trace.on_device for x in operands):
             trace.report(["uses a tensor that stays on the CPU. Register it as a buffer in __init__"])
         trace.on_device.update((id(x), x) for x in rules.tensors_in(result))
         constants = [leaf for leaf in tree_flatten([args, kwargs])[0] if not isinstance(leaf, Tensor)]
@@ -125,7 +147,13 @@ class _Operators(TorchDispatchMode):
 
 
 def _run(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """torch 2.0.1 cannot multiply float16 on a CPU, so products are made in float32 and rounded."""
+    """Compute an operator as the IPU does.
+
+    GELU has only its tanh form there. torch 2.0.1 cannot multiply float16 on a CPU, so products are made in float32
+    and rounded.
+    """
+    if operator.overloadpacket.__name__ == "gelu":
+        return operator(*args, **{**kwargs, "approximate": "tanh"})
     is_product = operator.overloadpacket.__name__ in ("convolution", "mm", "addmm", "bmm")
     if not is_product or args[0].dtype != torch.float16:
         return operator(*args, **kwargs)
