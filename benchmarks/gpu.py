@@ -14,10 +14,10 @@ import torch
 from common import median_seconds, time_steps
 from random_work import synthesis, training
 
-from svc import runtime
 from svc.config import load_config
-from svc.inference.lean import lean
+from svc.inference.optimise import optimise_for_inference
 from svc.models.compiling import compile_blocks
+from svc.utils import devices
 
 WARM_UP = 3  # steps, for cuDNN's autotuning and the compiler
 
@@ -27,10 +27,12 @@ def measure(preset, precision, device, runs, compile):
     module, batch = training(config, config.train.window_frames, precision, device.type)
     if compile:
         compile_blocks(module.objective.generator, training=True, lengths_vary=False)
-    with runtime.cuda_tuning(tf32=True, autotune=True):
+    with devices.cuda_tuning(tf32=True, autotune=True):
         step = time_steps(module, iter([batch] * (WARM_UP + runs)), WARM_UP, accelerator=device.type)
     frames = round(10 * config.audio.frame_rate)
-    work = synthesis(lean(module.objective.generator, device, precision, compile), config, frames, device)
+    work = synthesis(
+        optimise_for_inference(module.objective.generator, device, precision, compile), config, frames, device
+    )
     return {"step_seconds": round(step, 4), "seconds_for_10_of_audio": round(median_seconds(work, runs), 4)}
 
 
@@ -45,7 +47,7 @@ def main():
     if on_gpu and not torch.cuda.is_available():
         print("Skipped: torch finds no CUDA device.")
         return
-    precisions = ["32", runtime.choose_precision("auto", device), *["16-mixed"] * on_gpu]
+    precisions = ["32", devices.choose_precision("auto", device), *["16-mixed"] * on_gpu]
     for preset in options.presets:
         for precision in dict.fromkeys(precisions):
             torch.manual_seed(0)

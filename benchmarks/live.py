@@ -22,7 +22,7 @@ from common import data_folder
 from quality import judge
 
 import svc
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
 
 RATE, PIECE = 44100, 256
 SOURCES = data_folder() / "sources"

@@ -18,7 +18,7 @@ from pathlib import Path
 import soundfile
 from common import data_folder, whole_process
 
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
 
 RATE = 44100
 TASKS = ("train", "convert")

@@ -16,8 +16,8 @@ import numpy as np
 import onnxruntime
 import torch
 
-from svc.api.models import open_model
-from svc.inference.speak import Narrator
+from svc.importers.opening import open_model
+from svc.inference.speak import Synthesiser
 from svc.models.text_vits import Delivery
 
 VOICES = ("en_US-ljspeech-medium", "en_US-ljspeech-high", "en_US-john-medium")
@@ -31,19 +31,19 @@ def peer(*arguments):
 
 def compare(name: str, page: Path) -> Path:
     model = open_model(Path(name))
-    narrator, session = Narrator(model.voice()), onnxruntime.InferenceSession(model.path)
+    synthesiser, session = Synthesiser(model.voice()), onnxruntime.InferenceSession(model.path)
     lines = page.read_text("utf-8").splitlines()
     pairs = [(line, theirs) for line, theirs in zip(lines, peer("ids", model.path, page)) if theirs]
-    differing = [line for line, theirs in pairs if narrator.read(line).sentences != theirs]
+    differing = [line for line, theirs in pairs if synthesiser.read(line).sentences != theirs]
 
     worst, speakers = 0.0, len(model.info.speakers)
-    for number, ids in enumerate(narrator.read(PAGE.read_text("utf-8")).sentences):
+    for number, ids in enumerate(synthesiser.read(PAGE.read_text("utf-8")).sentences):
         inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": np.array([0, 1, 0], np.float32)}
         speaker = number % speakers
         (theirs,) = session.run(None, {**inputs, "sid": [speaker]} if speakers > 1 else inputs)
         with torch.inference_mode():
             given = torch.tensor([ids]), torch.tensor([speaker]), model.info.config.audio.hop
-            ours = narrator.generator.speak(*given, Delivery(), torch.Generator()).waveform
+            ours = synthesiser.generator.speak(*given, Delivery(), torch.Generator()).waveform
         worst = max(worst, float(np.abs(ours.numpy().ravel() - theirs.ravel()).max()))
     result = {"voice": Path(name).name, "largest difference": worst, "lines": len(pairs), "other ids": differing}
     print(json.dumps(result, ensure_ascii=False), flush=True)

@@ -19,14 +19,14 @@ from common import data_folder
 from quality import judge, svc
 from random_work import synthesis, voice_info
 
-from svc import runtime
-from svc.api.models import open_model
+from svc.audio.reading import AudioFile
 from svc.cli import main as command_line
 from svc.config import load_config
-from svc.data.audio import AudioFile
 from svc.features.encoder import SAMPLE_RATE, load_encoder
-from svc.inference.lean import lean
-from svc.inference.speak import Narrator
+from svc.importers.opening import open_model
+from svc.inference.optimise import optimise_for_inference
+from svc.inference.speak import Synthesiser
+from svc.utils import devices
 
 CPU, PIPER, CLIPS, FRAMES = torch.device("cpu"), "en_US-ljspeech-medium", 100, 40
 SOURCES, TARGET = data_folder() / "sources", data_folder() / "speech" / "kathleen"
@@ -46,8 +46,8 @@ def errors(*_):
     voice = open_model(Path(PIPER)).voice()
 
     def speak(precision):
-        narrator = Narrator(voice, CPU, precision)
-        return next(narrator.speak(narrator.read("A rainbow.")))
+        synthesiser = Synthesiser(voice, CPU, precision)
+        return next(synthesiser.speak(synthesiser.read("A rainbow.")))
 
     compare(f"{PIPER}'s decoder", speak)
     torch.manual_seed(0)
@@ -56,7 +56,7 @@ def errors(*_):
 
     def sing(precision):
         torch.manual_seed(0)
-        made = synthesis(lean(generator, CPU, precision), config, FRAMES)()
+        made = synthesis(optimise_for_inference(generator, CPU, precision), config, FRAMES)()
         return made - made.mean()  # random weights give mostly an offset
 
     compare("sing-44k's decoder, with random weights", sing)
@@ -108,7 +108,7 @@ def main():
     arguments = parser.parse_args()
     if not set(arguments.tasks) <= set(tasks):
         parser.error(f"the tasks are {', '.join(tasks)}")
-    runtime.keep_freed_memory()
+    devices.keep_freed_memory()
     for name in arguments.tasks:
         tasks[name](arguments.folder, arguments.steps)
 

@@ -22,8 +22,8 @@ import torchaudio
 from common import data_folder
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from svc.audio.reading import AudioFile
 from svc.cli import main as command_line
-from svc.data.audio import AudioFile
 
 CLIPS, RATE = 4, 44100
 START = ["content={encoder: facebook/wav2vec2-base-960h, layer: 8}", "data.held_out_share=0"]

@@ -2,9 +2,9 @@
 
 import torch
 
+from svc.checkpoint.model_file import Speaker, VoiceInfo
 from svc.data.batches import Batch
 from svc.models.types import Controls
-from svc.voice import Speaker, VoiceInfo
 
 WIDTH = 768
 

@@ -24,9 +24,9 @@ import torchaudio
 from common import data_folder
 
 from svc.cli import main as svc
-from svc.compat.so_vits.checkpoints import open_pair
-from svc.compat.so_vits.config_json import ConfigJson
 from svc.dsp.pitch import frame_phase
+from svc.importers.so_vits.checkpoints import open_pair
+from svc.importers.so_vits.config_json import ConfigJson
 from svc.models.build import build_discriminator
 from svc.models.discriminators import Sound
 from svc.models.types import Controls

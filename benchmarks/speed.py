@@ -25,13 +25,13 @@ import soundfile
 import torch
 from common import data_folder, whole_process
 
-from svc import runtime
-from svc.api.models import locate
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
+from svc.importers.opening import locate
+from svc.utils import devices
 
 HERE = Path(__file__).resolve().parent
 RATE, SONG_SECONDS, PAGE_WORDS = 44100, 60, 300
-PRECISIONS = list(dict.fromkeys(["32", runtime.choose_precision("auto", torch.device("cpu"))]))
+PRECISIONS = list(dict.fromkeys(["32", devices.choose_precision("auto", torch.device("cpu"))]))
 
 
 def task(python, script, name, runs, *arguments):

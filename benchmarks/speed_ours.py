@@ -15,14 +15,14 @@ from speed_peers import FRAMES, ITEMS, NETWORK_FRAMES
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from svc import runtime
-from svc.api.models import open_model
 from svc.cli import main as command_line
 from svc.config import load_config
 from svc.data.batches import BatchSampler
-from svc.inference.lean import lean
-from svc.inference.speak import Narrator
+from svc.importers.opening import open_model
+from svc.inference.optimise import optimise_for_inference
+from svc.inference.speak import Synthesiser
 from svc.models.build import build_mel
+from svc.utils import devices
 
 CPU = torch.device("cpu")
 
@@ -37,14 +37,14 @@ def gigaflops(work):
 def limit(runs, precision):
     """The machine's best: a convolution of 128 channels with a kernel of 7."""
     x, weight = (torch.randn(n, 1, size, 128).permute(0, 3, 1, 2) for n, size in ((1, 8000), (128, 7)))
-    with runtime.autocast(precision, CPU):
+    with devices.autocast(precision, CPU):
         seconds = median_seconds(lambda: F.conv2d(x, weight, padding=(0, 3)), 50 * runs)
     return {"seconds": seconds, "gigaflops": 2 * 128 * 128 * 7 * 8000 / 1e9}
 
 
 def network(runs, precision):
     voice = open_model(Path("full/G_1.pth")).voice()
-    work = synthesis(lean(voice.generator, CPU, precision), voice.info.config, NETWORK_FRAMES)
+    work = synthesis(optimise_for_inference(voice.generator, CPU, precision), voice.info.config, NETWORK_FRAMES)
     return {"seconds": median_seconds(work, runs), "gigaflops": gigaflops(work)}
 
 
@@ -55,13 +55,13 @@ def step(runs, precision):
 
 
 def speak(runs, precision, voice_file, page):
-    narrator = Narrator(open_model(Path(voice_file)).voice(), CPU, precision)
+    synthesiser = Synthesiser(open_model(Path(voice_file)).voice(), CPU, precision)
     text, lengths = Path(page).read_text("utf-8"), []
 
     def work():
-        lengths.append(sum(map(len, narrator.speak(narrator.read(text), seed=len(lengths), pause_seconds=0))))
+        lengths.append(sum(map(len, synthesiser.speak(synthesiser.read(text), seed=len(lengths), pause_seconds=0))))
 
-    seconds, rate = median_seconds(work, runs), narrator.config.audio.sample_rate
+    seconds, rate = median_seconds(work, runs), synthesiser.config.audio.sample_rate
     return {"seconds": seconds, "gigaflops": gigaflops(work), "audio": sum(lengths) / len(lengths) / rate}
 
 
@@ -101,7 +101,7 @@ def loading(runs, data, *options):
 
 
 if __name__ == "__main__":
-    runtime.keep_freed_memory()
+    devices.keep_freed_memory()
     torch.manual_seed(0)
     task = {each.__name__: each for each in (limit, network, step, speak, mel, loading)}[sys.argv[1]]
     print(json.dumps(task(int(sys.argv[2]), *sys.argv[3:])))

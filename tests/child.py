@@ -6,8 +6,8 @@ import resource
 import signal
 from pathlib import Path
 
-from svc import memory
 from svc.cli import main
+from svc.utils import memory
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["svc.training.train", "svc.inference.convert", "torchaudio", "torch._dynamo"])

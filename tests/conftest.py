@@ -5,7 +5,7 @@ from helpers import TINY, save_encoder, svc, write_song
 from hypothesis import HealthCheck, Phase, settings
 from tone_speech import ALIGNED, TTS, write_corpus
 
-from svc.data import synthetic
+from svc.audio import synthetic
 
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=40, **_PATIENT)

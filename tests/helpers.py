@@ -13,14 +13,14 @@ import soundfile
 import torch
 from click.testing import CliRunner
 
+from svc.audio import synthetic
+from svc.checkpoint.model_file import Speaker, VoiceInfo
 from svc.cli import main
 from svc.config import load_config
-from svc.data import synthetic
 from svc.data.batches import Batch
 from svc.dsp.pitch import frame_phase
 from svc.models.types import Controls
 from svc.training.module import VoiceModule
-from svc.voice import Speaker, VoiceInfo
 
 TINY = Path(__file__).with_name("tiny.yaml")
 WIDTH = 32

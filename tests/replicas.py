@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 
 from svc.training import callbacks, losses
 from svc.training.module import VoiceModule
-from svc.training.parallel import team
+from svc.training.parallel import group
 
 LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
 
@@ -86,4 +86,4 @@ def delete_the_cache():
 
 
 def start_slow_workers():
-    team._WORKER = "import os, time; time.sleep(1); open('worker', 'w').write(str(os.getpid())); time.sleep(99)"
+    group._WORKER = "import os, time; time.sleep(1); open('worker', 'w').write(str(os.getpid())); time.sleep(99)"

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from svc import stack
+from svc.utils import torch_compat
 
-needs_safe_pickles = pytest.mark.skipif(not stack.unpickles_safely(), reason="pickles are refused before torch 2.6")
+needs_safe_pickles = pytest.mark.skipif(
+    not torch_compat.unpickles_safely(), reason="pickles are refused before torch 2.6"
+)
 
 FULL = {
     "inter_channels": 192,

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 from helpers import decibels, svc, write_song
 
+from svc.checkpoint.runs import find_model
 from svc.config import load_config
-from svc.runs import find_model
 from svc.training.setup import resolve
 
 

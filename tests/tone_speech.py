@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 from helpers import tone
 
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
 from svc.features.analysis import measure
 
 TTS, ALIGNED = (Path(__file__).with_name(f"tiny-{name}.yaml") for name in ("tts", "aligned"))

@@ -6,8 +6,8 @@ import pytest
 import torch
 from helpers import svc
 
-from svc import install
-from svc.install import mismatch
+from svc.utils import installation
+from svc.utils.installation import mismatch
 
 
 def test_a_working_installation(config_file):
@@ -17,7 +17,7 @@ def test_a_working_installation(config_file):
 
 
 def test_a_numpy_that_torch_cannot_use_is_found_and_the_ipu_extra_is_not_advised(monkeypatch):
-    monkeypatch.setattr(install, "_try", lambda code: ("from_numpy" not in code, "Numpy is not available"))
+    monkeypatch.setattr(installation, "_try", lambda code: ("from_numpy" not in code, "Numpy is not available"))
     said = svc("doctor", status=1)
     assert "pip install 'numpy<2'" in said and "extra onnx" in said and "ipu" not in said.lower()
 

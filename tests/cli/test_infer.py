@@ -6,9 +6,9 @@ import pytest
 import soundfile
 from helpers import save_encoder, svc, tone, write_song
 
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
+from svc.checkpoint.runs import Run
 from svc.features.analysis import measure
-from svc.runs import Run
 
 
 @pytest.fixture

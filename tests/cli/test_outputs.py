@@ -11,9 +11,9 @@ import torch
 from helpers import svc, write_song
 
 import svc as api
-from svc.data import audio_output
+from svc.audio import writing
+from svc.checkpoint.runs import find_model
 from svc.inference.convert import Converter
-from svc.runs import find_model
 
 
 def refused_until_forced(path, *command):
@@ -121,9 +121,9 @@ def test_a_run_in_a_folder_of_the_users_removes_and_replaces_none_of_their_files
 
 def test_a_wav_that_outgrows_its_header_becomes_rf64(monkeypatch):
     blocks = list(np.random.default_rng(0).uniform(-1, 1, (5, 1000)).astype(np.float32))
-    audio_output.write_audio(Path("short.wav"), blocks, 16000, audio_output.Purpose.RESULT)
-    monkeypatch.setitem(audio_output._MOST_SAMPLES, "WAV", 2500)
-    audio_output.write_audio(Path("long.wav"), iter(blocks), 16000, audio_output.Purpose.RESULT)
+    writing.write_audio(Path("short.wav"), blocks, 16000, writing.Purpose.RESULT)
+    monkeypatch.setitem(writing._MOST_SAMPLES, "WAV", 2500)
+    writing.write_audio(Path("long.wav"), iter(blocks), 16000, writing.Purpose.RESULT)
     assert [soundfile.info(name).format for name in ("short.wav", "long.wav")] == ["WAV", "RF64"]
     assert np.array_equal(soundfile.read("long.wav")[0], soundfile.read("short.wav")[0])
-    assert audio_output.purpose_of(Path("long.wav")) is audio_output.Purpose.RESULT
+    assert writing.purpose_of(Path("long.wav")) is writing.Purpose.RESULT

@@ -13,9 +13,9 @@ from helpers import svc, write_song
 from tone_speech import ALIGNED
 
 import svc as api
+from svc.checkpoint.model_file import write_model_file
+from svc.checkpoint.runs import Run, find_model
 from svc.config import apply_settings
-from svc.runs import Run, find_model
-from svc.voice import write_model_file
 
 ESCAPE = "\x1b]0;owned\x07\x9b2J"
 

@@ -9,7 +9,7 @@ import soundfile
 from helpers import svc as run_svc
 
 import svc
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
 from svc.features.analysis import measure
 
 # Each group may import from the groups before it, and from itself only within one entry.

@@ -19,12 +19,13 @@ from child import Child, partial_files
 from helpers import TINY, svc, tone, with_checksum, write_song
 from tone_speech import ALIGNED, TTS, write_alignment, write_clip
 
-from svc import limits, stack
+from svc import limits
+from svc.audio.writing import check_output_format
 from svc.config import load_config
-from svc.data.audio_output import check_output_format
 from svc.data.tfrecord import read_records
 from svc.errors import UserError
 from svc.inference.convert import Converter
+from svc.utils import torch_compat
 
 
 @pytest.fixture
@@ -129,7 +130,7 @@ def test_a_download_that_fails_is_explained_and_not_kept(offline):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         environment.update(HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}", HF_HOME="hub", HF_HUB_OFFLINE=offline)
-        script = "from svc.features.hub import model_file as f; f('some/encoder', ['config.json'])"
+        script = "from svc.utils.hub import model_file as f; f('some/encoder', ['config.json'])"
         command = [sys.executable, "-c", script]
         said = subprocess.run(command, env={**environment, "NO_PROXY": "*"}, capture_output=True, text=True).stderr
         hub.shutdown()
@@ -187,7 +188,7 @@ def test_sizes_that_a_file_only_declares():
             next(read_records(Path("a.tfrecords")))
 
 
-@pytest.mark.skipif(not stack.unpickles_safely(), reason="this torch opens no pickles")
+@pytest.mark.skipif(not torch_compat.unpickles_safely(), reason="this torch opens no pickles")
 def test_a_pickle_that_declares_a_vast_tensor(duet):
     vast = torch.zeros(1).expand(1 << 20, 1 << 20)
     torch.save({"model": {"pre.weight": vast, "enc_p.f0_emb.weight": vast}}, "G_0.pth")

@@ -9,13 +9,13 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tone_speech import ALIGNED, TTS
 
-from svc import runtime, stack
+from svc.checkpoint.runs import Run
 from svc.data.batches import Batch
 from svc.dsp.stft import InverseStft, Stft
 from svc.features.encoder import ContentEncoder
-from svc.inference.lean import lean
-from svc.runs import Run
+from svc.inference.optimise import optimise_for_inference
 from svc.training.module import VoiceModule
+from svc.utils import devices, torch_compat
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -98,7 +98,7 @@ def test_a_text_voice_learns_fine_tunes_and_speaks_as_on_the_cpu(tones, file, pr
     assert decibels(found - wanted) < decibels(wanted) - 20
 
 
-@pytest.mark.skipif(not stack.has_fused_adamw("cuda"), reason="this torch needs the host to skip an update")
+@pytest.mark.skipif(not torch_compat.has_fused_adamw("cuda"), reason="this torch needs the host to skip an update")
 @ARCHITECTURES
 @pytest.mark.parametrize("precision", ["32", "auto", "16-mixed"])
 def test_batches_are_pinned_and_the_host_never_waits(duet, config_file, monkeypatch, architecture, precision):
@@ -118,17 +118,17 @@ def test_batches_are_pinned_and_the_host_never_waits(duet, config_file, monkeypa
     assert pinned and all(pinned)
 
 
-@pytest.mark.parametrize("precision, compile", [("auto", False), ("16-mixed", False), ("32", stack.compiles())])
+@pytest.mark.parametrize("precision, compile", [("auto", False), ("16-mixed", False), ("32", torch_compat.compiles())])
 def test_each_way_to_run_a_decoder_stays_close_to_the_cpus(precision, compile):
     generator, gpu = shake(tiny_module(*HIFI_GAN).objective.generator).eval(), torch.device("cuda")
-    twin = lean(generator, gpu, runtime.choose_precision(precision, gpu), compile)
+    twin = optimise_for_inference(generator, gpu, devices.choose_precision(precision, gpu), compile)
     wanted, found = synthesise(generator, 50), synthesise(twin, 50, device=gpu)
     assert decibels(found - wanted) < decibels(wanted) - 35
 
 
 @pytest.mark.parametrize("flag", ["--compile", "--devices=2"])
 def test_a_compiled_or_shared_run_learns_and_goes_on_without(duet, config_file, flag):
-    if not (stack.compiles() if flag == "--compile" else torch.cuda.device_count() > 1):
+    if not (torch_compat.compiles() if flag == "--compile" else torch.cuda.device_count() > 1):
         pytest.skip(f"{flag} is not possible here")
     svc("train", duet, "-c", config_file, "--accelerator", "cuda", flag, "--max-steps", 150)
     mel = [event.value for event in EventAccumulator("logs/duet/tensorboard").Reload().Scalars("train/mel")]

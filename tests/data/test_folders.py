@@ -12,13 +12,13 @@ import soundfile
 from audio_forms import by_libsndfile
 from helpers import decibels, svc, tone, write_song
 
+from svc.audio.reading import AudioFile
+from svc.checkpoint.runs import find_model
 from svc.config import load_config
-from svc.data.audio import AudioFile
 from svc.data.corpus import find_corpus
 from svc.data.prepare import prepare
 from svc.features.analysis import measure
 from svc.features.encoder import load_encoder
-from svc.runs import find_model
 
 NAMES = ["Zoë [live] 100%s", "初音 v1.2", "{мария}", "no", "007", "x" * 250]
 

@@ -7,8 +7,8 @@ import pytest
 import soundfile
 from helpers import decibels, svc, tone, write_song
 
+from svc.audio.reading import AudioFile
 from svc.config import load_config
-from svc.data.audio import AudioFile
 from svc.data.batches import BatchSampler, Example, collate
 from svc.data.cache import Clip, unpack_audio
 from svc.data.corpus import find_corpus

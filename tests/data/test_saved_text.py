@@ -10,13 +10,13 @@ import pytest
 from helpers import svc
 from tone_speech import TTS, write_clip
 
+from svc.checkpoint.runs import find_model
 from svc.config import load_config
 from svc.data.alignments import Alignment, read_alignment, write_textgrid
 from svc.data.metadata import read_metadata
 from svc.errors import UserError
-from svc.runs import find_model
 from svc.text.timing import Interval
-from svc.text_files import decode_text
+from svc.utils.text_files import decode_text
 
 ROWS = [("007", "no", "“Café,” he said; then he left."), ("a.2", "007", '"Unpaired, it goes on'), ("c", "no", "5 €")]
 HEADING = ("File name", "Speaker", "Text")

@@ -8,9 +8,9 @@ import torch
 from helpers import WIDTH, save_encoder, tone
 from safetensors.torch import load_file
 
-from svc import stack
 from svc.errors import UserError
 from svc.features.encoder import ContentEncoder
+from svc.utils import torch_compat
 
 LARGE = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
 
@@ -52,7 +52,7 @@ def test_fingerprint_follows_the_weights_and_layer_not_the_place(tmp_path, encod
 def test_pickled_weights_load_only_where_that_is_safe(tmp_path, encoder_folder):
     shutil.copy(encoder_folder / "config.json", tmp_path)
     torch.save(load_file(encoder_folder / "model.safetensors"), tmp_path / "pytorch_model.bin")
-    if stack.TORCH_VERSION >= (2, 6):
+    if torch_compat.TORCH_VERSION >= (2, 6):
         assert ContentEncoder(str(tmp_path), 2).fingerprint == ContentEncoder(str(encoder_folder), 2).fingerprint
     else:
         with pytest.raises(UserError, match="cannot open safely"):

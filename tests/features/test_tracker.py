@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import reference, tone
 
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
 from svc.features.analysis import content_at, measure
 
 

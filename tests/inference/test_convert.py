@@ -7,9 +7,9 @@ import pytest
 import soundfile
 from helpers import FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, svc, tiny_module, tone, write_song
 
+from svc.checkpoint.model_file import Voice, write_model_file
+from svc.checkpoint.runs import find_model
 from svc.inference.convert import Converter
-from svc.runs import find_model
-from svc.voice import Voice, write_model_file
 
 RATE = 16000
 

@@ -8,19 +8,19 @@ import torch
 from helpers import decibels, svc
 from tone_speech import TTS
 
-from svc import stack
-from svc.inference.speak import Narrator
+from svc.checkpoint.runs import Run, find_model
+from svc.inference.speak import Synthesiser
 from svc.models import compiling
 from svc.models.layers.wavenet import WaveNet, gate
-from svc.runs import Run, find_model
+from svc.utils import torch_compat
 
-compiles = pytest.mark.skipif(not stack.compiles(), reason="--compile needs a newer torch")
+compiles = pytest.mark.skipif(not torch_compat.compiles(), reason="--compile needs a newer torch")
 
 
 @pytest.fixture(autouse=True)
 def _nothing_compiled_yet(monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
-    if stack.compiles():
+    if torch_compat.compiles():
         torch.compiler.reset()
 
 
@@ -91,7 +91,7 @@ def test_length_buckets_share_their_graphs_and_the_run_goes_on_without(tones, gr
 def test_sentences_share_their_graphs_and_sound_the_same(searched_run, graphs):
     """torch has a few ways to convolve, chosen by size, so the first lengths may each need a graph."""
     voice, counts = find_model(searched_run).voice(), []
-    plain, compiled = Narrator(voice), Narrator(voice, compile=True)
+    plain, compiled = Synthesiser(voice), Synthesiser(voice, compile=True)
     for words in [*range(1, 14, 2), *range(2, 13, 2)]:
         wanted, found = (next(each.speak(each.read("abc " * words))) for each in (plain, compiled))
         assert decibels(found - wanted + 1e-9) < decibels(wanted) - 60
@@ -101,7 +101,9 @@ def test_sentences_share_their_graphs_and_sound_the_same(searched_run, graphs):
 
 def test_a_missing_compiler_is_named_before_any_work(duet, config_file, trained, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    message = "needs a C++ compiler, and no-such-compiler was not found" if stack.compiles() else "needs torch 2.6"
+    message = (
+        "needs a C++ compiler, and no-such-compiler was not found" if torch_compat.compiles() else "needs torch 2.6"
+    )
     assert message in svc("train", duet, "-c", config_file, "--compile", status=1)
     assert message in svc(
         "infer", duet / "alto" / "0.wav", "-m", trained, "-s", 0, "-o", "a.wav", "--compile", status=1

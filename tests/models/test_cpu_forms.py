@@ -5,10 +5,10 @@ import torch
 from helpers import FULL_SIZE_PARTS, random_batch, shake, tiny_module
 from torch.nn import functional as F
 
-from svc import stack
 from svc.models.discriminators import Sound
 from svc.models.layers import cpu, toom_cook
 from svc.models.layers.weight_norm import NormedUpsample, weights_computed_once
+from svc.utils import torch_compat
 
 
 @pytest.mark.parametrize("wide", [1, 100], ids=["joined", "apart"])
@@ -43,7 +43,7 @@ def test_upsampling_has_the_same_gradient_with_the_channels_last(outputs):
 
 @pytest.mark.parametrize("fast_products", [False, True])
 def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
-    monkeypatch.setattr(stack, "cpu_multiplies_as_fast_as_it_convolves", lambda: fast_products)
+    monkeypatch.setattr(torch_compat, "cpu_multiplies_as_fast_as_it_convolves", lambda: fast_products)
     monkeypatch.setattr(toom_cook, "_WIDE", 4)
     monkeypatch.setattr(cpu, "_WIDE", 4)
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.randn(like.shape))  # whatever its layout

@@ -24,21 +24,21 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from tone_speech import SHARDS
 
-from svc.compat.piper import voices
-from svc.compat.so_vits.config_json import ConfigJson
+from svc.audio.reading import AudioFile
+from svc.checkpoint.model_file import ModelFile
 from svc.config import dump_config, load_config, preset_text
-from svc.config.schema import Text
+from svc.config.schema import TextConfig
 from svc.data.alignments import Alignment, read_alignment, write_textgrid
-from svc.data.audio import AudioFile
 from svc.data.light_speed import find_shards
 from svc.data.metadata import read_metadata
 from svc.data.speech_corpus import find_speech
 from svc.data.tfrecord import read_records
+from svc.importers.piper import voices
+from svc.importers.so_vits.config_json import ConfigJson
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import Symbols, tokens
 from svc.text.timing import Interval, time_tokens
-from svc.text_files import decode_text
-from svc.voice import ModelFile
+from svc.utils.text_files import decode_text
 
 PROSE = st.text(
     st.sampled_from("ab ,;\"'é声") | st.characters(categories=["L", "N", "P"], exclude_characters="|"), min_size=1
@@ -263,7 +263,7 @@ WORDS = st.sampled_from(
     st.sampled_from(["en-us", "de", "ru", "vi", "cmn", "ar"]),
 )
 def test_text_of_any_kind(text, kind, language):
-    settings = Text(symbols=kind, language=language)
+    settings = TextConfig(symbols=kind, language=language)
     sentences = read_or_refused(lambda: read_sentences(text, settings), "espeak-ng crashes on")
     assert not sentences or sentences == read_sentences(text, settings)
     for sentence in sentences or []:

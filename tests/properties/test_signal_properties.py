@@ -9,9 +9,9 @@ from helpers import ARCHITECTURES, decibels, random_batch, shake, tiny_module, t
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from svc.checkpoint.runs import find_model
 from svc.dsp.stft import InverseStft, Stft
 from svc.inference.convert import Converter
-from svc.runs import find_model
 
 SEEDS = st.integers(0, 2**31)
 

@@ -11,10 +11,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tone_speech import ALIGNED, SHARDS, TTS, write_clip
 
+from svc.checkpoint.model_file import ADDED_PARTS
+from svc.checkpoint.runs import Run, find_model
 from svc.data.alignments import read_alignment
-from svc.runs import Run, find_model
 from svc.training.module import VoiceModule
-from svc.voice import ADDED_PARTS
 
 BOTH = pytest.mark.parametrize("file", [TTS, ALIGNED], ids=["tts", "tts-aligned"])
 

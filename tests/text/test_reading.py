@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from svc.config.schema import Text
+from svc.config.schema import TextConfig
 from svc.errors import UserError
 from svc.text import espeak, espeak_process
 from svc.text.sentences import breaths, read_sentences
@@ -15,24 +15,24 @@ PIPERS = Path(__file__).with_name("page.phonemes.txt").read_text("utf-8").splitl
 
 
 def characters(text, language="en-us"):
-    return read_sentences(text, Text(symbols="characters", language=language))
+    return read_sentences(text, TextConfig(symbols="characters", language=language))
 
 
 def test_phonemes_and_sentences_equal_pipers():
-    assert [read_sentences(line, Text()) for line in PAGE] == [line[:-1].split(" | ") for line in PIPERS]
+    assert [read_sentences(line, TextConfig()) for line in PAGE] == [line[:-1].split(" | ") for line in PIPERS]
 
 
 def test_wrapped_lines_are_joined_and_paragraphs_are_not():
-    assert read_sentences("A title\n\nThe cat\nsat.\n", Text()) == [
-        *read_sentences("A title", Text()),
-        *read_sentences("The cat sat.", Text()),
+    assert read_sentences("A title\n\nThe cat\nsat.\n", TextConfig()) == [
+        *read_sentences("A title", TextConfig()),
+        *read_sentences("The cat sat.", TextConfig()),
     ]
 
 
 def test_every_language_of_espeak_reads_a_number():
     def reads(language):
         try:
-            return bool(read_sentences("a 12", Text(language=language)))
+            return bool(read_sentences("a 12", TextConfig(language=language)))
         except UserError:
             return False
 
@@ -45,18 +45,18 @@ def test_every_language_of_espeak_reads_a_number():
     [("fr-fr", "Le week-end. Oui ?", 2), ("hi", "नमस्ते। आप", 2), ("cmn", "你好。再见", 2), ("EN-GB", "One, two", 1)],
 )
 def test_other_scripts_end_sentences_and_no_language_mark_is_left(language, text, sentences):
-    found = read_sentences(text, Text(language=language))
+    found = read_sentences(text, TextConfig(language=language))
     assert len(found) == sentences and "(" not in "".join(found)
 
 
 def test_an_unknown_language_names_the_nearest():
     with pytest.raises(UserError, match=r"no language en-usa.*nearest is en-us"):
-        read_sentences("Hello", Text(language="en-usa"))
+        read_sentences("Hello", TextConfig(language="en-usa"))
 
 
 def test_symbols_in_double_brackets_are_taken_as_they_are():
-    (say,), (now,) = (read_sentences(word, Text()) for word in ("Say", "Now"))
-    assert read_sentences("Say [[ abc ]]. Now", Text()) == [f"{say} abc.", now]
+    (say,), (now,) = (read_sentences(word, TextConfig()) for word in ("Say", "Now"))
+    assert read_sentences("Say [[ abc ]]. Now", TextConfig()) == [f"{say} abc.", now]
 
 
 @pytest.mark.parametrize(
@@ -121,10 +121,10 @@ def test_a_crash_of_espeak_names_the_word_and_the_next_text_is_read(monkeypatch)
     """Which texts crash it depends on its build, so this worker is told to."""
     crash = "import os, svc.text.espeak as e; f = e.clauses; "
     crash += "e.clauses = lambda text, language: os._exit(9) if '@' in text else f(text, language)"
-    expected = read_sentences("One two.", Text())
+    expected = read_sentences("One two.", TextConfig())
     espeak_process._stop()
     monkeypatch.setattr(espeak_process, "_START", espeak_process._START.replace("serve()", f"{crash}; serve()"))
     with pytest.raises(UserError, match="crashes on 'b@d' in the language en-us"):
-        read_sentences("One b@d two.", Text())
-    assert read_sentences("One two.", Text()) == expected
+        read_sentences("One b@d two.", TextConfig())
+    assert read_sentences("One two.", TextConfig()) == expected
     espeak_process._stop()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import reference
 
-from svc.config.schema import Text
+from svc.config.schema import TextConfig
 from svc.data.alignments import read_alignment
 from svc.text.sentences import read_sentences
 from svc.text.symbols import tokens
@@ -36,7 +36,7 @@ def test_real_alignments_fit_their_own_text_and_no_other(symbols):
     for name in texts:
         alignment = read_alignment(folder / f"{name}.TextGrid")
         for other, text in texts.items():
-            spelled = tokens(" ".join(read_sentences(text, Text(symbols=symbols))), blanks=False)
+            spelled = tokens(" ".join(read_sentences(text, TextConfig(symbols=symbols))), blanks=False)
             timing = time_tokens(spelled, alignment.phones, alignment.words)
             assert (timing.agreement >= 0.4) == (other == name), (name, other, timing.agreement)
             if other == name:

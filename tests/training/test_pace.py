@@ -9,13 +9,13 @@ import torch
 from helpers import ARCHITECTURES, GAN, fit, random_batch, svc, tiny_module
 from torch.overrides import TorchFunctionMode
 
-from svc import runtime, stack
 from svc.training import losses
 from svc.training.module import VoiceModule
 from svc.training.prefetch import prefetched
+from svc.utils import devices, torch_compat
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
-with_float16 = pytest.mark.skipif(not stack.has_float16("cpu"), reason="this torch has no float16 on a CPU")
+with_float16 = pytest.mark.skipif(not torch_compat.has_float16("cpu"), reason="this torch has no float16 on a CPU")
 
 
 class HostReads(TorchFunctionMode):
@@ -47,7 +47,7 @@ class HostReads(TorchFunctionMode):
         return function(*args, **(kwargs or {}))
 
 
-@pytest.mark.skipif(not stack.has_fused_adamw("cpu"), reason="this torch needs the host to skip an update")
+@pytest.mark.skipif(not torch_compat.has_fused_adamw("cpu"), reason="this torch needs the host to skip an update")
 @ARCHITECTURES
 @pytest.mark.parametrize("precision", ["32", "16-mixed"])
 def test_the_host_reads_nothing_between_reports(duet, config_file, monkeypatch, architecture, precision):
@@ -127,5 +127,5 @@ def test_tf32_and_autotuning_hold_only_while_training(duet, config_file, monkeyp
 
 @pytest.mark.parametrize("native, precision", [(True, "bf16-mixed"), (False, "32")])
 def test_bfloat16_is_the_default_only_where_it_is_native(monkeypatch, native, precision):
-    monkeypatch.setattr(stack, "cpu_has_bfloat16", lambda: native)
-    assert runtime.choose_precision("auto", torch.device("cpu")) == precision
+    monkeypatch.setattr(torch_compat, "cpu_has_bfloat16", lambda: native)
+    assert devices.choose_precision("auto", torch.device("cpu")) == precision

@@ -16,8 +16,8 @@ from replicas import LOOPBACK, as_srun, finish, free_port
 from safetensors.torch import load_file
 from tone_speech import ALIGNED
 
-from svc.runs import Run
-from svc.training.parallel.place import find_place
+from svc.checkpoint.runs import Run
+from svc.training.parallel.rank import find_rank
 
 RUN = Run(Path("run"))
 GAN = ["--set", "train.adversarial_start=0"]
@@ -152,9 +152,9 @@ def test_torchrun(singing):
 def test_sruns_tasks_are_trainings_of_their_own_unless_the_flags_join_them(monkeypatch):
     for name, value in {"STEP_NUM_TASKS": 4, "PROCID": 3, "LOCALID": 1, "NODELIST": "gpu[07-08]", "JOB_ID": 42}.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
-    assert find_place(None, None) is None
+    assert find_rank(None, None) is None
     with mock.patch.dict(os.environ):  # Lightning leaves the address there
-        place = find_place(2, 2)
+        place = find_rank(2, 2)
     assert (place.rank, place.local_rank, place.address) == (3, 1, "tcp://gpu07:15042")
 
 

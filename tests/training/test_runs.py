@@ -10,14 +10,14 @@ from helpers import ATTENTION, HIFI_GAN, start_svc, svc, write_song
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from svc import voice
+from svc.checkpoint import model_file
+from svc.checkpoint.model_file import Speaker, VoiceInfo
+from svc.checkpoint.runs import Run, find_model
 from svc.config import load_config
-from svc.runs import Run, find_model
 from svc.training.checkpoint import save_checkpoint
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
 from svc.training.setup import resolve
-from svc.voice import Speaker, VoiceInfo
 
 
 def newest(folder):
@@ -230,7 +230,7 @@ def test_a_failed_save_keeps_the_last_checkpoint(trained, monkeypatch):
         raise OSError(28, "No space left on device")
 
     shutil.copytree(trained, "run")
-    monkeypatch.setattr(voice, "save_file", fill_the_disk)
+    monkeypatch.setattr(model_file, "save_file", fill_the_disk)
     assert "No space left" in svc("train", "-m", "run", "--max-steps", 151, status=1)
     assert sorted(os.listdir("run/checkpoints")) == sorted(os.listdir(trained / "checkpoints"))
     assert_same(newest("run"), newest(trained))
@@ -245,8 +245,8 @@ def test_a_damaged_checkpoint_points_to_the_one_before(trained):
 def test_a_newer_format_is_refused(trained, duet, monkeypatch):
     model = find_model(trained)
     with monkeypatch.context() as patch:
-        patch.setattr(voice, "FORMAT_VERSION", 99)
-        voice.write_model_file(Path("new.safetensors"), model.info, {"generator": model.tensors("generator")})
+        patch.setattr(model_file, "FORMAT_VERSION", 99)
+        model_file.write_model_file(Path("new.safetensors"), model.info, {"generator": model.tensors("generator")})
     assert "Upgrade svc" in svc("train", duet, "--init-from", "new.safetensors", status=1)
 
 

@@ -12,7 +12,7 @@ from svc.models.types import Gaussian
 from svc.models.vits import Latents
 from svc.training import losses
 from svc.training.objective import adversarial_terms, discriminator_loss
-from svc.training.schedule import Progress, plan_step
+from svc.training.schedule import TrainingState, plan_step
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
 
@@ -127,13 +127,13 @@ def test_kl_averages_to_the_closed_form():
 
 def test_either_budget_drives_the_schedule():
     train = tiny_config("train.max_steps=1000", "train.learning_rate=0.01", "train.final_learning_rate=0").train
-    assert plan_step(Progress(step=500), train).generator_rate == pytest.approx(0.005)
-    assert plan_step(Progress(step=10, seconds=30, max_seconds=60), train).generator_rate == pytest.approx(0.005)
-    assert plan_step(Progress(step=1000), train).generator_rate == pytest.approx(0)
-    assert plan_step(Progress(), train).generator_rate == pytest.approx(0.01 / 3)
+    assert plan_step(TrainingState(step=500), train).generator_rate == pytest.approx(0.005)
+    assert plan_step(TrainingState(step=10, seconds=30, max_seconds=60), train).generator_rate == pytest.approx(0.005)
+    assert plan_step(TrainingState(step=1000), train).generator_rate == pytest.approx(0)
+    assert plan_step(TrainingState(), train).generator_rate == pytest.approx(0.01 / 3)
 
 
 def test_discriminators_stay_when_the_budget_grows():
     train = tiny_config("train.max_steps=1000").train
-    assert plan_step(Progress(step=100), train).adversarial_weight == 0
-    assert plan_step(Progress(step=100, adversarial_since=50), train).adversarial_weight == 1
+    assert plan_step(TrainingState(step=100), train).adversarial_weight == 0
+    assert plan_step(TrainingState(step=100, adversarial_since=50), train).adversarial_weight == 1

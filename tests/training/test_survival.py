@@ -19,14 +19,14 @@ from helpers import svc, write_song
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from svc import memory
+from svc.checkpoint.runs import Run, find_model
 from svc.errors import UserError
 from svc.models.vits import Vits
-from svc.runs import Run, find_model
 from svc.training import losses, validation
 from svc.training.module import VoiceModule
 from svc.training.setup import resolve
 from svc.training.train import train
+from svc.utils import memory
 
 EVERY_STEP = ["--set", "train.save_minutes=1e-9"]
 RUN = Run(Path("run"))

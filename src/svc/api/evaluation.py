@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from svc import files, runtime
 from svc.api import arguments
-from svc.api.models import open_model
 from svc.api.recordings import NoRecordings, run_recordings
 from svc.api.voices import LoadedVoice
+from svc.checkpoint.model_file import StoredModel
+from svc.checkpoint.runs import run_of
 from svc.data.corpus import Corpus
 from svc.data.prepare import prepare
 from svc.data.prepare_speech import prepare_speech
@@ -22,13 +22,13 @@ from svc.errors import UserError
 from svc.evaluation.judges import DEFAULT_LISTENER, Judges
 from svc.evaluation.page import page
 from svc.evaluation.report import MARK, Evaluation
-from svc.evaluation.scores import Hearing, Jury, Trial
+from svc.evaluation.scores import ClipMetrics, Scorer, Trial
 from svc.evaluation.takes import Reader, Recordings, Take
 from svc.evaluation.trend import HELD_OUT, judge_trend, read_curves
+from svc.importers.opening import open_model
 from svc.inference.convert import Transpose
-from svc.progress import progress_bar
-from svc.runs import run_of
-from svc.voice import Model
+from svc.utils import devices, files
+from svc.utils.progress import progress_bar
 
 _NONE = Recordings([], [])
 
@@ -51,7 +51,7 @@ def evaluate(
 ) -> Evaluation:
     """The arguments are as those of `svc eval`, but nothing is written without an `output`."""
     arguments.paths(model=model, data=data, output=output, recordings=recordings, config=config, encoder=encoder)
-    runtime.choose_device(device)  # before a download
+    devices.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
     sources, own, written = (Path(place) if place else None for place in (data, recordings, output))
     return evaluate_model(
@@ -59,13 +59,13 @@ def evaluate(
     )
 
 
-def default_output(model: Model) -> Path:
+def default_output(model: StoredModel) -> Path:
     run = run_of(model.path)
     return run.folder / "eval.html" if run else Path(f"{model.path.stem}.eval.html")
 
 
 def evaluate_model(
-    model: Model,
+    model: StoredModel,
     data: Path | None,
     recordings: Path | None,
     output: Path | None,
@@ -172,23 +172,23 @@ def _judged(
     own: dict[str, Recordings],
     transpose: Transpose,
     with_real: bool,
-) -> tuple[list[Trial], list[Hearing] | None]:
+) -> tuple[list[Trial], list[ClipMetrics] | None]:
     trials, real = [], []
     total = sum(2 * len(each) + with_real * len(own.get(name, _NONE).scored) for name, each in takes.items())
     with progress_bar("Scoring", total, "{desc}: {percentage:3.0f}%|{bar}| {remaining} left", leave=False) as bar:
         for name, each in takes.items():
             recorded = own.get(name, _NONE)
-            jury = Jury(judges, voice.sample_rate, recorded.references)
+            scorer = Scorer(judges, voice.sample_rate, recorded.references)
             for take in each:
-                trials.append(_trial(voice, jury, take, name, transpose))
+                trials.append(_trial(voice, scorer, take, name, transpose))
                 bar.update(2)
             for take in recorded.scored if with_real else ():
-                real.append(jury.hear(take))
+                real.append(scorer.hear(take))
                 bar.update(1)
     return trials, real if with_real else None
 
 
-def _trial(voice: LoadedVoice, jury: Jury, take: Take, speaker: str, transpose: Transpose) -> Trial:
+def _trial(voice: LoadedVoice, scorer: Scorer, take: Take, speaker: str, transpose: Transpose) -> Trial:
     if voice.reads_text:
         made, semitones = voice.speak(str(take.text), speaker=speaker).samples, None
     else:
@@ -196,4 +196,4 @@ def _trial(voice: LoadedVoice, jury: Jury, take: Take, speaker: str, transpose: 
         made, semitones = np.concatenate(list(conversion.blocks)), conversion.semitones
     if not np.isfinite(made).all():
         raise UserError(f"{voice.path} gave NaN for {take.name}. Use an earlier checkpoint.")
-    return jury.trial(take, speaker, made, semitones)
+    return scorer.trial(take, speaker, made, semitones)

@@ -11,18 +11,26 @@ from typing import NamedTuple, Sequence
 from torch import Tensor
 
 from svc.api import arguments
-from svc.api.models import default_model, open_model, stored_at
-from svc.compat.piper.card import card_text
-from svc.compat.so_vits import checkpoints
+from svc.checkpoint.model_file import (
+    TRAINING_ONLY,
+    ImportedModel,
+    ModelFile,
+    StoredModel,
+    VoiceInfo,
+    first_not_finite,
+    write_model_file,
+)
+from svc.checkpoint.runs import Run, folder_id
 from svc.config.load import with_encoder, without_local_paths
 from svc.errors import UserError
+from svc.exporters import onnx_file
+from svc.exporters.agreement import Disagreement, check
+from svc.exporters.graphs import graph_of
+from svc.exporters.piper_card import card_text
 from svc.features.encoder_names import exported_name
-from svc.files import atomic, check_output, check_place, write_text
-from svc.inference.exporting import onnx_file
-from svc.inference.exporting.agreement import Disagreement, check
-from svc.inference.exporting.graphs import graph_of
-from svc.runs import Run, folder_id
-from svc.voice import TRAINING_ONLY, ImportedModel, Model, ModelFile, VoiceInfo, first_not_finite, write_model_file
+from svc.importers.opening import default_model, open_model, stored_at
+from svc.importers.so_vits import checkpoints
+from svc.utils.files import atomic, check_output, check_place, write_text
 
 
 class Export(NamedTuple):
@@ -71,7 +79,7 @@ def _check_request(target: Path, trainable: bool) -> None:
     check_place(target)
 
 
-def _handed_on(opened: Model) -> VoiceInfo:
+def _handed_on(opened: StoredModel) -> VoiceInfo:
     """What the export says about the voice: no path of this machine, and which run it is from."""
     info, path = opened.info, opened.path
     encoder = exported_name(info.config.content.encoder, info.encoder_fingerprint)
@@ -81,7 +89,7 @@ def _handed_on(opened: Model) -> VoiceInfo:
     return replace(info, config=config, run_id=run_id)
 
 
-def _check_replacement(target: Path, opened: Model, overwrite: bool) -> None:
+def _check_replacement(target: Path, opened: StoredModel, overwrite: bool) -> None:
     there, run = _exported_at(target), Run(target.absolute().parent.parent)
     if there and there.training:
         raise UserError(f"{target} is a run's checkpoint, and would be overwritten. Choose another -o.")
@@ -95,13 +103,13 @@ def _check_replacement(target: Path, opened: Model, overwrite: bool) -> None:
         check_output(Path(f"{target}.json"), kind, lambda card: card.read_text("latin-1") in cards, overwrite)
 
 
-def _exported_at(target: Path) -> Model | None:
+def _exported_at(target: Path) -> StoredModel | None:
     with suppress(UserError):
         return onnx_file.open_onnx(target) if onnx_file.is_ours(target) else stored_at(target)
     return None
 
 
-def _same_run(there: Model, opened: Model) -> bool:
+def _same_run(there: StoredModel, opened: StoredModel) -> bool:
     """Without an id to go by, the weights must be the same."""
     if there.info.run_id and there.info.run_id == opened.info.run_id:
         return True
@@ -118,7 +126,7 @@ def _stored(tensors: dict[str, Tensor], float16: bool, without: tuple[str, ...] 
     return kept
 
 
-def _to_ours(opened: Model, target: Path, float16: bool, trainable: bool) -> Export:
+def _to_ours(opened: StoredModel, target: Path, float16: bool, trainable: bool) -> Export:
     original, differences = graph_of(opened.voice()), [0.0]
     groups = {"generator": _stored(opened.tensors("generator"), float16, () if trainable else TRAINING_ONLY)}
     if trainable:
@@ -137,7 +145,7 @@ def _to_ours(opened: Model, target: Path, float16: bool, trainable: bool) -> Exp
     return Export([target], differences[-1], [*opened.notes, *lacking, *_encoder_note(opened)])
 
 
-def _to_onnx(opened: Model, target: Path, float16: bool) -> Export:
+def _to_onnx(opened: StoredModel, target: Path, float16: bool) -> Export:
     info, notes, card = opened.info, list(opened.notes), Path(f"{target}.json")
     info.speaker_number(0)  # refuses base weights
     original, weights = graph_of(opened.voice()), _stored(opened.tensors("generator"), float16, TRAINING_ONLY)
@@ -151,7 +159,7 @@ def _to_onnx(opened: Model, target: Path, float16: bool) -> Export:
     return Export([target, card] if info.config.reads_text else [target], difference, notes + _encoder_note(opened))
 
 
-def _encoder_note(opened: Model) -> list[str]:
+def _encoder_note(opened: StoredModel) -> list[str]:
     encoder = opened.info.config.content.encoder
     if opened.info.config.reads_text or "/" in encoder:
         return []

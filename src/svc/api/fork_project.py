@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from svc.api.models import open_start
-from svc.compat.so_vits import checkpoints, project
-from svc.compat.so_vits.config_json import DEFAULT_PATH, ConfigJson
+from svc.checkpoint.model_file import Speaker
+from svc.checkpoint.runs import Run
 from svc.errors import UserError
-from svc.runs import Run
+from svc.importers.opening import open_start
+from svc.importers.so_vits import checkpoints, project
+from svc.importers.so_vits.config_json import DEFAULT_PATH, ConfigJson
 from svc.training.origin import Origin
 from svc.training.setup import Setup, resolve
-from svc.voice import Speaker
 
 
 def project_config(data: Path | None, run: Path | None, source: str | None) -> Path | None:

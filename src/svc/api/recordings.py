@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from svc.compat.so_vits import project
-from svc.compat.so_vits.config_json import ConfigJson
+from svc.checkpoint.model_file import StoredModel
+from svc.checkpoint.runs import run_of
 from svc.data.corpus import Corpus
 from svc.data.speech_corpus import find_data
 from svc.errors import UserError
-from svc.runs import run_of
+from svc.importers.so_vits import project
+from svc.importers.so_vits.config_json import ConfigJson
 from svc.training.origin import Origin
-from svc.voice import Model
 
 
 class NoRecordings(UserError):
     """The caller adds how to name them."""
 
 
-def run_recordings(model: Model) -> tuple[Path, Corpus]:
+def run_recordings(model: StoredModel) -> tuple[Path, Corpus]:
     """Their folder, or their project's config.json, and the corpus.
 
     Anyone can put a path in a header. So the model must be in a run, and hold the checksums of the files there.

@@ -71,16 +71,16 @@ class Call(NamedTuple):
         self, devices: int | None, nodes: int | None, say: Say, before: Callable[[Setup], None] = lambda _: None
     ) -> tuple[Setup, Outcome] | None:
         """Imports wait until they are needed, so that a mistake is reported without seconds of them."""
-        from svc.training.parallel.place import find_place
+        from svc.training.parallel.rank import find_rank
 
-        place = find_place(devices, nodes)
+        place = find_rank(devices, nodes)
         if place and place.rank:
-            from svc.training.parallel.follower import follow
+            from svc.training.parallel.worker import follow
 
             follow(place)
             return None
 
-        from svc.training.parallel.team import joined
+        from svc.training.parallel.group import joined
 
         if place:
             say(f"Waiting for the other {place.size - 1} of {place.size} processes.")
@@ -94,7 +94,7 @@ class Call(NamedTuple):
 
     def _resolve(self, settings: tuple[str, ...], say: Say) -> Setup:
         from svc.api.fork_project import project_config, project_setup, require_no_models_in
-        from svc.api.models import open_start
+        from svc.importers.opening import open_start
         from svc.training.setup import resolve
 
         if project := project_config(self.data, self.run, self.source):

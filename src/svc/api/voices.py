@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from svc import runtime
 from svc.api import arguments
-from svc.api.models import open_model
-from svc.data.mixdown import plan_mixdown
+from svc.audio.reading import plan_mixdown
+from svc.checkpoint.model_file import StoredModel
 from svc.errors import UserError
+from svc.exporters.inputs import graph_inputs
+from svc.importers.opening import open_model
 from svc.inference.convert import Converter, Transpose
-from svc.inference.exporting.inputs import graph_inputs
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
-from svc.inference.speak import Narrator
+from svc.inference.speak import Synthesiser
 from svc.inference.tuning import Tuning
 from svc.text.symbols import named
-from svc.voice import Model
+from svc.utils import devices
 
 _BLOCK_SAMPLES = 1 << 16
 
@@ -45,7 +45,7 @@ def load_voice(
 ) -> LoadedVoice:
     """`model` is whatever `svc infer -m` takes, and the rest are as its options."""
     arguments.paths(model=model, config=config, encoder=encoder)
-    runtime.choose_device(device)  # before a download
+    devices.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
     return LoadedVoice(opened, device, precision, os.fspath(encoder) if encoder else None, compile)
 
@@ -53,17 +53,21 @@ def load_voice(
 class LoadedVoice:
     """Its networks are built on first use, and kept. `notes` are what a user should know about the file."""
 
-    def __init__(self, model: Model, device: str, precision: str | None, encoder: str | None, compile: bool) -> None:
+    def __init__(
+        self, model: StoredModel, device: str, precision: str | None, encoder: str | None, compile: bool
+    ) -> None:
         self.path, self.info, self.notes = model.path, model.info, list(model.notes)
         self.speakers: list[str] = [speaker.name for speaker in self.info.speakers]
         self.sample_rate: int = self.info.config.audio.sample_rate
         self.reads_text: bool = self.info.config.reads_text
-        self._device, self._encoder, self._compile = runtime.choose_device(device), encoder, compile
+        self._device, self._encoder, self._compile = devices.choose_device(device), encoder, compile
         precision = arguments.one_of(
-            "precision", str(precision or ("32" if self.reads_text else "auto")), runtime.PRECISIONS
+            "precision", str(precision or ("32" if self.reads_text else "auto")), devices.PRECISIONS
         )
-        self._precision, self._int8 = runtime.choose_precision(precision, self._device), precision == "auto"
-        self._engine: Model | Converter | Narrator = model  # which may hold a whole checkpoint, and so is let go
+        self._precision, self._int8 = devices.choose_precision(precision, self._device), precision == "auto"
+        self._engine: StoredModel | Converter | Synthesiser = (
+            model  # which may hold a whole checkpoint, and so is let go
+        )
 
     def convert(
         self,
@@ -113,11 +117,11 @@ class LoadedVoice:
         """None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
         arguments.within(speed=(speed, 0.1, 10), noise_scale=(noise_scale, 0, 10))
         arguments.within(duration_noise=(duration_noise, 0, 2), sentence_pause=(sentence_pause, 0, 60))
-        narrator, number = self.narrator(), self.info.speaker_number(speaker)
-        passage, delivery = narrator.read(text, language), narrator.delivery(speed, noise_scale, duration_noise)
+        synthesiser, number = self.synthesiser(), self.info.speaker_number(speaker)
+        passage, delivery = synthesiser.read(text, language), synthesiser.delivery(speed, noise_scale, duration_noise)
         if passage.lacking:
             warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
-        sentences = narrator.speak(passage, number, delivery, arguments.seed(seed), sentence_pause, normalize)
+        sentences = synthesiser.speak(passage, number, delivery, arguments.seed(seed), sentence_pause, normalize)
         return Audio(np.concatenate(list(sentences)), self.sample_rate)
 
     def onnx_inputs(
@@ -148,18 +152,18 @@ class LoadedVoice:
         """For a recording too long to hold: it reads and gives blocks."""
         self.require_converting()
         arguments.tuning(tuning)
-        if isinstance(self._engine, Model):
+        if isinstance(self._engine, StoredModel):
             settings = self._encoder, chunk_seconds, tuning, self._precision, self._compile
             self._engine = Converter(self._engine.voice(), self._device, *settings)
         assert isinstance(self._engine, Converter)
         return self._engine.retuned(tuning, chunk_seconds)
 
-    def narrator(self) -> Narrator:
+    def synthesiser(self) -> Synthesiser:
         """For a text too long to wait for: it gives a sentence at a time."""
         self.require_speaking()
-        if isinstance(self._engine, Model):
-            self._engine = Narrator(self._engine.voice(), self._device, self._precision, self._compile)
-        assert isinstance(self._engine, Narrator)
+        if isinstance(self._engine, StoredModel):
+            self._engine = Synthesiser(self._engine.voice(), self._device, self._precision, self._compile)
+        assert isinstance(self._engine, Synthesiser)
         return self._engine
 
     def _source(self, samples: np.ndarray, sample_rate: int) -> list[np.ndarray]:

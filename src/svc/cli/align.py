@@ -11,7 +11,7 @@ import click
 from svc.cli.boundary import echo
 from svc.cli.options import PATH, fail_if_unread, model_option
 from svc.errors import UserError
-from svc.files import check_place
+from svc.utils.files import check_place
 
 
 @click.command("align", short_help="Write TextGrids for transcribed recordings, with a tts voice.")
@@ -28,19 +28,19 @@ def command(
 
     MODEL is a run trained with -c tts, ideally on these recordings.
     """
-    from svc import runtime
-    from svc.api.models import open_model
+    from svc.audio.reading import AudioFile
     from svc.config import apply_settings
     from svc.data.alignments import write_textgrid
-    from svc.data.audio import AudioFile
     from svc.data.cache import Utterance
     from svc.data.corpus import folder_name
     from svc.data.prepare_speech import prepare_speech
     from svc.data.speech_corpus import find_speech
+    from svc.importers.opening import open_model
     from svc.inference.align import Aligner
-    from svc.progress import progress_bar
+    from svc.utils import devices
+    from svc.utils.progress import progress_bar
 
-    device, opened = runtime.choose_device(accelerator), open_model(model)
+    device, opened = devices.choose_device(accelerator), open_model(model)
     info = opened.info
     if not info.config.searches_alignment or not opened.has_posterior():
         start = f" --init-from {shlex.quote(str(opened.path))}" if info.config.searches_alignment else ""

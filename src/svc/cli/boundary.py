@@ -14,8 +14,8 @@ from typing import Iterator
 
 import click
 
-from svc import memory
 from svc.errors import UserError, printable
+from svc.utils import memory
 
 
 def echo(text: str, err: bool = False) -> None:

@@ -14,8 +14,8 @@ from svc.errors import UserError
 
 if TYPE_CHECKING:
     from svc.api.voices import LoadedVoice
+    from svc.checkpoint.model_file import VoiceInfo
     from svc.inference.tuning import Tuning
-    from svc.voice import VoiceInfo
 
 _USUAL_THRESHOLD_DB = -20.0
 
@@ -99,9 +99,9 @@ def tuning_of(
     chunk_seconds: float,
     **plain: Any,
 ) -> Tuning:
-    from svc.compat.kinds import require_kind
-    from svc.compat.so_vits.kmeans import read_kmeans
     from svc.features.clusters import read_clusters
+    from svc.importers.kinds import require_kind
+    from svc.importers.so_vits.kmeans import read_kmeans
     from svc.inference.tuning import Gate, Tuning
 
     if ratio and clusters is None:

@@ -13,7 +13,7 @@ from svc.cli import infer
 from svc.cli.boundary import echo
 from svc.cli.options import PATH, config_option, force_option, set_option
 from svc.errors import UserError
-from svc.files import check_output
+from svc.utils.files import check_output
 
 _CLIPS, _CLIP_SECONDS, _SONG_SECONDS = 20, 5, 8
 
@@ -49,10 +49,10 @@ def command(
     overwrite: bool,
 ) -> None:
     """Make recordings of a synthetic alto, train on them, and have her sing a synthetic baritone's tune."""
-    from svc.data import synthetic
-    from svc.data.audio_output import Purpose, check_audio_output, write_audio
+    from svc.audio import synthetic
+    from svc.audio.writing import Purpose, check_audio_output, write_audio
+    from svc.checkpoint.runs import Run
     from svc.data.corpus import audio_files
-    from svc.runs import Run
     from svc.training.setup import resolve
     from svc.training.train import train
 
@@ -90,8 +90,8 @@ def command(
 def _holds(path: Path, samples: Any) -> bool:
     import numpy as np
 
-    from svc.data import synthetic
-    from svc.data.audio import AudioFile
+    from svc.audio import synthetic
+    from svc.audio.reading import AudioFile
 
     file = AudioFile(path, synthetic.SAMPLE_RATE)
     if round(file.seconds() * synthetic.SAMPLE_RATE) != len(samples):

@@ -48,7 +48,7 @@ def command(ipu: bool, source: str | None, settings: tuple[str, ...], languages:
 
 
 def _installation() -> None:
-    from svc.install import survey
+    from svc.utils.installation import survey
 
     broken = []
     for line in survey():
@@ -61,13 +61,13 @@ def _installation() -> None:
 def _audit(config: Config) -> None:
     import torch
 
-    from svc import runtime, stack
     from svc.training.ipu.audit import audit
+    from svc.utils import devices, torch_compat
 
-    precision = runtime.ipu_precision(config.train.precision)
+    precision = devices.ipu_precision(config.train.precision)
     result = audit(config, _USUAL_SYMBOLS if config.reads_text else _content_width(config), precision == "16-mixed")
     echo(f"Traced {result.operations} operations in precision {precision}, on torch {torch.__version__}.")
-    if stack.TORCH_VERSION != (2, 0):
+    if torch_compat.TORCH_VERSION != (2, 0):
         echo("PopTorch uses torch 2.0.1, which breaks some operators down differently. Repeat this there.")
     _show_memory(config, result)
     for place, problem in result.findings:
@@ -79,7 +79,7 @@ def _audit(config: Config) -> None:
 
 def _content_width(config: Config) -> int:
     from svc.features.encoder import encoder_width
-    from svc.features.hub import model_file
+    from svc.utils.hub import model_file
 
     try:
         model_file(config.content.encoder, ["config.json"])

@@ -51,13 +51,13 @@ def command(
     """
     import_torch()
 
-    from svc import runtime
     from svc.api.evaluation import default_output, evaluate_model
-    from svc.api.models import open_model
     from svc.evaluation.judges import DEFAULT_LISTENER
+    from svc.importers.opening import open_model
+    from svc.utils import devices
 
     device = options.pop("accelerator")
-    runtime.choose_device(device)  # before a download
+    devices.choose_device(device)  # before a download
     opened = open_model(model, config)
     output = output or default_output(opened)
     done = evaluate_model(opened, output=output, listener=listener or DEFAULT_LISTENER, device=device, **options)

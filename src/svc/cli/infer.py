@@ -121,11 +121,11 @@ def _convert(
     plan_jobs(source, output, overwrite or output is None)  # mistakes, before seconds of imports
     import_torch(huge_pages=True)
 
-    from svc import memory, runtime
     from svc.api.voices import load_voice
-    from svc.data.audio import AudioFile
-    from svc.data.audio_output import Purpose, check_output_format, write_audio
-    from svc.progress import progress_bar
+    from svc.audio.reading import AudioFile
+    from svc.audio.writing import Purpose, check_output_format, write_audio
+    from svc.utils import devices, memory
+    from svc.utils.progress import progress_bar
 
     voice = load_voice(
         model, config=config, device=accelerator, precision=precision, encoder=encoder, compile=bool(compile)
@@ -139,7 +139,7 @@ def _convert(
         check_output_format(job.output, rate, AudioFile(job.source, rate).seconds())
     for note in voice.notes:
         echo(note, err=True)
-    runtime.keep_heap_small()
+    devices.keep_heap_small()
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
     converter = voice.converter(tuning, chunk_seconds)
     if transpose == "octave" and len(jobs) > 1:  # or the lines of one song could move apart

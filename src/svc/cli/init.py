@@ -9,7 +9,7 @@ import click
 
 from svc.cli.boundary import echo
 from svc.cli.options import PATH, force_option
-from svc.files import check_output, write_text
+from svc.utils.files import check_output, write_text
 
 
 @click.command("init", short_help="Write a commented settings file to edit.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from svc.files import real_path
+from svc.utils.files import real_path
 
 PATH = click.Path(path_type=Path)
 

@@ -30,17 +30,17 @@ def command(data: Path, source: str | None, settings: tuple[str, ...], alignment
 
 
 def prepare_and_report(corpus: Corpus, config: Config) -> None:
-    from svc import runtime
     from svc.data.prepare import prepare
     from svc.data.prepare_speech import prepare_speech
     from svc.features.encoder import load_encoder
+    from svc.utils import devices
 
-    runtime.keep_freed_memory()
+    devices.keep_freed_memory()
     if config.reads_text:
         prepared, _ = prepare_speech(corpus, config)
     else:
         prepared = prepare(
-            corpus, config, load_encoder(config.content, runtime.choose_device(config.train.accelerator))
+            corpus, config, load_encoder(config.content, devices.choose_device(config.train.accelerator))
         )
     echo(prepared.report())
     fail_if_unread(len(prepared.failed))

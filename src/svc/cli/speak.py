@@ -7,7 +7,7 @@ from pathlib import Path
 
 from svc.cli.boundary import echo, import_torch
 from svc.errors import UserError
-from svc.text_files import decode_text, read_bytes, read_stream
+from svc.utils.text_files import decode_text, read_bytes, read_stream
 
 STANDARD_INPUT = Path("-")
 _SLOW_LETTERS_PER_SECOND = 10
@@ -45,11 +45,11 @@ def speak(
         data = read_bytes(text_file)
     import_torch()
 
-    from svc import runtime
     from svc.api.voices import load_voice
-    from svc.data.audio_output import Purpose, check_output_format, write_audio
-    from svc.progress import progress_bar
+    from svc.audio.writing import Purpose, check_output_format, write_audio
     from svc.text.symbols import named
+    from svc.utils import devices
+    from svc.utils.progress import progress_bar
 
     voice = load_voice(model, config=config, device=accelerator, precision=precision, compile=bool(compile))
     voice.require_speaking()
@@ -58,13 +58,13 @@ def speak(
         name = "Standard input" if text_file == STANDARD_INPUT else text_file
         text = decode_text(data, name, language or settings.text.spoken)
     check_output_format(output, settings.audio.sample_rate, len(text) / _SLOW_LETTERS_PER_SECOND / speed)
-    runtime.keep_freed_memory()
-    narrator = voice.narrator()
-    passage = narrator.read(text, language)
+    devices.keep_freed_memory()
+    synthesiser = voice.synthesiser()
+    passage = synthesiser.read(text, language)
     if passage.lacking:
         echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)
-    delivery = narrator.delivery(speed, noise_scale, duration_noise)
-    sentences = narrator.speak(passage, number, delivery, seed, sentence_pause, normalize)
+    delivery = synthesiser.delivery(speed, noise_scale, duration_noise)
+    sentences = synthesiser.speak(passage, number, delivery, seed, sentence_pause, normalize)
     layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
     with progress_bar("Speaking", len(passage.sentences), layout, iterable=sentences, leave=False, delay=2) as counted:
         write_audio(output, counted, settings.audio.sample_rate, Purpose.RESULT)

@@ -135,9 +135,9 @@ def _core_for_devices() -> ContextManager[None]:
     """PortAudio's thread can take a whole one, as it does through ALSA's plugin for PulseAudio."""
     import_torch()
 
-    from svc import runtime
+    from svc.utils import devices
 
-    return runtime.core_left_free()
+    return devices.core_left_free()
 
 
 def _mode(stream: Any) -> int:
@@ -176,9 +176,9 @@ def _start(
         _say("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
     import_torch()
 
-    from svc import runtime
     from svc.api.voices import load_voice
     from svc.inference.live.pace import Paced
+    from svc.utils import devices
 
     voice = load_voice(model, config=config, device=accelerator, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
@@ -186,7 +186,7 @@ def _start(
     tuning = converting.tuning_of(voice.info, absolute_thresh=finer["db_thresh"] is not None, **finer)
     for note in voice.notes:
         _say(note)
-    runtime.keep_freed_memory()
+    devices.keep_freed_memory()
     stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
     paced = Paced(
         stream, stream.block_seconds if buffer_seconds is None else buffer_seconds, _say, passthrough_original

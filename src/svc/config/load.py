@@ -14,7 +14,7 @@ from svc.config.problems import describe
 from svc.config.schema import CONFIG_VERSION, Config
 from svc.config.yaml_file import parse_yaml, read_yaml
 from svc.errors import UserError, nearest
-from svc.files import real_path
+from svc.utils.files import real_path
 
 DEFAULT_PRESET = "sing-fast"
 

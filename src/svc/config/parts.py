@@ -10,7 +10,7 @@ from svc import limits
 from svc.config.values import BelowOne, Count, Counts, Depth, FftSize, Section, Width
 
 
-class ConvNeXtPrior(Section):
+class ConvNeXtPriorConfig(Section):
     kind: Literal["convnext"]
     channels: Width
     layers: Depth
@@ -33,19 +33,19 @@ class _Transformer(Section):
         return self
 
 
-class AttentionPrior(_Transformer):
+class AttentionPriorConfig(_Transformer):
     kind: Literal["attention"]
     loudness: bool = False
     pitch_predictor: bool = False
 
 
-class SearchedPrior(_Transformer):
+class SearchedPriorConfig(_Transformer):
     kind: Literal["text"]
     duration_channels: Width = 192
     duration_couplings: Depth = 3
 
 
-class AlignedPrior(Section):
+class AlignedPriorConfig(Section):
     kind: Literal["aligned-text"]
     channels: int = Field(192, ge=2, le=limits.WIDTH)
     layers: Depth = 3
@@ -53,26 +53,26 @@ class AlignedPrior(Section):
     dropout: BelowOne = 0.2
 
 
-class ConvNeXtPosterior(Section):
+class ConvNeXtPosteriorConfig(Section):
     kind: Literal["convnext"]
     channels: Width
     layers: Depth
 
 
-class WaveNetPosterior(Section):
+class WaveNetPosteriorConfig(Section):
     kind: Literal["wavenet"]
     channels: Width = 192
     layers: Depth = 16
 
 
-class ConvNeXtFlow(Section):
+class ConvNeXtFlowConfig(Section):
     kind: Literal["convnext"]
     couplings: Depth
     channels: Width
     layers: Depth
 
 
-class WaveNetFlow(Section):
+class WaveNetFlowConfig(Section):
     kind: Literal["wavenet"]
     couplings: Depth = 4
     channels: Width = 192
@@ -86,7 +86,7 @@ class WaveNetFlow(Section):
         return self
 
 
-class SourceFilterDecoder(Section):
+class SourceFilterDecoderConfig(Section):
     kind: Literal["source-filter"]
     channels: Width
     layers: Depth
@@ -117,7 +117,7 @@ class _Upsampler(Section):
         return self
 
 
-class HifiGanDecoder(_Upsampler):
+class HifiGanDecoderConfig(_Upsampler):
     kind: Literal["hifi-gan"]
     source_rate: Optional[Count] = None
     harmonics: bool = True
@@ -134,7 +134,7 @@ class HifiGanDecoder(_Upsampler):
         return self
 
 
-class IstftDecoder(_Upsampler):
+class IstftDecoderConfig(_Upsampler):
     kind: Literal["istft"]
     upsample_rates: Counts = [8, 4]
     upsample_kernels: Counts = [32, 16]
@@ -156,24 +156,26 @@ class IstftDecoder(_Upsampler):
         return self
 
 
-class Model(Section):
+class ModelConfig(Section):
     latent: int = Field(ge=2, le=limits.WIDTH, multiple_of=2)
     speaker_channels: Width
     loudness_frames: int = Field(ge=0, le=200)
-    prior: Union[ConvNeXtPrior, AttentionPrior, SearchedPrior, AlignedPrior] = Field(discriminator="kind")
-    posterior: Union[ConvNeXtPosterior, WaveNetPosterior] = Field(discriminator="kind")
-    flow: Union[ConvNeXtFlow, WaveNetFlow] = Field(discriminator="kind")
-    decoder: Union[SourceFilterDecoder, HifiGanDecoder, IstftDecoder] = Field(discriminator="kind")
+    prior: Union[ConvNeXtPriorConfig, AttentionPriorConfig, SearchedPriorConfig, AlignedPriorConfig] = Field(
+        discriminator="kind"
+    )
+    posterior: Union[ConvNeXtPosteriorConfig, WaveNetPosteriorConfig] = Field(discriminator="kind")
+    flow: Union[ConvNeXtFlowConfig, WaveNetFlowConfig] = Field(discriminator="kind")
+    decoder: Union[SourceFilterDecoderConfig, HifiGanDecoderConfig, IstftDecoderConfig] = Field(discriminator="kind")
 
 
-class LightDiscriminator(Section):
+class LightDiscriminatorConfig(Section):
     kind: Literal["light"]
     periods: Counts
     period_channels: Counts
     mel_channels: List[Width]
 
 
-class FullDiscriminator(Section):
+class FullDiscriminatorConfig(Section):
     kind: Literal["full"]
     periods: Counts = [2, 3, 5, 7, 11]
     period_channels: Counts = [32, 128, 512, 1024, 1024]

@@ -10,13 +10,13 @@ from pydantic import Field, model_validator
 from typing_extensions import Annotated, Self
 
 from svc import limits
-from svc.config.parts import FullDiscriminator, LightDiscriminator, Model
+from svc.config.parts import FullDiscriminatorConfig, LightDiscriminatorConfig, ModelConfig
 from svc.config.values import BelowOne, Count, FftSize, Positive, Section, Share, Tracker, Weight
 
 CONFIG_VERSION = 1
 
 
-class Audio(Section):
+class AudioConfig(Section):
     sample_rate: int = Field(ge=8000, le=192000)
     hop: int = Field(ge=16)
     n_fft: FftSize
@@ -30,19 +30,19 @@ class Audio(Section):
         return self.sample_rate / self.hop
 
 
-class Content(Section):
+class ContentConfig(Section):
     encoder: str = Field(min_length=1)
     layer: Count
     centring: Share
     projection: bool = False  # pass the layer through the encoder's `final_proj`
 
 
-class Analysis(Section):
+class AnalysisConfig(Section):
     convention: Literal["svc", "so-vits"]
     tracker: Tracker
 
 
-class Text(Section):
+class TextConfig(Section):
     symbols: Literal["espeak", "characters"] = "espeak"
     language: Optional[Annotated[str, Field(min_length=1)]] = None  # that of the voice started from, or else en-us
 
@@ -51,13 +51,13 @@ class Text(Section):
         return self.language or "en-us"
 
 
-class Data(Section):
+class DataConfig(Section):
     max_clip_seconds: float = Field(ge=1, le=60)
     held_out_share: float = Field(ge=0, le=0.5)
     alignments: Optional[Annotated[str, Field(min_length=1)]] = None  # a folder, if they are not with the recordings
 
 
-class Loss(Section):
+class LossConfig(Section):
     mel: Weight
     flatness: Weight
     detail: Weight
@@ -70,7 +70,7 @@ class Loss(Section):
     contour: Weight = 1  # of the pitch and voicing that a text voice predicts
 
 
-class FineTuning(Section):
+class FineTuningConfig(Section):
     """For a text voice that starts from another. Each part's number is its share of the learning rate."""
 
     rebuild_steps: Annotated[int, Field(ge=0)] = 1000
@@ -81,7 +81,7 @@ class FineTuning(Section):
     decoder: Weight = 1
 
 
-class Train(Section):
+class TrainConfig(Section):
     max_minutes: Optional[Positive]
     max_steps: Optional[Count]
     seed: int = Field(ge=0, lt=2**32)
@@ -114,7 +114,7 @@ class Train(Section):
         return self.batch_size * self.accumulate * self.devices * self.num_nodes
 
 
-class Ipu(Section):
+class IpuConfig(Section):
     target: Literal["hardware", "simulator", "compile-only"]
     device_iterations: Count
     split_networks: bool
@@ -130,7 +130,7 @@ class Ipu(Section):
         return 2 if self.split_networks else 1
 
 
-class Infer(Section):
+class InferConfig(Section):
     noise_scale: Weight
     contrast: float = Field(1, ge=limits.LOWEST_CONTRAST, le=limits.HIGHEST_CONTRAST)  # for converting
     duration_noise: Weight = 0.8  # this and the next two are for text
@@ -139,18 +139,18 @@ class Infer(Section):
 
 
 class Config(Section):
-    audio: Audio
-    content: Content
-    analysis: Analysis
-    data: Data
-    model: Model
-    discriminator: Union[LightDiscriminator, FullDiscriminator] = Field(discriminator="kind")
-    loss: Loss
-    train: Train
-    infer: Infer
-    ipu: Ipu
-    text: Text = Text()
-    fine_tuning: FineTuning = FineTuning()
+    audio: AudioConfig
+    content: ContentConfig
+    analysis: AnalysisConfig
+    data: DataConfig
+    model: ModelConfig
+    discriminator: Union[LightDiscriminatorConfig, FullDiscriminatorConfig] = Field(discriminator="kind")
+    loss: LossConfig
+    train: TrainConfig
+    infer: InferConfig
+    ipu: IpuConfig
+    text: TextConfig = TextConfig()
+    fine_tuning: FineTuningConfig = FineTuningConfig()
 
     @property
     def reads_text(self) -> bool:
@@ -233,7 +233,7 @@ class Config(Section):
                 "alignment search (model.prior.kind: text) cannot be part of an IPU's graph; "
                 "use the tts-aligned preset, with alignments from `svc align` or a forced aligner"
             )
-        if self.fine_tuning.model_copy(update={"rebuild_steps": 0}) != FineTuning(rebuild_steps=0):
+        if self.fine_tuning.model_copy(update={"rebuild_steps": 0}) != FineTuningConfig(rebuild_steps=0):
             raise ValueError(
                 "on an IPU all parts learn at one rate; leave out the shares and hold_steps of fine_tuning"
             )

@@ -9,9 +9,9 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 from svc import limits
 from svc.errors import UserError
-from svc.files import write_text
 from svc.text.timing import Interval
-from svc.text_files import line_at, read_json, read_text
+from svc.utils.files import write_text
+from svc.utils.text_files import line_at, read_json, read_text
 
 SUFFIXES = (".textgrid", ".json")
 

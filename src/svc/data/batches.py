@@ -16,7 +16,7 @@ from svc.config import Config
 from svc.data.cache import Clip, Utterance, unpack_audio
 from svc.dsp.level import smooth_rms_at
 from svc.dsp.pitch import frame_phase
-from svc.features.conventions import convention_of
+from svc.features.preprocessors import preprocessor_for
 from svc.models.types import Controls
 
 _ALL = slice(None)
@@ -79,7 +79,7 @@ def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]
     if isinstance(clip, Utterance):
         content = clip.script(tokens)
     else:
-        content = convention_of(config).content_at(arrays.content, frames, clip.frames)
+        content = preprocessor_for(config).content_at(arrays.content, frames, clip.frames)
     return (
         audio,
         content,

@@ -16,9 +16,9 @@ from typing import Iterable, NamedTuple
 
 import numpy as np
 
-from svc import files
-from svc.data.decoding import require_regular
+from svc.audio.decoding import require_regular
 from svc.errors import AudioError, UserError
+from svc.utils import files
 
 VERSION = 3  # part of every key: raise it when the layout, or anything that is computed for it, changes
 

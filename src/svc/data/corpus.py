@@ -8,11 +8,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Collection, Mapping, NamedTuple
 
-from svc.data.audio import AUDIO_SUFFIXES
-from svc.data.audio_output import Purpose, purpose_of
+from svc.audio.reading import AUDIO_SUFFIXES
+from svc.audio.writing import Purpose, purpose_of
 from svc.data.light_speed import Shards
 from svc.errors import UserError
-from svc.files import real_path
+from svc.utils.files import real_path
 
 PLAIN_FOLDERS = ("wavs", "wav")  # as in LJSpeech: they name no speaker
 _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "lost+found")

@@ -12,7 +12,7 @@ from svc.data.tfrecord import read_records, read_tensors
 from svc.errors import AudioError, UserError
 from svc.text.symbols import END, START
 from svc.text.timing import PAUSES
-from svc.text_files import read_json
+from svc.utils.text_files import read_json
 
 _SEPARATOR, _NOISE = "<SEP>", "spn"
 

@@ -14,7 +14,7 @@ import numpy as np
 from svc import limits
 from svc.data.tables import split_table
 from svc.errors import UserError
-from svc.text_files import read_text
+from svc.utils.text_files import read_text
 
 NAMES = ("metadata.csv", "metadata.tsv", "metadata.txt")
 

@@ -10,18 +10,18 @@ from typing import Callable, Iterator
 import numpy as np
 from tqdm import tqdm
 
-from svc import memory
+from svc.audio.reading import AudioFile
 from svc.config import Config
-from svc.data.audio import AudioFile
 from svc.data.cache import Arrays, Clip, FeatureCache, digest_file, pack
 from svc.data.corpus import Corpus
 from svc.dsp.chunks import quiet_cuts, split
 from svc.dsp.level import SILENT_RMS, WORKING_RMS
 from svc.errors import AudioError, UserError
 from svc.features.analysis import Curves
-from svc.features.conventions import ContentReader, Convention, convention_of
 from svc.features.encoder import ContentEncoder
-from svc.progress import progress_bar
+from svc.features.preprocessors import ContentReader, Preprocessor, preprocessor_for
+from svc.utils import memory
+from svc.utils.progress import progress_bar
 
 ENOUGH_MINUTES = 5
 
@@ -93,7 +93,7 @@ def gather(
 ) -> Prepared:
     """`compute` makes what the cache lacks of a file, and `finish` adds what is never cached."""
     audio = config.audio
-    convention_of(config).require_tracker()
+    preprocessor_for(config).require_tracker()
     result = Prepared(audio.frame_rate, skipped=list(corpus.skipped))
     seconds = {path: AudioFile(path, audio.sample_rate).seconds() for path in corpus.files()}
     layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s of audio [{elapsed}<{remaining}]"
@@ -140,19 +140,19 @@ def is_usable(curves: Curves, config: Config) -> bool:
     return curves.samples >= _SHORTEST_SECONDS * config.audio.sample_rate and curves.rms.max() > SILENT_RMS
 
 
-def levelled_pitch(curves: Curves, convention: Convention) -> tuple[float, np.ndarray]:
+def levelled_pitch(curves: Curves, preprocessor: Preprocessor) -> tuple[float, np.ndarray]:
     """The gain that levels a recording, and its `Arrays.pitch` at that level."""
-    gain = convention.training_gain(curves)
-    return gain, np.stack([convention.fill_gaps(curves.f0_hz), curves.f0_hz > 0, curves.loudness * gain])
+    gain = preprocessor.training_gain(curves)
+    return gain, np.stack([preprocessor.fill_gaps(curves.f0_hz), curves.f0_hz > 0, curves.loudness * gain])
 
 
 def _pieces(path: Path, config: Config, encoder: ContentEncoder, bar: tqdm) -> Iterator[Arrays]:
     rate, hop = config.audio.sample_rate, config.audio.hop
-    file, convention = AudioFile(path, rate), convention_of(config, device=encoder.device)
-    curves = convention.measure(file)
+    file, preprocessor = AudioFile(path, rate), preprocessor_for(config, device=encoder.device)
+    curves = preprocessor.measure(file)
     if not is_usable(curves, config):
         return
-    gain, pitch = levelled_pitch(curves, convention)
+    gain, pitch = levelled_pitch(curves, preprocessor)
     cuts = quiet_cuts(curves.rms, round(config.data.max_clip_seconds * config.audio.frame_rate))
     content_of = ContentReader(config, encoder)
     for start, stop, samples in zip(cuts, cuts[1:], split(file, cuts, hop)):

@@ -11,19 +11,19 @@ import soxr
 from tqdm import tqdm
 
 from svc import limits
+from svc.audio.reading import AudioFile
 from svc.config import Config
 from svc.data.alignments import Alignment, read_alignment
-from svc.data.audio import AudioFile
 from svc.data.cache import Arrays, Clip, FeatureCache, Utterance, pack
 from svc.data.corpus import Corpus
 from svc.data.prepare import Prepared, Unusable, gather, is_usable, levelled_pitch
 from svc.errors import AudioError, UserError
-from svc.features.conventions import convention_of
+from svc.features.preprocessors import preprocessor_for
 from svc.text.espeak import check_language
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, is_sound, named, tokens
 from svc.text.timing import PAUSES, time_tokens
-from svc.text_files import read_text
+from svc.utils.text_files import read_text
 
 _LEAST_AGREEMENT = 0.4  # an alignment of another sentence usually reaches about 0.3
 _LENGTH_TOLERANCE = 0.25  # seconds
@@ -81,11 +81,11 @@ def _symbols_in(split: dict[str, list[Clip]]) -> set[str]:
 
 def analyse(samples: np.ndarray, config: Config) -> Arrays | None:
     """A whole recording, levelled and padded to whole frames, with no content; None if it is too short or silent."""
-    convention = convention_of(config)
-    curves = convention.measure([samples])
+    preprocessor = preprocessor_for(config)
+    curves = preprocessor.measure([samples])
     if not is_usable(curves, config):
         return None
-    gain, pitch = levelled_pitch(curves, convention)
+    gain, pitch = levelled_pitch(curves, preprocessor)
     levelled = np.pad((samples - samples.mean()) * gain, (0, -len(samples) % config.audio.hop))
     return pack(levelled, np.zeros((1, 1)), pitch)
 

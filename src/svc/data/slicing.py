@@ -8,14 +8,14 @@ from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from svc.data.audio import AudioFile
-from svc.data.audio_output import Purpose, check_audio_output, write_audio
+from svc.audio.reading import AudioFile
+from svc.audio.writing import Purpose, check_audio_output, write_audio
 from svc.data.corpus import find_corpus, find_recordings
 from svc.dsp.chunks import chunks, quiet_cuts
 from svc.dsp.level import SILENT_RMS, frame_rms, sounding_windows
 from svc.errors import AudioError, UserError
-from svc.files import real_path
-from svc.progress import progress_bar
+from svc.utils.files import real_path
+from svc.utils.progress import progress_bar
 
 _SHORTEST_SECONDS = 0.3
 _CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES = 256, 1000, 2

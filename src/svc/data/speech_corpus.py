@@ -22,7 +22,7 @@ from svc.data.corpus import (
 )
 from svc.data.light_speed import find_shards
 from svc.errors import UserError
-from svc.text_files import read_text
+from svc.utils.text_files import read_text
 
 _TEXT_SUFFIXES = (".lab", ".txt")
 _SEVERAL = "names several recordings; add its folder, and spell it as the file does"

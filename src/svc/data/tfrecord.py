@@ -13,7 +13,7 @@ import numpy as np
 
 from svc import limits
 from svc.errors import AudioError
-from svc.extras import import_extra
+from svc.utils.extras import import_extra
 
 # TensorProto's dtype: what it holds, and the field that lists the values when they are not packed as bytes.
 _TYPES = {1: ("<f4", "float_val"), 2: ("<f8", "double_val"), 3: ("<i4", "int_val"), 9: ("<i8", "int64_val")}

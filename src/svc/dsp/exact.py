@@ -8,8 +8,8 @@ from typing import Iterator
 
 import torch
 
-from svc.runtime import cuda_tuning
-from svc.stack import active_autocasts
+from svc.utils.devices import cuda_tuning
+from svc.utils.torch_compat import active_autocasts
 
 _INSIDE = ContextVar("inside_full_precision", default=False)
 

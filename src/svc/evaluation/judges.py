@@ -12,8 +12,8 @@ import soxr
 import torch
 
 from svc.errors import UserError
-from svc.extras import import_extra
-from svc.features.hub import model_file
+from svc.utils.extras import import_extra
+from svc.utils.hub import model_file
 
 SAMPLE_RATE = 16000
 DEFAULT_LISTENER = "openai/whisper-base"

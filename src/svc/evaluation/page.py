@@ -9,7 +9,7 @@ import numpy as np
 
 from svc.evaluation.drawing import Line, chart, player, spectrogram
 from svc.evaluation.report import MARK, Evaluation
-from svc.evaluation.scores import MEASURES, PITCH_RATE, Hearing, Trial, summary
+from svc.evaluation.scores import MEASURES, PITCH_RATE, ClipMetrics, Trial, summary
 from svc.evaluation.trend import HELD_OUT, Curve
 
 _MOST_POINTS = 150
@@ -90,7 +90,7 @@ def _clip(trial: Trial, sample_rate: int) -> str:
     return f'<section><h3>{escape(take.name)}</h3>{text}<div class="row">{sides}</div>{pitch}</section>'
 
 
-def _side(label: str, hearing: Hearing, sample_rate: int) -> str:
+def _side(label: str, hearing: ClipMetrics, sample_rate: int) -> str:
     scores = summary([hearing])._asdict()
     figures = ", ".join(
         f"{measure.title.lower()} {measure.shown(scores[name])}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from svc.evaluation.scores import MEASURES, Hearing, Scores, Trial, summary
+from svc.evaluation.scores import MEASURES, ClipMetrics, Scores, Trial, summary
 from svc.evaluation.trend import Curve, Verdict
 
 VERSION = 1
@@ -24,7 +24,7 @@ class Evaluation:
     step: int | None
     sample_rate: int
     trials: Sequence[Trial]
-    recordings: Sequence[Hearing] | None  # None if the trials' sources are the real ones
+    recordings: Sequence[ClipMetrics] | None  # None if the trials' sources are the real ones
     curves: Mapping[str, Curve]
     verdict: Verdict
     notes: Sequence[str]
@@ -86,5 +86,5 @@ class Evaluation:
         return json.dumps(tree, indent=2, allow_nan=False) + "\n"
 
 
-def _clip(hearing: Hearing) -> dict[str, Any]:
+def _clip(hearing: ClipMetrics) -> dict[str, Any]:
     return {"heard": hearing.heard, "language": hearing.language, **summary([hearing])._asdict()}

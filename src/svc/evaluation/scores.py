@@ -44,7 +44,7 @@ MEASURES = {
 
 
 @dataclass(frozen=True)
-class Hearing:
+class ClipMetrics:
     """One piece of audio, judged."""
 
     samples: np.ndarray
@@ -64,11 +64,11 @@ class Trial(NamedTuple):
     take: Take
     speaker: str
     semitones: float | None  # None if the voice chose its own pitch
-    source: Hearing
-    result: Hearing
+    source: ClipMetrics
+    result: ClipMetrics
 
 
-class Jury:
+class Scorer:
     """Judges audio against one speaker, whom `references` define if there are any."""
 
     def __init__(self, judges: Judges, sample_rate: int, references: Sequence[Take]) -> None:
@@ -77,7 +77,7 @@ class Jury:
             total = np.sum([judges.embed(for_judges(take.samples, sample_rate)) for take in references], 0)
             self._centre = total / np.linalg.norm(total)
 
-    def hear(self, take: Take) -> Hearing:
+    def hear(self, take: Take) -> ClipMetrics:
         """A recording is in tune with itself. With no transcript, it also says what is heard in it."""
         return self._judged(take.samples, take.text, None, None)
 
@@ -89,7 +89,7 @@ class Jury:
 
     def _judged(
         self, samples: np.ndarray, text: str | None, language: str | None, asked_hz: np.ndarray | None
-    ) -> Hearing:
+    ) -> ClipMetrics:
         judges, narrow = self.judges, for_judges(samples, self.sample_rate)
         heard, language = judges.transcribe(narrow, language)
         said = words_of(heard if text is None else text)
@@ -97,7 +97,7 @@ class Jury:
         f0_hz = track_pitch(narrow, len(narrow) * PITCH_RATE // SAMPLE_RATE, PITCH_RATE)
         cents = cents_between(f0_hz, f0_hz if asked_hz is None else asked_hz)
         similarity = None if self._centre is None else float(judges.embed(narrow) @ self._centre)
-        return Hearing(
+        return ClipMetrics(
             samples, heard, language, len(said), errors, f0_hz, cents, similarity, judges.naturalness(narrow)
         )
 
@@ -108,7 +108,7 @@ def cents_between(f0_hz: np.ndarray, asked_hz: np.ndarray) -> np.ndarray:
     return np.abs(1200 * np.log2(f0_hz[both] / asked_hz[both]))
 
 
-def summary(hearings: Sequence[Hearing]) -> Scores:
+def summary(hearings: Sequence[ClipMetrics]) -> Scores:
     """Words and frames are pooled, and the rest averaged over clips."""
     words, cents = sum(each.words for each in hearings), np.concatenate([[], *(each.cents for each in hearings)])
     similarities = [each.similarity for each in hearings if each.similarity is not None]

@@ -7,7 +7,7 @@ from typing import Iterable, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
-from svc.data.audio import AudioFile
+from svc.audio.reading import AudioFile
 from svc.data.cache import Clip, Utterance, digest_file, unpack_audio
 from svc.data.corpus import RESULT_MARK, Corpus, audio_files, find_recordings
 from svc.data.prepare import Prepared

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from svc.errors import UserError
-from svc.files import atomic
+from svc.utils.files import atomic
 
 VERSION = 1
 

@@ -13,15 +13,15 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import memory, runtime, stack
-from svc.config.schema import Content
+from svc.config.schema import ContentConfig
 from svc.errors import UserError
 from svc.features import wav2vec2, whisper
-from svc.features.front import Front
-from svc.features.hub import model_file
+from svc.features.feature_extractor import FeatureExtractor
 from svc.features.wav2vec2 import import_torchaudio as import_torchaudio
-from svc.files import real_path
-from svc.text_files import read_json
+from svc.utils import devices, memory, torch_compat
+from svc.utils.files import real_path
+from svc.utils.hub import model_file
+from svc.utils.text_files import read_json
 
 SAMPLE_RATE = 16000
 FRAME_RATE = 50.0
@@ -94,7 +94,7 @@ class ContentEncoder:
                 x, layers = network.front(network.log_mel(waveform.to(self.device))), network.in_windows
             else:
                 x, layers = self.front(waveform.to(self.device), self.front.moments(waveform)), self._transformed
-            with runtime.autocast(self.precision, self.device):
+            with devices.autocast(self.precision, self.device):
                 x = layers(x)
             x = self.projected(x)
         memory.return_freed()
@@ -109,9 +109,9 @@ class ContentEncoder:
         return F.linear(states.float(), *weights) if weights else states.float()
 
     @cached_property
-    def front(self) -> Front:
+    def front(self) -> FeatureExtractor:
         """Of a wav2vec2 or HuBERT model."""
-        return Front(self.network.feature_extractor.conv_layers, runtime.number_type(self.precision))
+        return FeatureExtractor(self.network.feature_extractor.conv_layers, devices.number_type(self.precision))
 
     @cached_property
     def network(self) -> Any:
@@ -128,18 +128,18 @@ class ContentEncoder:
             ) from None
         for layer in network.modules():
             if isinstance(layer, nn.Linear):  # or autocast would convert them at every call
-                layer.to(runtime.number_type(self.precision))
+                layer.to(devices.number_type(self.precision))
         return network.to(self.device).eval()
 
 
-def encoder_width(content: Content) -> int:
+def encoder_width(content: ContentConfig) -> int:
     """The width of the features, without fetching the weights. A projection is taken to be ContentVec's."""
     width = _width(_read_settings(content.encoder, content.layer))
     return 256 if content.projection else width
 
 
 def load_encoder(
-    content: Content, device: torch.device | str = "cpu", model: str | None = None, precision: str = "32"
+    content: ContentConfig, device: torch.device | str = "cpu", model: str | None = None, precision: str = "32"
 ) -> ContentEncoder:
     """`model` replaces the one that the settings name."""
     return ContentEncoder(model or content.encoder, content.layer, device, content.projection, precision)
@@ -163,7 +163,7 @@ def _width(settings: dict[str, Any] | whisper.Shape) -> int:
 
 
 def _read_weights(path: Path) -> dict[str, Tensor]:
-    if path.suffix == ".bin" and not stack.unpickles_safely():
+    if path.suffix == ".bin" and not torch_compat.unpickles_safely():
         raise UserError(
             f"{path} is a pickle, which torch before 2.6 cannot open safely. "
             "Convert it to model.safetensors on a newer torch and give that folder instead."

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path, PureWindowsPath
 
-from svc import files
 from svc.errors import UserError
-from svc.features.hub import is_downloaded
+from svc.utils import files
+from svc.utils.hub import is_downloaded
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WELL_KNOWN = re.compile(

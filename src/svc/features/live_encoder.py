@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from svc import stack
 from svc.features.encoder import SAMPLE_RATE, ContentEncoder
-from svc.features.front import Moments
+from svc.features.feature_extractor import Moments
 from svc.features.live_layers import layers_of
+from svc.utils import torch_compat
 
 _CONTEXT_FRAMES = 130
 _FADING_FRAMES, _FADE_PER_FRAME = 60, 0.25
@@ -38,7 +38,7 @@ class LiveEncoder:
         self.front, self.transformer = encoder.front, encoder.network.encoder.transformer
         self._layers, position = layers_of(encoder, int8), self.transformer.pos_conv_embed.conv
         self._groups, self._reach = position.groups, position.padding[0]
-        length, direction = (position.get_parameter(key).detach() for key in stack.weight_norm_keys(position))
+        length, direction = (position.get_parameter(key).detach() for key in torch_compat.weight_norm_keys(position))
         taps = torch._weight_norm(direction, length, 2).unflatten(0, (self._groups, -1))
         self._taps = taps.permute(0, 3, 2, 1).contiguous()  # [groups, taps, inputs, outputs]
         self._samples = torch.zeros((self.front.field - self.front.hop) // 2 * standardise)

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import stack
 from svc.features.encoder import ContentEncoder
+from svc.utils import torch_compat
 
 _MADE: WeakKeyDictionary[ContentEncoder, dict[bool, list[Layer]]] = WeakKeyDictionary()
 
@@ -50,7 +50,7 @@ class Layer:
 
 def layers_of(encoder: ContentEncoder, int8: bool) -> list[Layer]:
     """They take a second to make, so an encoder's streams share them. `int8` is used where torch has it."""
-    made, int8 = _MADE.setdefault(encoder, {}), int8 and stack.has_int8_products(encoder.device.type)
+    made, int8 = _MADE.setdefault(encoder, {}), int8 and torch_compat.has_int8_products(encoder.device.type)
     if int8 not in made:
         made[int8] = [Layer(layer, int8) for layer in encoder.network.encoder.transformer.layers]
     return made[int8]
@@ -61,6 +61,6 @@ def _product(layers: list[nn.Linear], int8: bool) -> Callable[[Tensor], Tensor]:
     weight = torch.cat([layer.weight.detach() for layer in layers]) if len(layers) > 1 else layers[0].weight.detach()
     bias = torch.cat([layer.bias.detach() for layer in layers])
     if int8:
-        return stack.int8_product(weight.float(), bias.float())
+        return torch_compat.int8_product(weight.float(), bias.float())
     # For few rows, this order takes two thirds of the time of the usual one.
     return lambda x: torch.addmm(bias.unsqueeze(1), weight, x.to(weight.dtype).contiguous().T).T.float()

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import runtime, stack
 from svc.features import whisper
 from svc.features.encoder import ContentEncoder
+from svc.utils import devices, torch_compat
 
 _HOP, _MARGIN = 320, 40
 _LEAD_FRAMES = 2  # what the front reads before its first
@@ -40,7 +40,7 @@ class LiveWhisper:
     def __init__(self, encoder: ContentEncoder, open_frames: int, standardise: bool, int8: bool = False) -> None:
         self.encoder, self.open_frames, self._network = encoder, open_frames, encoder.network
         self._precision = encoder.precision
-        if int8 and stack.has_int8_products(encoder.device.type):
+        if int8 and torch_compat.has_int8_products(encoder.device.type):
             self._network, self._precision = _in_8_bits(encoder.network), "32"
         self._samples = np.zeros(_LEAD_FRAMES * _HOP + _MARGIN * standardise, np.float32)
         self._settled: dict[tuple[int, int], list[Tensor]] = {}  # keys and values, by window and layer
@@ -59,7 +59,7 @@ class LiveWhisper:
             log_mel = network.log_mel(torch.from_numpy((held - held.mean()) * np.float32(gain)).to(self.encoder.device))
             log_mel = F.pad(F.pad(log_mel, (0, 2), "replicate"), (0, 2 * _SILENT_FRAMES), value=whisper.SILENCE)
             front, parts = network.front(log_mel)[0, _LEAD_FRAMES:], self._parts(first, first + count)
-            with runtime.autocast(self._precision, self.encoder.device):
+            with devices.autocast(self._precision, self.encoder.device):
                 states = self._states([front[part.start - first :][: part.size] for part in parts], parts)
             return first, self.encoder.projected(self._faded(states, parts, count)).cpu().numpy()
 
@@ -113,7 +113,7 @@ class _Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
-        self.product = stack.int8_product(layer.weight.float(), bias.float())
+        self.product = torch_compat.int8_product(layer.weight.float(), bias.float())
 
     def forward(self, x: Tensor) -> Tensor:
         return self.product(x.flatten(0, 1)).unflatten(0, x.shape[:2])

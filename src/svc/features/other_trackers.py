@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from svc.extras import import_extra
+from svc.utils.extras import import_extra
 
 LOWEST_HZ, HIGHEST_HZ = 50.0, 1100.0
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from svc import stack
 from svc.errors import UserError
+from svc.utils import torch_compat
 
 FAMILIES = ("wav2vec2", "hubert")
 HOP = 320
@@ -50,13 +50,13 @@ def settings_in(config: dict[str, Any], layer: int, model: str) -> dict[str, Any
 def build(settings: dict[str, Any], weights: dict[str, Tensor]) -> Any:
     """Weights that do not fit raise KeyError or RuntimeError."""
     wav2vec2_model = import_torchaudio().models.wav2vec2_model
-    with warnings.catch_warnings(), stack.without_initial_weights():
+    with warnings.catch_warnings(), torch_compat.without_initial_weights():
         warnings.simplefilter("ignore")
         network = wav2vec2_model(**settings)
     position, weights = network.encoder.transformer.pos_conv_embed.conv, dict(weights)
-    for ours, theirs in zip(("weight_g", "weight_v"), stack.weight_norm_keys(position)):
+    for ours, theirs in zip(("weight_g", "weight_v"), torch_compat.weight_norm_keys(position)):
         weights[_POSITION + theirs] = weights.pop(_POSITION + ours)
-    stack.load_weights(network, weights)
+    torch_compat.load_weights(network, weights)
     return network
 
 

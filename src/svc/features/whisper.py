@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import stack
 from svc.dsp.mel import mel_filters
 from svc.dsp.stft import Stft
+from svc.utils import torch_compat
 
 _SAMPLE_RATE, _WINDOW, _MEL_HOP = 16000, 400, 160
 _FLOOR = -6.5  # of log10 power. Whisper's own follows the loudest frame, which a stream has not heard yet
@@ -145,7 +145,7 @@ def faded(windows: list[tuple[int, Tensor, Tensor]], frames: int) -> Tensor:
 
 def build(shape: Shape, weights: dict[str, Tensor]) -> Whisper:
     """Weights that do not fit raise RuntimeError."""
-    with stack.without_initial_weights():
+    with torch_compat.without_initial_weights():
         network = Whisper(shape)
-    stack.load_weights(network, weights)
+    torch_compat.load_weights(network, weights)
     return network.requires_grad_(False)

@@ -8,6 +8,7 @@ import unicodedata
 import numpy as np
 import torch
 
+from svc.checkpoint.model_file import Voice
 from svc.data.alignments import Alignment
 from svc.data.batches import Batch, Example, Window, collate
 from svc.data.cache import Utterance
@@ -16,7 +17,6 @@ from svc.models.build import build_mel, posterior_input
 from svc.models.text_vits import TextVits
 from svc.text.symbols import BLANK, is_boundary, is_sound, is_stress, tokens
 from svc.text.timing import Interval
-from svc.voice import Voice
 
 _PAUSE_RMS = WORKING_RMS / 16  # 24 dB down
 _SHORTEST_PAUSE = 0.04  # seconds

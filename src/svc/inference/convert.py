@@ -11,20 +11,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from svc.checkpoint.model_file import Speaker, Voice
 from svc.dsp.chunks import Chunk, chunks, join
 from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
 from svc.dsp.pitch import frame_phase
 from svc.errors import AudioError, UserError
 from svc.features.clusters import blend
-from svc.features.conventions import ContentReader, convention_of
 from svc.features.encoder import load_encoder
 from svc.features.encoder_names import stored_encoder
-from svc.inference.lean import lean
+from svc.features.preprocessors import ContentReader, preprocessor_for
+from svc.inference.optimise import optimise_for_inference
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
 from svc.models.decoders.upsampler import reach_in_frames
 from svc.models.types import Controls
-from svc.voice import Speaker, Voice
 
 Transpose = Union[float, Literal["auto", "octave"]]
 
@@ -41,7 +41,7 @@ class Conversion(NamedTuple):
     semitones: float
 
 
-class Score(NamedTuple):
+class Features(NamedTuple):
     """What a recording asks of the voice. The curves cover `padding` samples of silence at each end too."""
 
     pieces: Callable[[], Iterator[Chunk]]  # reads the recording again
@@ -72,7 +72,10 @@ class Converter:
         compile: bool = False,
     ) -> None:
         self.info, self.device = voice.info, torch.device(device)
-        self.generator, self.audio = lean(voice.generator, self.device, precision, compile), voice.info.config.audio
+        self.generator, self.audio = (
+            optimise_for_inference(voice.generator, self.device, precision, compile),
+            voice.info.config.audio,
+        )
         self._tune(tuning, chunk_seconds)
         content = voice.info.config.content
         encoder = encoder or stored_encoder(content.encoder, voice.info.encoder_fingerprint, "--encoder ")
@@ -89,8 +92,8 @@ class Converter:
         self.tuning = tuning or Tuning()
         if self.tuning.predict_pitch and self.generator.pitch_predictor is None:
             raise UserError("This voice has no pitch predictor, which -a needs. For speech, use -t auto.")
-        self.convention = convention_of(self.info.config, self.tuning.tracker, self.device)
-        self.convention.require_tracker()
+        self.preprocessor = preprocessor_for(self.info.config, self.tuning.tracker, self.device)
+        self.preprocessor.require_tracker()
         self.chunk_frames, self.context_frames, self.fade_frames = (
             max(1, round(seconds * self.audio.frame_rate))
             for seconds in (max(chunk_seconds, _FADE_SECONDS), _CONTEXT_SECONDS, _FADE_SECONDS)
@@ -139,11 +142,11 @@ class Converter:
 
     def analyse(
         self, source: Iterable[np.ndarray], speaker: str | int | None, transpose: Transpose, pad_seconds: float | None
-    ) -> Score:
+    ) -> Features:
         """The first reading. With no `pad_seconds`, the silence around the recording is the convention's."""
         number, hop = self.info.speaker_number(speaker), self.audio.hop
         target = self.info.speakers[number]
-        pad_seconds = self.convention.pad_seconds if pad_seconds is None else pad_seconds
+        pad_seconds = self.preprocessor.pad_seconds if pad_seconds is None else pad_seconds
         silence = np.zeros(int(pad_seconds * self.audio.sample_rate), np.float32)
 
         def padded() -> Iterator[np.ndarray]:
@@ -154,8 +157,8 @@ class Converter:
         def pieces() -> Iterator[Chunk]:
             return chunks(padded(), hop, self.chunk_frames, self.context_frames)
 
-        curves = self.convention.measure(padded())
-        gain, f0_hz = self.convention.converting_gain(curves), self.convention.fill_gaps(curves.f0_hz)
+        curves = self.preprocessor.measure(padded())
+        gain, f0_hz = self.preprocessor.converting_gain(curves), self.preprocessor.fill_gaps(curves.f0_hz)
         content_of = self._content_reader(target, gain)
         loudness = smooth_rms(curves.loudness, self.info.config.model.loudness_frames) * gain
         voiced = curves.f0_hz > 0
@@ -170,7 +173,7 @@ class Converter:
         semitones = _semitones(transpose, _audible(f0_hz, voiced, curves.rms), target)
         performance = self.performance(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
         samples = curves.samples - 2 * len(silence)
-        return Score(pieces, content_of, performance, curves.rms, number, gain, semitones, samples, len(silence))
+        return Features(pieces, content_of, performance, curves.rms, number, gain, semitones, samples, len(silence))
 
     def blender(self, target: Speaker) -> Callable[[np.ndarray], np.ndarray]:
         """What moves `[frames, width]` of content towards the speaker's clusters, if there are any."""
@@ -183,7 +186,7 @@ class Converter:
         """The fields of `Controls`, `[5, frames]`."""
         f0_hz = np.minimum(f0_hz, 0.45 * self.audio.sample_rate)
         phase = frame_phase(f0_hz, self.info.config.phase_rate)
-        register_hz = self.convention.register(f0_hz, target.low_hz, target.high_hz)
+        register_hz = self.preprocessor.register(f0_hz, target.low_hz, target.high_hz)
         return np.stack([f0_hz, phase, register_hz, voiced, loudness], dtype=np.float32)
 
     def intonation(self, content: np.ndarray, performance: np.ndarray, sung_hz: np.ndarray, speaker: int) -> np.ndarray:
@@ -231,7 +234,7 @@ class Converter:
         def read(chunk: Chunk) -> np.ndarray:
             content = blended(content_of(chunk.samples * np.float32(gain)))
             frames = len(chunk.samples) // self.audio.hop
-            return self.convention.content_at(content, np.arange(frames), frames).T
+            return self.preprocessor.content_at(content, np.arange(frames), frames).T
 
         return read
 

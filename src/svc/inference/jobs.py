@@ -8,10 +8,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from svc.data.audio_output import Purpose, check_audio_output, check_output_format, is_writable, purpose_of
+from svc.audio.writing import Purpose, check_audio_output, check_output_format, is_writable, purpose_of
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
 from svc.errors import UserError
-from svc.files import real_path
+from svc.utils.files import real_path
 
 
 class Job(NamedTuple):

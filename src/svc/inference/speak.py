@@ -7,15 +7,16 @@ from typing import Iterator, NamedTuple, cast
 import numpy as np
 import torch
 
-from svc import limits, memory
+from svc import limits
+from svc.checkpoint.model_file import Voice
 from svc.dsp.level import limit_peaks
 from svc.errors import UserError
-from svc.inference.lean import lean
+from svc.inference.optimise import optimise_for_inference
 from svc.inference.pairs import in_pairs
 from svc.models.text_vits import Delivery, TextVits
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import is_sound, named
-from svc.voice import Voice
+from svc.utils import memory
 
 
 class Passage(NamedTuple):
@@ -23,7 +24,7 @@ class Passage(NamedTuple):
     lacking: list[str]  # the symbols that were left out, since the voice does not have them
 
 
-class Narrator:
+class Synthesiser:
     def __init__(
         self, voice: Voice, device: torch.device | str = "cpu", precision: str = "32", compile: bool = False
     ) -> None:
@@ -31,7 +32,7 @@ class Narrator:
             raise UserError("This voice converts recordings, and cannot read text. Train one that can with -c tts.")
         self.config, self.symbols = voice.info.config, voice.info.symbols
         self.device = torch.device(device)
-        self.generator = cast(TextVits, lean(voice.generator, self.device, precision, compile))
+        self.generator = cast(TextVits, optimise_for_inference(voice.generator, self.device, precision, compile))
         self._paired = self.device.type == "cpu" and not compile
 
     def read(self, text: str, language: str | None = None) -> Passage:

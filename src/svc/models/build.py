@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from svc import limits
 from svc.config import Config
-from svc.config.schema import Audio
+from svc.config.schema import AudioConfig
 from svc.dsp.mel import MelSpectrogram
 from svc.errors import UserError
 from svc.models.budget import weight_budget
@@ -19,8 +19,8 @@ from svc.models.decoders.source_filter import SourceFilterDecoder
 from svc.models.decoders.upsampler import Shape
 from svc.models.discriminators import Discriminators, MelDiscriminator, PeriodDiscriminator, WaveDiscriminator
 from svc.models.flow import Flow, convnext_flow, wavenet_flow
-from svc.models.listener import Listener
 from svc.models.pitch_predictor import PitchPredictor
+from svc.models.pitch_reader import PitchReader
 from svc.models.posterior import ConvNeXtPosterior, WaveNetPosterior
 from svc.models.priors.aligned import AlignedPrior
 from svc.models.priors.attention import AttentionPrior
@@ -65,7 +65,7 @@ def _posterior(config: Config) -> nn.Module:
     return ConvNeXtPosterior(audio.mel_bands, model.latent, model.speaker_channels, **_arguments(model.posterior))
 
 
-def build_mel(audio: Audio) -> MelSpectrogram:
+def build_mel(audio: AudioConfig) -> MelSpectrogram:
     sizes = audio.sample_rate, audio.n_fft, audio.hop, audio.mel_bands
     return MelSpectrogram(*sizes, audio.window, audio.mel_low_hz, audio.mel_high_hz)
 
@@ -106,7 +106,7 @@ def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
             return Vits(*parts, _pitch_predictor(config))
     generator = TextVits(*parts)
     if config.searches_alignment and model.decoder.kind == "hifi-gan" and model.decoder.guided:
-        generator.listener = Listener(model.latent, model.speaker_channels, config.phase_rate)
+        generator.listener = PitchReader(model.latent, model.speaker_channels, config.phase_rate)
     return generator
 
 

@@ -14,12 +14,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from svc import stack
 from svc.errors import UserError
 from svc.models.decoders.upsampler import Stage
 from svc.models.layers.attention import TransformerLayer
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.wavenet import WaveNet
+from svc.utils import torch_compat
 
 _BLOCKS = ConvNeXt, WaveNet, TransformerLayer, Stage
 _MOST_GRAPHS = 32  # for each kind of block, over all its sizes. Past this, torch warns and runs it uncompiled.
@@ -30,7 +30,7 @@ _COMPILER_ADVICE = {
 
 
 def require_compiler(device: torch.device) -> None:
-    if not stack.compiles():
+    if not torch_compat.compiles():
         raise UserError(f"--compile needs torch 2.6 or newer, and this is {torch.__version__}. Give --no-compile.")
     if device.type == "mps":
         raise UserError("--compile does not work on MPS. Give --no-compile.")

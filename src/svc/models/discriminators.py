@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from svc.dsp.stft import reflect_pad
 from svc.models.layers.weight_norm import NormedConv1d, NormedConv2d
-from svc.models.types import Verdict
+from svc.models.types import DiscriminatorOutput
 
 _WORKING_GAIN = 4.0  # from the working level to about that of a recording that peaks at 1
 
@@ -29,13 +29,13 @@ class _Critic(nn.Module):
         super().__init__()
         self.layers, self.score, self.full = nn.ModuleList(layers), score, full
 
-    def judge(self, x: Tensor) -> Verdict:
+    def judge(self, x: Tensor) -> DiscriminatorOutput:
         features = []
         for layer in self.layers:
             x = F.leaky_relu(layer(x), 0.1)
             features.append(x)
         score = self.score(x)
-        return Verdict(score, [*features, score] if self.full else features)
+        return DiscriminatorOutput(score, [*features, score] if self.full else features)
 
 
 class PeriodDiscriminator(_Critic):
@@ -50,14 +50,14 @@ class PeriodDiscriminator(_Critic):
         super().__init__(layers, NormedConv2d(channels[-1], 1, (3, 1)), full)
         self.period = period
 
-    def forward(self, sound: Sound) -> Verdict:
+    def forward(self, sound: Sound) -> DiscriminatorOutput:
         waveform = reflect_pad(sound.waveform, 0, -sound.waveform.shape[1] % self.period)
         folded = waveform.reshape(waveform.shape[0], -1, self.period, 1).permute(0, 3, 1, 2)
         if not self.full:
             return self.judge(_WORKING_GAIN * folded)
         # Wide layers are up to twice as fast along one long axis.
         verdict = self.judge(folded.permute(0, 3, 1, 2).flatten(0, 1))
-        return Verdict(self._folded(verdict.score), [self._folded(each) for each in verdict.features])
+        return DiscriminatorOutput(self._folded(verdict.score), [self._folded(each) for each in verdict.features])
 
     def _folded(self, columns: Tensor) -> Tensor:
         return columns.reshape(-1, self.period, *columns.shape[1:]).permute(0, 2, 3, 1)
@@ -74,7 +74,7 @@ class WaveDiscriminator(_Critic):
         layers = [NormedConv1d(1, channels[0], 15), *strided, NormedConv1d(channels[-2], channels[-1], 5)]
         super().__init__(layers, NormedConv1d(channels[-1], 1, 3), full=True)
 
-    def forward(self, sound: Sound) -> Verdict:
+    def forward(self, sound: Sound) -> DiscriminatorOutput:
         return self.judge(sound.waveform.unsqueeze(1))
 
 
@@ -85,7 +85,7 @@ class MelDiscriminator(_Critic):
         layers = [NormedConv2d(inputs, outputs, (3, 5), (2, 2)) for inputs, outputs in zip([1, *channels], channels)]
         super().__init__(layers, NormedConv2d(channels[-1], 1, (3, 3)), full=False)
 
-    def forward(self, sound: Sound) -> Verdict:
+    def forward(self, sound: Sound) -> DiscriminatorOutput:
         return self.judge(((sound.log_mel + 5) / 2).transpose(1, 2).unsqueeze(3).permute(0, 3, 1, 2))
 
 
@@ -94,5 +94,5 @@ class Discriminators(nn.Module):
         super().__init__()
         self.parts = nn.ModuleList(parts)
 
-    def forward(self, sound: Sound) -> list[Verdict]:
+    def forward(self, sound: Sound) -> list[DiscriminatorOutput]:
         return [part(sound) for part in self.parts]

@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple
 import torch
 from torch import Tensor
 
-from svc.models.listener import Listener
+from svc.models.pitch_reader import PitchReader
 from svc.models.priors.text import Expectation, Script, TextPrior
 from svc.models.types import Controls
 from svc.models.vits import Latents, Vits
@@ -31,7 +31,7 @@ class TextVits(Vits):
     """Its `content` is a packed `Script`."""
 
     prior: TextPrior
-    listener: Listener | None
+    listener: PitchReader | None
 
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
@@ -46,7 +46,7 @@ class TextVits(Vits):
         expected = self.prior.expect(Script.unpack(content), flowed, controls, speaker, mask)
         return Latents(expected.prior, posterior, latent, flowed), expected
 
-    def explain(
+    def forward_training(
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor
     ) -> tuple[Latents, dict[str, Tensor]]:
         latents, expected = self.align(content, spectrum, controls, speaker, mask)

@@ -31,7 +31,7 @@ class Gaussian(NamedTuple):
         return self.mean + noise * self.log_scale.exp()
 
 
-class Verdict(NamedTuple):
+class DiscriminatorOutput(NamedTuple):
     """One discriminator's opinion of a batch."""
 
     score: Tensor  # near 1 where it sounds real, near 0 where it sounds generated

@@ -46,7 +46,7 @@ class Vits(nn.Module):
         latent = posterior.sample(torch.randn_like(posterior.mean)) * mask
         return Latents(prior, posterior, latent, self.flow(latent, speaker, mask))
 
-    def explain(
+    def forward_training(
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor
     ) -> tuple[Latents, dict[str, Tensor]]:
         """`encode`, and the losses that the prior has of its own."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from svc.errors import UserError, nearest
-from svc.extras import import_extra
+from svc.utils.extras import import_extra
 
 _SYNCHRONOUS, _DO_NOT_EXIT, _UTF8, _IPA = 2, 0x8000, 1, 2  # from speak_lib.h
 _SEPARATOR = "\x1f"

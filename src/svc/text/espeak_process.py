@@ -12,8 +12,8 @@ import threading
 from contextlib import suppress
 
 from svc.errors import UserError
-from svc.python_process import python_command
 from svc.text import espeak
+from svc.utils.python_process import python_command
 
 _LOCK = threading.Lock()
 _workers: dict[int, subprocess.Popen[bytes]] = {}  # by the process that started it, since a fork cannot share one

@@ -22,12 +22,12 @@ _UNSPOKEN = ("ELLIPSIS", "INVERTED", "FULLWIDTH", "IDEOGRAPHIC", "ARMENIAN FULL 
 _UNSPOKEN_ENDS = ("DANDA", "SHAD", "PARAGRAPH", "KUNDDALIYA")
 
 
-class Ending(NamedTuple):
+class ClauseEnd(NamedTuple):
     symbol: str  # one of . ? ! , : ; or nothing
     ends_sentence: bool
 
 
-def ending_of(clause: str) -> Ending | None:
+def ending_of(clause: str) -> ClauseEnd | None:
     """From the first mark after the clause's last word; None if there is none."""
     tail = re.search(r"\W*$", clause[-80:])
     assert tail is not None
@@ -36,9 +36,9 @@ def ending_of(clause: str) -> Ending | None:
         symbol = next((symbol for words, symbol in _BY_NAME.items() if words in name), "")
         ends_sentence = symbol in (".", "?", "!") and "INVERTED" not in name
         if name.endswith(_UNSPOKEN_ENDS):
-            return Ending("", True)
+            return ClauseEnd("", True)
         if any(words in name for words in _UNSPOKEN) and unicodedata.category(character) == "Po":
-            return Ending("", ends_sentence)
+            return ClauseEnd("", ends_sentence)
         if symbol and "QUOTATION" not in name:
-            return Ending(symbol, ends_sentence)
+            return ClauseEnd(symbol, ends_sentence)
     return None

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import Iterator
 
-from svc.config.schema import Text
+from svc.config.schema import TextConfig
 from svc.text import espeak_process
 from svc.text.punctuation import ending_of
 from svc.text.spelling import spell_out
@@ -27,7 +27,7 @@ _PLAIN = str.maketrans(
 )
 
 
-def read_sentences(text: str, settings: Text) -> list[str]:
+def read_sentences(text: str, settings: TextConfig) -> list[str]:
     """Each sentence as a string of NFD code points. What stands in [[double brackets]] is taken as it is."""
     convert = _phonemes if settings.symbols == "espeak" else _characters
     sentences = []

@@ -6,7 +6,7 @@ import re
 from functools import partial
 from typing import Callable
 
-from svc.extras import import_extra
+from svc.utils.extras import import_extra
 
 Say = Callable[..., str]
 

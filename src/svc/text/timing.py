@@ -38,12 +38,12 @@ class Interval(NamedTuple):
     label: str
 
 
-class Timing(NamedTuple):
+class TokenTimes(NamedTuple):
     ends: np.ndarray  # of each token, in seconds; those that take no time end where the one before did
     agreement: float  # from 0 to 1
 
 
-def time_tokens(tokens: Sequence[str], phones: Sequence[Interval], words: Sequence[Interval]) -> Timing:
+def time_tokens(tokens: Sequence[str], phones: Sequence[Interval], words: Sequence[Interval]) -> TokenTimes:
     """`tokens` run from `START` to `END`. The last one ends where the aligner's last phone does."""
     places = [
         place
@@ -56,7 +56,7 @@ def time_tokens(tokens: Sequence[str], phones: Sequence[Interval], words: Sequen
     ends = np.zeros(len(tokens))
     for (own, _), (_, following) in zip(pairs, [*pairs[1:], (0, len(theirs))]):
         ends[places[own]] = theirs[following - 1].end  # with the units after it that matched nothing
-    return Timing(np.maximum.accumulate(ends), max(0.0, 1 - cost / (_SKIP * max(len(ours), len(theirs)))))
+    return TokenTimes(np.maximum.accumulate(ends), max(0.0, 1 - cost / (_SKIP * max(len(ours), len(theirs)))))
 
 
 def _letters(label: str) -> list[str]:

@@ -15,17 +15,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from svc import memory, runtime
-from svc.data.audio_output import Purpose, purpose_of, write_audio
+from svc.audio.writing import Purpose, purpose_of, write_audio
+from svc.checkpoint.runs import Run
 from svc.data.batches import Batch, Example
 from svc.data.cache import CacheError
-from svc.progress import progress_bar
-from svc.runs import Run
 from svc.training import validation
 from svc.training.checkpoint import save_checkpoint, set_random_state
-from svc.training.journal import Journal
+from svc.training.event_writer import EventWriter
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
+from svc.utils import devices, memory
+from svc.utils.progress import progress_bar
 
 _LOG_STEPS = 20
 _SAMPLES_SHOWN = 3
@@ -124,7 +124,7 @@ class Checkpoints(_VoiceCallback):
     """On a timer and at the end: validate, save, and write samples. It must come after `Budget`."""
 
     def __init__(
-        self, module: VoiceModule, run: Run, origin: Origin, held_out: Sequence[Example], writer: Journal
+        self, module: VoiceModule, run: Run, origin: Origin, held_out: Sequence[Example], writer: EventWriter
     ) -> None:
         super().__init__(module)
         self.run, self.origin, self.held_out, self.writer = run, origin, held_out, writer
@@ -142,7 +142,7 @@ class Checkpoints(_VoiceCallback):
         interrupted = trainer.should_stop and progress.done(self.train) < 1  # a SIGKILL may be on its way
         clips = [] if interrupted else self.held_out
         try:
-            with runtime.cuda_tuning(autotune=False):
+            with devices.cuda_tuning(autotune=False):
                 made = validation.validate(self.module.objective, clips, self.module.device)
         except CacheError:  # the batches will meet it too, if it matters to them
             made = []
@@ -168,7 +168,7 @@ class Checkpoints(_VoiceCallback):
         if samples:
             self._show(samples, progress.step)
 
-    def _show(self, samples: list[validation.Sample], step: int) -> None:
+    def _show(self, samples: list[validation.ValidationSample], step: int) -> None:
         rate = self.module.config.audio.sample_rate
         for number, sample in enumerate(samples[:_SAMPLES_SHOWN], 1):
             name = f"{number}-{_UNFIT_FOR_FILES.sub('_', self.module.info.speakers[sample.speaker].name)[:50]}"
@@ -190,7 +190,7 @@ class StopTogether(_VoiceCallback):
 class Report(_VoiceCallback):
     """TensorBoard scalars, averaged over a few steps, and a bar that fills over the budget."""
 
-    def __init__(self, module: VoiceModule, writer: Journal) -> None:
+    def __init__(self, module: VoiceModule, writer: EventWriter) -> None:
         super().__init__(module)
         self.writer, self.logged_at = writer, module.progress.step
         self.pending: dict[str, list[Any]] = {}

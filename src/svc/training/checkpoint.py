@@ -8,19 +8,19 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from svc.errors import UserError
-from svc.training.module import VoiceModule
-from svc.training.origin import Origin
-from svc.voice import (
+from svc.checkpoint.model_file import (
     ADDED_PARTS,
     SPEAKER_TABLE,
     SYMBOL_TABLE,
     TRAINING_ONLY,
     DamagedFile,
-    Model,
+    StoredModel,
     first_not_finite,
     write_model_file,
 )
+from svc.errors import UserError
+from svc.training.module import VoiceModule
+from svc.training.origin import Origin
 
 
 def random_state(device: torch.device) -> dict[str, Tensor]:
@@ -50,7 +50,7 @@ def save_checkpoint(path: Path, module: VoiceModule, origin: Origin) -> None:
     write_model_file(path, module.info, groups, training)
 
 
-def restore_checkpoint(module: VoiceModule, file: Model, reset_optimizer: bool = False) -> list[str]:
+def restore_checkpoint(module: VoiceModule, file: StoredModel, reset_optimizer: bool = False) -> list[str]:
     """Weights and optimiser state, with notes on what was left out. The random state is set apart, later."""
     assert file.training is not None
     for name, network in module.networks().items():
@@ -97,7 +97,7 @@ def _with_rows(table: Tensor, rows: int) -> Tensor:
     return torch.cat([table, table.mean(0, keepdim=True).expand(rows - len(table), -1)])
 
 
-def take_weights(module: VoiceModule, file: Model) -> list[str]:
+def take_weights(module: VoiceModule, file: StoredModel) -> list[str]:
     """Start from another model's weights, matching speakers by name. Returns notes on what was left out.
 
     A part is taken whole or not at all: half of a trained decoder is no better than none.

@@ -8,9 +8,9 @@ from typing import Any, Dict, Optional
 
 from pydantic import BaseModel
 
-from svc import files
-from svc.runs import Run
-from svc.text_files import read_text
+from svc.checkpoint.runs import Run
+from svc.utils import files
+from svc.utils.text_files import read_text
 
 
 class FirstCall(BaseModel):

@@ -11,19 +11,19 @@ import lightning as L
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from svc import memory, runtime
 from svc.config import Config
 from svc.data.batches import Batch, BatchSampler, Example
 from svc.data.speech_batches import SpeechSampler
 from svc.models.compiling import compile_blocks
-from svc.text_files import read_text
 from svc.training.callbacks import Budget, Checkpoints, MemoryCeiling, RandomState, Report, StopTogether
 from svc.training.compiled import CompiledStrategy
-from svc.training.journal import Journal
+from svc.training.event_writer import EventWriter
 from svc.training.module import VoiceModule
-from svc.training.parallel.strategy import TeamStrategy
+from svc.training.parallel.strategy import GanDdpStrategy
 from svc.training.prefetch import prefetched
 from svc.training.setup import Setup
+from svc.utils import devices, memory
+from svc.utils.text_files import read_text
 
 
 class Ending(NamedTuple):
@@ -66,7 +66,7 @@ def fit(
         unedited = None if setup.edited else read_text(setup.run.config)
         setup.first_call.model_copy(update={"unedited": unedited}).write(setup.run)
     with ExitStack() as stack:
-        writer = stack.enter_context(closing(Journal(setup.run.tensorboard, module.progress.step + 1)))
+        writer = stack.enter_context(closing(EventWriter(setup.run.tensorboard, module.progress.step + 1)))
         report = stack.enter_context(closing(Report(module, writer)))
         checkpoints = Checkpoints(module, setup.run, setup.origin, held_out, writer)
         random = RandomState(module, setup.resume.tensors("random") if setup.resume else {})
@@ -89,16 +89,16 @@ def _run(
     with ExitStack() as stack:
         stack.enter_context(_quiet_lightning())
         stack.callback(budget.restore_handlers)
-        stack.callback(runtime.keep_freed_memory)  # the module lifts the limit while it trains
+        stack.callback(devices.keep_freed_memory)  # the module lifts the limit while it trains
         if isinstance(where, torch.device):
             placement.update(strategy="auto", accelerator=where.type)
             if module.team.place.size > 1:
-                placement = {"strategy": TeamStrategy(module.team, where), "num_nodes": module.team.place.nodes}
+                placement = {"strategy": GanDdpStrategy(module.team, where), "num_nodes": module.team.place.nodes}
             if where.type == "cpu":
                 callbacks.insert(0, MemoryCeiling(stack.enter_context(closing(memory.Ceiling()))))
             else:
                 batches = stack.enter_context(closing(prefetched(batches, where)))
-            stack.enter_context(runtime.cuda_tuning(tf32=True, autotune=not config.reads_text))
+            stack.enter_context(devices.cuda_tuning(tf32=True, autotune=not config.reads_text))
             if config.train.compile:
                 compile_blocks(module.objective.generator, training=True, lengths_vary=config.reads_text)
         trainer = L.Trainer(

@@ -7,7 +7,7 @@ from typing import Sequence
 import torch
 from torch import Tensor
 
-from svc.models.types import Verdict
+from svc.models.types import DiscriminatorOutput
 from svc.models.vits import Latents
 
 
@@ -24,11 +24,11 @@ def kl_divergence(latents: Latents, mask: Tensor) -> Tensor:
     return (nats * mask).sum() / mask.sum()
 
 
-def least_squares(verdicts: Sequence[Verdict], target: float) -> Tensor:
+def least_squares(verdicts: Sequence[DiscriminatorOutput], target: float) -> Tensor:
     """How far the scores are from `target`, summed over the discriminators."""
     return torch.stack([(verdict.score.float() - target).square().mean() for verdict in verdicts]).sum()
 
 
-def feature_matching(made: Sequence[Verdict], real: Sequence[Verdict]) -> Tensor:
+def feature_matching(made: Sequence[DiscriminatorOutput], real: Sequence[DiscriminatorOutput]) -> Tensor:
     pairs = [pair for ours, theirs in zip(made, real) for pair in zip(ours.features, theirs.features)]
     return torch.stack([(ours - theirs.detach()).abs().mean().float() for ours, theirs in pairs]).sum()

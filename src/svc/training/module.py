@@ -8,7 +8,7 @@ import lightning as L
 import torch
 from torch import Tensor, nn
 
-from svc import runtime, stack
+from svc.checkpoint.model_file import ADDED_PARTS, TRAINING_ONLY, VoiceInfo
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.build import build_discriminator
@@ -16,10 +16,10 @@ from svc.models.layers.cpu import tune_for_cpu
 from svc.models.layers.weight_norm import weights_computed_once
 from svc.training.compiled import CompiledStrategy
 from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_terms, discriminator_loss
-from svc.training.parallel.team import Team
-from svc.training.schedule import Plan, Progress, plan_step, rate_share
+from svc.training.parallel.group import ProcessGroup
+from svc.training.schedule import Plan, TrainingState, plan_step, rate_share
 from svc.training.skips import GRADIENT, Skips
-from svc.voice import ADDED_PARTS, TRAINING_ONLY, VoiceInfo
+from svc.utils import devices, torch_compat
 
 # The first that a weight's name starts with is its part in `config.fine_tuning`.
 _INHERITED = {
@@ -45,10 +45,10 @@ class VoiceModule(L.LightningModule):
         self.config: Config = info.config
         self.on_ipu = info.config.train.accelerator == "ipu"
         self.objective = Objective(info.config, info.build(), build_discriminator(info.config))
-        self.progress = Progress()
-        self.scaler = stack.grad_scaler(precision == "16-mixed" and not self.on_ipu, device_type)
+        self.progress = TrainingState()
+        self.scaler = torch_compat.grad_scaler(precision == "16-mixed" and not self.on_ipu, device_type)
         self.adam_state: dict[str, Tensor] = {}  # from a checkpoint, for `configure_optimizers` to take
-        self.skips, self.team = Skips(precision), Team()
+        self.skips, self.team = Skips(precision), ProcessGroup()
 
     def networks(self) -> dict[str, nn.Module]:
         """By name, in the order of their optimisers."""
@@ -66,7 +66,7 @@ class VoiceModule(L.LightningModule):
     def on_fit_start(self) -> None:
         if self.device.type == "cpu" and not self.on_ipu:
             tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
-            runtime.keep_freed_memory(however_much=not self.config.reads_text)
+            devices.keep_freed_memory(however_much=not self.config.reads_text)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         if compiled := self._compiled():
@@ -82,7 +82,7 @@ class VoiceModule(L.LightningModule):
                 train.learning_rate,
                 (train.betas[0], train.betas[1]),
                 weight_decay=train.weight_decay,
-                fused=stack.has_fused_adamw(self.device.type) or None,
+                fused=torch_compat.has_fused_adamw(self.device.type) or None,
             )
             stored = {
                 index: {key: self.adam_state.pop(f"{prefix}.{name}.{key}") for key in ("step", "exp_avg", "exp_avg_sq")}
@@ -126,11 +126,11 @@ class VoiceModule(L.LightningModule):
         each loss to its own network.
         """
         objective = self.objective
-        with runtime.autocast(self.precision, self.device):
+        with devices.autocast(self.precision, self.device):
             terms, real, made = objective.reconstruct(batch)
             terms, totals = self._as_share_of_all(terms, batch), []
             if adversarial_weight:
-                with weights_computed_once(objective.discriminator, runtime.number_type(self.precision)):
+                with weights_computed_once(objective.discriminator, devices.number_type(self.precision)):
                     verdicts = objective.discriminator(real), objective.discriminator(made)
                 terms.update(adversarial_terms(*verdicts))
                 totals.append(discriminator_loss(*verdicts))

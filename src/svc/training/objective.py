@@ -13,7 +13,7 @@ from svc.models.build import posterior_input
 from svc.models.decoders.istft import IstftDecoder
 from svc.models.discriminators import Discriminators, Sound
 from svc.models.pitch_predictor import contour, to_height
-from svc.models.types import Controls, Verdict
+from svc.models.types import Controls, DiscriminatorOutput
 from svc.models.vits import Vits
 from svc.training import losses
 from svc.training.spectra import Spectra
@@ -51,7 +51,7 @@ class Objective(nn.Module):
             spectrum = wanted.magnitude if self.config.model.posterior.kind == "wavenet" else wanted.mel
         else:
             spectrum = posterior_input(self.config, self.spectra.mel, batch.audio)
-        latents, own = generator.explain(content, spectrum, controls, speaker, mask)
+        latents, own = generator.forward_training(content, spectrum, controls, speaker, mask)
         terms = {"kl": losses.kl_divergence(latents, mask), **own}
         if generator.pitch_predictor is not None:
             terms["pitch"] = self._pitch_loss(content, controls, speaker, mask)
@@ -103,7 +103,7 @@ class Objective(nn.Module):
         return torch.stack([value * weights[name] for name, value in terms.items()]).sum()
 
 
-def adversarial_terms(real: list[Verdict], made: list[Verdict]) -> Terms:
+def adversarial_terms(real: list[DiscriminatorOutput], made: list[DiscriminatorOutput]) -> Terms:
     """The generator's losses from the discriminators' verdicts."""
     return {
         "adversarial": losses.least_squares(made, 1),
@@ -111,7 +111,7 @@ def adversarial_terms(real: list[Verdict], made: list[Verdict]) -> Terms:
     }
 
 
-def discriminator_loss(real: list[Verdict], made: list[Verdict]) -> Tensor:
+def discriminator_loss(real: list[DiscriminatorOutput], made: list[DiscriminatorOutput]) -> Tensor:
     return losses.least_squares(real, 1) + losses.least_squares(made, 0)
 
 

@@ -21,15 +21,15 @@ from svc.data.batches import Example
 from svc.data.cache import Utterance
 from svc.data.prepare import levelled_pitch
 from svc.dsp.level import smooth_rms
-from svc.features.conventions import convention_of
+from svc.features.preprocessors import preprocessor_for
 from svc.models.build import posterior_input
 from svc.models.decoders.hifi_gan import PlainHifiGanDecoder
 from svc.models.posterior import ConvNeXtPosterior
 from svc.models.priors.searched import SearchedPrior
 from svc.models.text_vits import Delivery, TextVits
 from svc.models.types import Controls
-from svc.progress import progress_bar
 from svc.training.objective import Objective
+from svc.utils.progress import progress_bar
 
 _MOST_OF_BUDGET = 0.15
 _RATE, _WARMUP_STEPS = 2e-3, 20
@@ -92,8 +92,8 @@ def _speak(objective: Objective, generator: TextVits, example: Example, noise: t
     config, device = objective.config, generator.speaker_table.weight.device
     ids, number = torch.tensor([example.clip.ids], device=device), torch.tensor([example.speaker], device=device)
     spoken = generator.speak(ids, number, config.audio.hop, Delivery(1, 1, 1), noise)
-    convention = convention_of(config)
-    gain, curves = levelled_pitch(convention.measure([spoken.waveform[0].cpu().numpy()]), convention)
+    preprocessor = preprocessor_for(config)
+    gain, curves = levelled_pitch(preprocessor.measure([spoken.waveform[0].cpu().numpy()]), preprocessor)
     curves[2] = smooth_rms(curves[2], config.model.loudness_frames)
     spectrum = posterior_input(config, objective.spectra.mel, spoken.waveform * gain)
     measured = torch.from_numpy(curves).float().to(device)

@@ -6,11 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from svc.config.schema import Config, Train
+from svc.config.schema import Config, TrainConfig
 
 
 @dataclass
-class Progress:
+class TrainingState:
     """Stored in every checkpoint. A step is one update of both networks."""
 
     step: int = 0
@@ -21,7 +21,7 @@ class Progress:
     best_error: float | None = None
     fine_tuning: bool = False  # a text voice that started from another
 
-    def done(self, train: Train) -> float:
+    def done(self, train: TrainConfig) -> float:
         """From 0 to 1, by whichever budget is closer to running out."""
         by_steps = self.step / train.max_steps if train.max_steps else 0.0
         by_time = self.seconds / self.max_seconds if self.max_seconds else 0.0
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     adversarial_weight: float  # 0 until the discriminators join
 
 
-def rate_share(part: str | None, progress: Progress, config: Config) -> float:
+def rate_share(part: str | None, progress: TrainingState, config: Config) -> float:
     """Of the generator's rate, for a part that came from another voice. It waits until the new parts have settled."""
     if part is None:
         return 1.0
@@ -42,7 +42,7 @@ def rate_share(part: str | None, progress: Progress, config: Config) -> float:
     return getattr(config.fine_tuning, part) * min(1.0, max(0.0, waited))
 
 
-def plan_step(progress: Progress, train: Train) -> Plan:
+def plan_step(progress: TrainingState, train: TrainConfig) -> Plan:
     """Cosine decay over the budget. Once the discriminators have joined they stay, even if the budget grows."""
     done = progress.done(train)
     if progress.adversarial_since is None and done >= train.adversarial_start:

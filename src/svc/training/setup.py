@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Callable, Iterator, Optional, Sequence
 
+from svc.checkpoint.model_file import ImportedModel, Speaker, StoredModel
+from svc.checkpoint.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
 from svc.config import DEFAULT_PRESET, Config, apply_settings, load_config
 from svc.config.load import check_config, read_tree, with_edits, with_settings, without_local_paths
 from svc.data.corpus import Corpus, find_corpus, folder_name
 from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError
-from svc.files import real_path
-from svc.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
 from svc.training.first_call import FirstCall
 from svc.training.origin import Origin
-from svc.voice import ImportedModel, Model, Speaker
+from svc.utils.files import real_path
 
 DEFAULT_DATA = Path("dataset_raw")
 
@@ -28,7 +28,7 @@ _VOICE_KEYS = (*_SIGNAL_KEYS, "audio.", "content.layer", "content.projection", "
 _RUN_KEYS = (*_VOICE_KEYS, "text.", "discriminator.")
 _OF_THE_CALL = ("max_minutes", "max_steps", "accelerator", "devices", "num_nodes", "precision", "compile")
 
-OpenStart = Callable[[str, Optional[Config]], Model]
+OpenStart = Callable[[str, Optional[Config]], StoredModel]
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Setup:
     data: Path
     origin: Origin
     config: Config
-    resume: Model | None
-    init_from: Model | None
+    resume: StoredModel | None
+    init_from: StoredModel | None
     new_time_budget: bool  # false when a resumed run should use up what is left of its old one
     notes: Sequence[str] = ()
     corpus: Corpus | None = None  # if it is not simply what `data` holds
@@ -56,7 +56,7 @@ def resolve(
     settings: Sequence[str],
     init_from: str | Path | None,
     open_start: OpenStart = lambda name, _: find_model(Path(name)),
-    earlier: Model | None = None,
+    earlier: StoredModel | None = None,
 ) -> Setup:
     """`source` is `-c`, `settings` are `KEY=VALUE`, and the first five are as on the command line.
 
@@ -109,7 +109,12 @@ def _unsaved_run(
 
 
 def _resumed_run(
-    run: Run, resume: Model, data: Path | None, source: str | Config | None, settings: Sequence[str], insisted: bool
+    run: Run,
+    resume: StoredModel,
+    data: Path | None,
+    source: str | Config | None,
+    settings: Sequence[str],
+    insisted: bool,
 ) -> Setup:
     """The run's own settings stand, except where `source` was edited since the last call, or a flag differs."""
     if resume.training is None:
@@ -187,7 +192,7 @@ def _new_run(
     return Setup(run, data, origin, config, None, start, True, [*start.notes, *notes])
 
 
-def _fitted_to(start: Model, chosen: Config, data: Path) -> Config:
+def _fitted_to(start: StoredModel, chosen: Config, data: Path) -> Config:
     """`chosen` with what it must take from the model that it starts from; an error if they cannot agree."""
     theirs = start.info.config
     config = _with_widths_of(theirs, chosen)

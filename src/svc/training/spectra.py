@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc.config.schema import Audio, Loss
+from svc.config.schema import AudioConfig, LossConfig
 from svc.dsp.exact import full_precision
 from svc.dsp.mel import mel_filters
 from svc.dsp.stft import Stft
@@ -42,7 +42,7 @@ class Spectra(nn.Module):
     wide: Tensor
     short: Tensor
 
-    def __init__(self, audio: Audio, loss: Loss) -> None:
+    def __init__(self, audio: AudioConfig, loss: LossConfig) -> None:
         super().__init__()
         self.loss = loss
         self.mel = build_mel(audio)

@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 import numpy as np
 import torch
 
-from svc import memory, runtime
+from svc.checkpoint.model_file import Speaker, VoiceInfo
 from svc.config import Config
 from svc.config.load import with_encoder
 from svc.data.batches import BatchSampler, Example
@@ -25,7 +25,6 @@ from svc.data.speech_corpus import find_data
 from svc.errors import UserError
 from svc.features.encoder import load_encoder
 from svc.features.encoder_names import stored_encoder
-from svc.files import check_place, real_path
 from svc.models.compiling import require_compiler
 from svc.training.checkpoint import restore_checkpoint, take_weights
 from svc.training.fit import fit, memory_advice, own_batches, sampler_for
@@ -33,19 +32,20 @@ from svc.training.ipu.sdk import check_ready
 from svc.training.ipu.strategy import IpuStrategy
 from svc.training.module import VoiceModule
 from svc.training.origin import sample_recordings
-from svc.training.parallel.job import send_job
-from svc.training.parallel.place import slurm_tasks
-from svc.training.parallel.team import JoinedTeam, on_this_machine
+from svc.training.parallel.group import DistributedGroup, on_this_machine
+from svc.training.parallel.rank import slurm_tasks
+from svc.training.parallel.worker_state import send_job
 from svc.training.rebuild import rebuild
-from svc.training.schedule import Progress
+from svc.training.schedule import TrainingState
 from svc.training.setup import Setup
-from svc.voice import Speaker, VoiceInfo
+from svc.utils import devices, memory
+from svc.utils.files import check_place, real_path
 
 Say = Callable[[str], None]
 
 
 class Outcome(NamedTuple):
-    progress: Progress
+    progress: TrainingState
     trained: bool  # false if the budget was already used up
     signal: int | None = None  # what stopped it early
     held_out_error: float | None = None
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     compiled_only: bool = False
 
 
-def train(setup: Setup, say: Say = print, team: JoinedTeam | None = None) -> Outcome:
+def train(setup: Setup, say: Say = print, team: DistributedGroup | None = None) -> Outcome:
     """`team` is the processes that a launcher has started. Without one, svc starts those of `train.devices`."""
     outcome = _prepare_and_fit(setup, say, team)
     while outcome.cache_lost and not outcome.signal and outcome.progress.done(setup.config.train) < 1:
@@ -67,7 +67,7 @@ def train(setup: Setup, say: Say = print, team: JoinedTeam | None = None) -> Out
     return outcome
 
 
-def _prepare_and_fit(setup: Setup, say: Say, team: JoinedTeam | None) -> Outcome:
+def _prepare_and_fit(setup: Setup, say: Say, team: DistributedGroup | None) -> Outcome:
     config, progress = setup.config, _starting_progress(setup)
     if progress.done(config.train) >= 1:
         return Outcome(progress, trained=False)
@@ -76,7 +76,7 @@ def _prepare_and_fit(setup: Setup, say: Say, team: JoinedTeam | None) -> Outcome
     setup = replace(setup, origin=replace(setup.origin, recordings=sample_recordings(corpus)))
     for note in setup.notes:
         say(note)
-    runtime.keep_freed_memory()
+    devices.keep_freed_memory()
 
     with ExitStack() as held:
         claim = lru_cache(maxsize=1)(lambda: held.enter_context(_claimed(setup)))
@@ -136,7 +136,7 @@ def _fit_on_devices(
 ) -> Outcome:
     train, team = module.config.train, module.team
     where = device.type
-    if isinstance(team, JoinedTeam):
+    if isinstance(team, DistributedGroup):
         send_job(team, module, sampler.examples, device.type)
         team.use(device)
         where = f"{team.place.size} {where} devices, with {train.step_size} examples a step,"
@@ -144,19 +144,19 @@ def _fit_on_devices(
     if train.compile:
         say("The first step compiles, which can take minutes.")
     ending = fit(module, setup, own_batches(module, sampler), held_out, device)
-    if isinstance(team, JoinedTeam):
+    if isinstance(team, DistributedGroup):
         team.awaits_job = True
     return Outcome(module.progress, True, *ending)
 
 
-def _choose_devices(config: Config, team: JoinedTeam | None) -> tuple[torch.device, str]:
+def _choose_devices(config: Config, team: DistributedGroup | None) -> tuple[torch.device, str]:
     """This process's device, and the precision."""
     train = config.train
-    device = runtime.choose_device(train.accelerator)
+    device = devices.choose_device(train.accelerator)
     if train.accelerator == "ipu":
         if team:
             raise UserError("IPUs train from one process, whatever --devices is. Start svc without a launcher.")
-        precision = runtime.ipu_precision(train.precision)
+        precision = devices.ipu_precision(train.precision)
         check_ready(config)
         return device, precision
     if team is None and (train.num_nodes > 1 or (train.devices > 1 and slurm_tasks() > 1)):
@@ -165,12 +165,12 @@ def _choose_devices(config: Config, team: JoinedTeam | None) -> tuple[torch.devi
             f"from the flags. Give --num-nodes {train.num_nodes} --devices {train.devices}, or 1 for each."
         )
     if team is None or team.place.starts_others or device.type == "mps":
-        runtime.require_devices(device, train.devices)
+        devices.require_devices(device, train.devices)
     if train.compile:
         require_compiler(device)
     if team or train.devices > 1:
-        device = runtime.local_device(device.type, 0)
-    return device, runtime.choose_precision(train.precision, device)
+        device = devices.local_device(device.type, 0)
+    return device, devices.choose_precision(train.precision, device)
 
 
 def _prepare(
@@ -217,7 +217,7 @@ def _fit_on_ipus(
         return Outcome(progress, True, *fit(module, setup, batches, held_out, strategy))
 
 
-def _ending_on_budget(config: Config, progress: Progress, say: Say) -> Config:
+def _ending_on_budget(config: Config, progress: TrainingState, say: Say) -> Config:
     """A call to the IPU cannot stop part way, so its steps must divide those that are left."""
     last, asked = config.train.max_steps, config.ipu.device_iterations
     if last is None or (last - progress.step) % asked == 0:
@@ -227,8 +227,12 @@ def _ending_on_budget(config: Config, progress: Progress, say: Say) -> Config:
     return config.model_copy(update={"ipu": config.ipu.model_copy(update={"device_iterations": steps})})
 
 
-def _starting_progress(setup: Setup) -> Progress:
-    progress = Progress(**setup.resume.training["progress"]) if setup.resume and setup.resume.training else Progress()
+def _starting_progress(setup: Setup) -> TrainingState:
+    progress = (
+        TrainingState(**setup.resume.training["progress"])
+        if setup.resume and setup.resume.training
+        else TrainingState()
+    )
     done = progress.done(setup.resume.info.config.train) if setup.resume else 0.0
     if setup.new_time_budget:
         minutes = setup.config.train.max_minutes

@@ -17,7 +17,7 @@ _MOST_CLIPS = 12
 _LONGEST_SECONDS = 6
 
 
-class Sample(NamedTuple):
+class ValidationSample(NamedTuple):
     speaker: int
     real: Tensor  # [samples]
     made: Tensor
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     made_mel: Tensor
 
 
-def validate(objective: Objective, examples: Sequence[Example], device: torch.device) -> list[Sample]:
+def validate(objective: Objective, examples: Sequence[Example], device: torch.device) -> list[ValidationSample]:
     """Speakers take turns. The noise is its own, so validating never changes what training does next.
 
     There is no contrast, which would raise the error and hide what training does to it.
@@ -53,7 +53,7 @@ def validate(objective: Objective, examples: Sequence[Example], device: torch.de
             else:
                 made = timed = generator(batch.content.transpose(1, 2), batch.controls(), batch.speaker, *noises)
             results = batch.audio, made, objective.spectra.mel(batch.audio), objective.spectra.mel(timed)
-        samples.append(Sample(example.speaker, *(result[0].cpu() for result in results)))
+        samples.append(ValidationSample(example.speaker, *(result[0].cpu() for result in results)))
     generator.train()
     return samples
 
@@ -70,11 +70,11 @@ def _at_recorded_pace(
     return generator.decoder(latent, controls, speaker, mask, source_noise)
 
 
-def mel_error(samples: Sequence[Sample]) -> float:
+def mel_error(samples: Sequence[ValidationSample]) -> float:
     return torch.cat([sample.made_mel - sample.real_mel for sample in samples], 1).abs().mean().item()
 
 
-def picture(sample: Sample) -> Tensor:
+def picture(sample: ValidationSample) -> Tensor:
     """The real spectrogram above the converted one, as a `[3, height, frames]` image over 80 dB."""
     both = torch.cat([sample.real_mel.flip(0), sample.made_mel.flip(0)])
     brightness = (1 + (both - sample.real_mel.max()) / 9.2).clamp(0, 1)

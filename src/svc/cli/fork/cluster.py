@@ -10,7 +10,7 @@ import click
 from svc.cli.boundary import echo
 from svc.cli.options import PATH, fail_if_unread, force_option
 from svc.errors import UserError
-from svc.files import check_output
+from svc.utils.files import check_output
 
 
 @click.command("train-cluster", short_help="Find each speaker's typical sounds, for `svc infer -k`.")
@@ -42,17 +42,17 @@ def command(
     overwrite: bool,
 ) -> None:
     """Cluster the content features of each speaker's recordings."""
-    from svc import runtime
-    from svc.api.models import default_model, open_model, stored_at
     from svc.api.recordings import NoRecordings, run_recordings
-    from svc.compat.so_vits import checkpoints, config_json, kmeans, project
+    from svc.checkpoint.runs import Run
     from svc.config import apply_settings
     from svc.data.corpus import PLAIN_FOLDERS, find_corpus
     from svc.data.prepare import prepare
     from svc.features.clusters import Clusters, are_clusters, fit_centres, write_clusters
     from svc.features.encoder import load_encoder
     from svc.features.encoder_names import stored_encoder
-    from svc.runs import Run
+    from svc.importers.opening import default_model, open_model, stored_at
+    from svc.importers.so_vits import checkpoints, config_json, kmeans, project
+    from svc.utils import devices
 
     data, output, fingerprint = Path("dataset/44k"), checkpoints.DEFAULT_FOLDER / "kmeans.pt", ""
     path, names = config_path or config_json.DEFAULT_PATH, []
@@ -86,7 +86,7 @@ def command(
     if len(names) == len(corpus.speakers) == 1:  # the folder may have been renamed
         corpus = corpus._replace(speakers={names[0]: corpus.files()})
     encoder_name = encoder_name or stored_encoder(config.content.encoder, fingerprint, "--encoder ")
-    encoder = load_encoder(config.content, runtime.choose_device("auto"), encoder_name)
+    encoder = load_encoder(config.content, devices.choose_device("auto"), encoder_name)
     encoder.require(fingerprint, "--encoder FOLDER")
     prepared, centres = prepare(corpus, config, encoder), {}
     echo(prepared.report())

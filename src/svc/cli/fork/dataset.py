@@ -82,8 +82,8 @@ def pre_config(
     input_dir: Path, filelist_path: Path, config_path: Path, config_type: str | None, overwrite: bool
 ) -> None:
     """List the clips and write config.json. An existing one keeps its settings and gains any new speakers."""
-    from svc.compat.so_vits.project import write_project
     from svc.data.corpus import find_corpus
+    from svc.importers.so_vits.project import write_project
 
     corpus = find_corpus(input_dir, plain_folders=())
     speakers = write_project(corpus, filelist_path, config_path, config_type, overwrite)
@@ -111,16 +111,16 @@ def pre_config(
 def pre_hubert(input_dir: Path, config_path: Path, tracker: str | None) -> None:
     """Measure pitch and content into svc's cache. `svc train` then uses the same pitch tracker."""
     from svc.cli.prepare import prepare_and_report
-    from svc.compat.so_vits import project
-    from svc.compat.so_vits.config_json import ConfigJson
     from svc.config import apply_settings
     from svc.data.corpus import find_corpus
-    from svc.features.conventions import convention_of
+    from svc.features.preprocessors import preprocessor_for
+    from svc.importers.so_vits import project
+    from svc.importers.so_vits.config_json import ConfigJson
 
     chosen = tracker or project.chosen_tracker(config_path)
     config = apply_settings(ConfigJson(config_path).config(), [f"analysis.tracker={chosen}"])
     corpus = find_corpus(input_dir, plain_folders=())
-    convention_of(config).require_tracker()
+    preprocessor_for(config).require_tracker()
     if tracker:
         project.choose_tracker(config_path, tracker)
     prepare_and_report(corpus, config)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 import numpy as np
 
 from svc.errors import UserError
-from svc.extras import import_extra
+from svc.utils.extras import import_extra
 
 if TYPE_CHECKING:
     from svc.inference.live.pace import Paced

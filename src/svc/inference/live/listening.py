@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from svc.data import synthetic
+from svc.audio import synthetic
 from svc.dsp.level import SOUNDING_RMS, levelling_gain, smooth_rms
 from svc.dsp.resample import Resampler
 from svc.features import analysis, encoder
@@ -44,7 +44,7 @@ def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEnco
     """A made-up singer serves as well as real speech."""
     kind = LiveWhisper if converter.encoder.is_whisper else LiveEncoder
     open_frames = round((frames.ahead / converter.audio.frame_rate + _REVISED_SECONDS[kind]) * encoder.FRAME_RATE)
-    live = kind(converter.encoder, open_frames, converter.convention.standardises, int8)
+    live = kind(converter.encoder, open_frames, converter.preprocessor.standardises, int8)
     song = synthetic.sing(synthetic.BARITONE, _PRIMING_SECONDS, 1)
     narrow = soxr.resample(song, synthetic.SAMPLE_RATE, encoder.SAMPLE_RATE)
     live.prime(np.pad(narrow, (0, round(_PAUSE_SECONDS * encoder.SAMPLE_RATE))))
@@ -53,7 +53,7 @@ def primed_encoder(converter: Converter, frames: Frames, int8: bool) -> LiveEnco
 
 class Listening:
     def __init__(self, converter: Converter, frames: Frames, primed: LiveEncoder | LiveWhisper) -> None:
-        self.config, self.convention, self.frames = converter.info.config, converter.convention, frames
+        self.config, self.preprocessor, self.frames = converter.info.config, converter.preprocessor, frames
         audio = self.audio = self.config.audio
         self.window = frames.before + frames.block + frames.ahead
         self._memory = round(_MEMORY_SECONDS * audio.frame_rate)
@@ -72,16 +72,16 @@ class Listening:
         frames, window, new = self.frames, self.window, len(samples) // self.audio.hop
         self._samples = np.concatenate([self._samples[len(samples) :], samples])
         self._heard_frames += new
-        curves = self.convention.measure([self._samples])
+        curves = self.preprocessor.measure([self._samples])
         rms, coming = curves.rms[-window:], curves.f0_hz[frames.before - window :]
 
         level_gain = min(_MOST_GAIN, levelling_gain(np.r_[self._levels, rms[frames.before :]]))
         sounding = rms * level_gain > SOUNDING_RMS
         block = slice(frames.before, frames.before + frames.block)
         self._levels = np.r_[self._levels, rms[block][rms[block] * level_gain > SOUNDING_RMS / 3]][-self._memory :]
-        gain = level_gain if self.convention.standardises else 1.0
+        gain = level_gain if self.preprocessor.standardises else 1.0
 
-        f0_hz = np.r_[self._f0_hz, self.convention.fill_gaps(np.r_[self._f0_hz[-1], coming])[1:]]
+        f0_hz = np.r_[self._f0_hz, self.preprocessor.fill_gaps(np.r_[self._f0_hz[-1], coming])[1:]]
         voiced = np.r_[self._voiced, coming > 0]
         self._f0_hz, self._voiced = (curve[frames.block : block.stop] for curve in (f0_hz, voiced))
         self._sung_hz = np.r_[self._sung_hz, f0_hz[block][(voiced & sounding)[block]]][-self._memory :]
@@ -96,7 +96,7 @@ class Listening:
         first, newest = self._encoder(self._narrow(samples), sounding, gain)
         self._content = np.concatenate([self._content[: first - self._first_content], newest])
         frames = self._heard_frames - self.window + np.arange(self.window)
-        rows = np.maximum(self.convention.content_rows(frames) - self._first_content, 0)
+        rows = np.maximum(self.preprocessor.content_rows(frames) - self._first_content, 0)
         content = analysis.content_in(self._content, rows)
         dropped = min(int(rows[0]), first - self._first_content)
         self._content, self._first_content = self._content[dropped:], self._first_content + dropped

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from svc import stack
+from svc.utils import torch_compat
 
 _TAPS, _OUTPUTS = 5, 4
 _POINTS = 0, 1, -1, 2, -2, 0.5, -0.5  # and infinity
@@ -29,7 +29,7 @@ _OF_KERNEL, _OF_TILE, _TO_OUTPUTS = _evaluation(_TAPS), np.linalg.inv(_evaluatio
 def suits(weight: Tensor, stride: int, dilation: int, groups: int) -> bool:
     """For narrower layers or shorter kernels, the evaluations cost more than they save."""
     shaped = stride == dilation == groups == 1 and weight.shape[2] == _TAPS and min(weight.shape[:2]) >= _WIDE
-    return shaped and not stack.active_autocasts() and stack.cpu_multiplies_as_fast_as_it_convolves()
+    return shaped and not torch_compat.active_autocasts() and torch_compat.cpu_multiplies_as_fast_as_it_convolves()
 
 
 def evaluated(weight: Tensor) -> Tensor:

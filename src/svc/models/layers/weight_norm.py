@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc import stack
 from svc.models.layers import cpu, toom_cook
+from svc.utils import torch_compat
 
 
 class _WeightNorm(cpu.Tunable):
@@ -111,6 +111,6 @@ class NormedUpsample(_WeightNorm):
 
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() == 4:
-            x = stack.for_upsampling(x, self.outputs)
+            x = torch_compat.for_upsampling(x, self.outputs)
             return F.conv_transpose2d(x, self.weight.unsqueeze(2), self.bias, (1, self.rate), (0, self.padding))
         return F.conv_transpose1d(x, self.weight, self.bias, self.rate, self.padding)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from svc import files
 from svc.config import Config
 from svc.training.objective import Objective
+from svc.utils import files
 
 
 def executable_cache(config: Config) -> Path | None:

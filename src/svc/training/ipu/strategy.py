@@ -10,7 +10,7 @@ import torch
 from lightning.pytorch.accelerators import Accelerator
 from torch import Tensor
 
-from svc import memory
+from svc.checkpoint.model_file import first_not_finite
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.errors import UserError
@@ -20,7 +20,7 @@ from svc.training.ipu.sdk import load_poptorch
 from svc.training.ipu.step import SingleLoss, step_inputs
 from svc.training.objective import ADVERSARIAL_TERMS, Objective, Terms
 from svc.training.schedule import Plan
-from svc.voice import first_not_finite
+from svc.utils import memory
 
 _STATE_PARTS = ("ipu_state", "ipu_param")
 

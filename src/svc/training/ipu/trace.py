@@ -24,7 +24,7 @@ _NOT_THE_CAUSE = (os.path.dirname(torch.__file__) + os.sep, __file__, half.__fil
 _EMPTY = "is zero-sized, which PopTorch refuses. Leave it out, or give it one element"
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     file: str
     line: int
 
@@ -33,31 +33,31 @@ class Place(NamedTuple):
 
 
 class Finding(NamedTuple):
-    place: Place
+    place: SourceLine
     problem: str
 
 
 class Operation(NamedTuple):
     """Two traces that differ in any of these would need two graphs."""
 
-    place: Place
+    place: SourceLine
     name: str
     shapes: list[tuple[int, ...]]
     constants: str
 
 
-def _caller() -> Place:
+def _caller() -> SourceLine:
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_NOT_THE_CAUSE):
         frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno) if frame else Place("?", 0)
+    return SourceLine(frame.f_code.co_filename, frame.f_lineno) if frame else SourceLine("?", 0)
 
 
-def _definition(kind: type) -> Place:
-    return Place(inspect.getfile(kind), inspect.getsourcelines(kind)[1])
+def _definition(kind: type) -> SourceLine:
+    return SourceLine(inspect.getfile(kind), inspect.getsourcelines(kind)[1])
 
 
-def _owner(step: SingleLoss, name: str) -> Place:
+def _owner(step: SingleLoss, name: str) -> SourceLine:
     """Find the class that holds the parameter or buffer `name`."""
     return _definition(type(step.get_submodule(name.rpartition(".")[0])))
 

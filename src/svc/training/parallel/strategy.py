@@ -9,15 +9,15 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 
-from svc import stack
-from svc.training.parallel.place import Place
-from svc.training.parallel.team import Team
+from svc.training.parallel.group import ProcessGroup
+from svc.training.parallel.rank import Rank
+from svc.utils import torch_compat
 
 
 class _Started(LightningEnvironment):
     """The processes have been started, and have met."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Rank) -> None:
         super().__init__()
         self.place = place
 
@@ -35,19 +35,19 @@ class _Started(LightningEnvironment):
         return self.place.rank // self.place.devices
 
 
-class TeamStrategy(DDPStrategy):
+class GanDdpStrategy(DDPStrategy):
     """Leaves the averaging of gradients to the module.
 
     torch's wrapper takes one backward pass for each forward pass, and a step here makes two: one for each network.
     """
 
-    def __init__(self, team: Team, device: torch.device) -> None:
+    def __init__(self, team: ProcessGroup, device: torch.device) -> None:
         super().__init__(parallel_devices=[device] * team.place.devices, cluster_environment=_Started(team.place))
         self.team = team
 
     def setup(self, trainer: L.Trainer) -> None:
         super().setup(trainer)
-        stack.keep_sigterm_on_the_host(trainer)
+        torch_compat.keep_sigterm_on_the_host(trainer)
 
     def configure_ddp(self) -> None:
         """Every process has the leader's weights already."""

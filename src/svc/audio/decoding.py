@@ -1,0 +1,184 @@
+"""Decodes the sound of an audio or video file into blocks of `[samples, channels]`, whatever its name says."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import stat
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator, NamedTuple
+
+import av
+import numpy as np
+
+from svc import limits
+from svc.audio.containers import Header, read_header
+from svc.errors import AudioError
+
+_BLOCK_VALUES = 1 << 17
+_CODEC_SLACK = 4096  # samples that an encoder's delay and padding may leave unaccounted for
+# Some of FFmpeg's other formats are lists of files and addresses.
+_FORMATS = "wav,w64,aiff,au,caf,nistsphere,flac,wv,ogg,mp3,aac,ac3,eac3,amr,mov,matroska,asf,avi,flv,mpeg,mpegts"
+# FFmpeg may open nothing itself, and decodes no picture to learn what the file holds.
+_RESTRICTIONS = {"protocol_whitelist": "none", "codec_whitelist": "none"}
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+
+
+class Decoded(NamedTuple):
+    sample_rate: int
+    samples: int  # as the header states it; 0 if it does not
+    blocks: Iterator[np.ndarray]  # float32
+
+
+@contextmanager
+def decode(path: Path) -> Iterator[Decoded]:
+    """Open a recording. Any fault, on opening or on reading the blocks, is an `AudioError`."""
+    try:
+        require_regular(path)
+        # A plain file runs no Python code when FFmpeg reads it. PyAV would swallow a Ctrl-C that arrived there.
+        with open(path, "rb", buffering=0) as file:
+            if not file.read(1):
+                raise AudioError(f"{path} is empty. Export or copy it again.")
+            header = read_header(file)
+            if header.cut_short:
+                raise _cut_short(path)
+            if header.is_chained:
+                raise _undecodable(path, "it is several Ogg files joined")
+            file.seek(0)
+            file.name = ""  # or FFmpeg takes it as a hint of the format
+            kind, options = header.read_as or (None, {"ignore_length": str(int(header.open_ended))})
+            options = {**options, **_RESTRICTIONS, "format_whitelist": kind or _FORMATS}
+            with av.open(file, "r", kind, container_options=options, metadata_errors="ignore") as media:
+                yield _sound_track(path, media, header)
+    except av.FFmpegError as error:
+        raise _undecodable(path, error.strerror or "it is damaged") from None
+    except OSError as error:
+        raise AudioError(f"{path} cannot be opened: {error.strerror}. Check the file.") from None
+
+
+def require_regular(path: Path) -> None:
+    """Refuse a pipe or a device: opening one could wait for ever, and a recording is read more than once."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise AudioError(f"{path} is a pipe or a device. Save the recording as a file first.")
+
+
+def _cut_short(path: Path) -> AudioError:
+    return AudioError(f"{path} is cut short. Copy or export it again; an audio editor can save what is left of it.")
+
+
+def _undecodable(path: Path, cause: str) -> AudioError:
+    return AudioError(f"{path} cannot be decoded ({cause.rstrip('.')}). Export it as WAV or FLAC.")
+
+
+def _sound_track(path: Path, media: Any, header: Header) -> Decoded:
+    if media.streams.video and not media.streams.audio:
+        raise AudioError(f"{path} is a video with no sound track. Export it with its sound, or give another file.")
+    if not (tracks := [each for each in media.streams.audio if each.codec_context is not None]):
+        raise _undecodable(path, "it has no sound track of a known kind")
+    stream = max(tracks, key=lambda each: bool(getattr(each, "disposition", 0) & 1))  # the default, or the first
+    kind = media.format.name.partition(",")[0]
+    pieces = _pieces(path, media, stream, kind)
+    if header.is_rifx and (width := re.fullmatch(r"pcm_.(\d+)le", stream.codec_context.name)):
+        pieces = (each.byteswap() << 8 if width[1] == "24" else each.byteswap() for each in pieces)
+    if (first := next(pieces, None)) is None:
+        raise AudioError(f"{path} holds no samples. Export it again.")
+    rate = stream.rate  # only now certain: an AAC header may state half of it
+    if not limits.LOWEST_SAMPLE_RATE <= rate <= limits.HIGHEST_SAMPLE_RATE:
+        raise AudioError(
+            f"{path} has a sample rate of {rate} Hz, outside "
+            f"{limits.LOWEST_SAMPLE_RATE} to {limits.HIGHEST_SAMPLE_RATE}. Export it at 44100."
+        )
+    stated = header.mp3_samples
+    if kind in ("wav", "aiff", "flac", "ogg", "mov"):  # for the others, FFmpeg may only have guessed
+        stated = max(0, round((stream.duration or 0) * stream.time_base * rate))
+    if kind == "mov" and (apple := re.match(r"(?: \w{8}){3} ([0-9A-F]{16})", media.metadata.get("iTunSMPB", ""))):
+        stated = int(apple[1], 16)
+    least = {"flac": stated, "ogg": stated - _CODEC_SLACK, "mp3": stated - _CODEC_SLACK}.get(kind, 0)
+    is_padded = kind in ("mov", "mp3") or _is_ogg_vorbis(stream, kind)
+    blocks = _blocks(path, itertools.chain([first], pieces), least, stated if is_padded else 0)
+    return Decoded(rate, 0 if header.open_ended else stated, blocks)
+
+
+def _is_ogg_vorbis(stream: Any, kind: str) -> bool:
+    return kind == "ogg" and stream.codec_context.name == "vorbis"
+
+
+def _pieces(path: Path, media: Any, stream: Any, kind: str) -> Iterator[np.ndarray]:
+    """Yield each frame as `[samples, channels]`, in the codec's own sample type."""
+    codec, form, failure = stream.codec_context, None, None
+    if av.library_versions["libavcodec"][0] < 61 and codec.name.startswith("pcm_") and codec.channels > 16:
+        codec = av.CodecContext.create(codec.name, "r")  # PyAV 12 gives the stream's own a layout that cannot open
+        codec.sample_rate, codec.options = stream.rate, {"ac": str(stream.channels)}
+    if kind == "flac":
+        codec.options = {"err_detect": "crccheck+explode"}
+    for packet in media.demux(stream):
+        if failure and packet.size:  # only the last packet may be a tag or half a frame
+            raise failure
+        if packet.size and (_is_ogg_vorbis(stream, kind) or (kind, codec.name) == ("caf", "alac")):
+            packet = av.Packet(bytes(packet))  # drops FFmpeg's count of the padding, which can be too high here
+        try:
+            frames = _frames(codec, packet)
+        except av.FFmpegError as error:
+            # An MP3 may have tags between its frames, and a broadcast may begin in the middle of one.
+            if kind != "mp3" and (form or kind not in ("mpeg", "mpegts")):
+                failure = error
+            continue
+        for frame in frames:
+            form = form or (frame.sample_rate, codec.channels, frame.format.name)
+            if form != (frame.sample_rate, codec.channels, frame.format.name):
+                raise _undecodable(path, "its sample rate, sample size or channels change midway")
+            yield _as_array(frame, codec.channels)
+
+
+def _frames(codec: Any, packet: Any) -> Any:
+    """Decode a packet. PyAV 12 loses all of it if a tag or a pad byte follows the sound."""
+    try:
+        return codec.decode(packet)
+    except av.InvalidDataError:
+        data = bytes(packet)
+        if bits := re.match(r"pcm_[suf](\d+)", codec.name):
+            data = data[: len(data) - len(data) % (int(bits[1]) // 8 * codec.channels)]
+        elif codec.name == "flac":
+            data = re.split(rb"APETAGEX|ID3[\2-\4]\0|TAG.{125}\Z", data, flags=re.DOTALL)[0]
+        if not 0 < len(data) < packet.size:
+            raise
+        return codec.decode(av.Packet(data))
+
+
+def _as_array(frame: Any, channels: int) -> np.ndarray:
+    """PyAV 12's `to_ndarray` miscounts the channels from eight on."""
+    dtype = _SAMPLE_TYPES[frame.format.name.rstrip("p")]
+    planes, width = (channels, 1) if frame.format.is_planar else (1, channels)
+    buffers: list[Any] = [av.audio.plane.AudioPlane(frame, index) for index in range(planes)]
+    parts = [np.frombuffer(each, dtype, frame.samples * width) for each in buffers]
+    return np.concatenate([part.reshape(-1, width) for part in parts], axis=1)
+
+
+def _blocks(path: Path, pieces: Iterator[np.ndarray], least: int, exact: int) -> Iterator[np.ndarray]:
+    """Join the pieces into blocks. Fewer than `least` samples are a cut, and a few past `exact` are padding."""
+    held: list[np.ndarray] = []
+    held_values, read = 0, 0
+    for piece in pieces:
+        if held_values >= _BLOCK_VALUES and not exact < read + len(piece) <= exact + _CODEC_SLACK:
+            yield _as_floats(path, np.concatenate(held))
+            held, held_values = [], 0
+        held.append(piece)
+        held_values += piece.size
+        read += len(piece)
+    if read < least:
+        raise _cut_short(path)
+    padding = read - exact if exact and exact < read <= exact + _CODEC_SLACK else 0
+    yield _as_floats(path, np.concatenate(held)[: -padding or None])
+
+
+def _as_floats(path: Path, block: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        floats = block.astype(np.float32, copy=False)
+    if block.dtype.kind != "f":
+        floats *= 2.0 ** (1 - 8 * block.itemsize)
+        floats -= block.dtype.kind == "u"
+    elif not np.isfinite(floats).all():
+        raise AudioError(f"{path} holds NaN or infinite samples. Export it again.")
+    return floats

@@ -1,0 +1,156 @@
+"""Writes audio a block at a time, with a tag that says what svc wrote it for."""
+
+from __future__ import annotations
+
+import errno
+import io
+import itertools
+import os
+import re
+from enum import Enum
+from pathlib import Path
+from typing import Iterable, Iterator
+
+import numpy as np
+import soundfile
+
+from svc.errors import UserError
+from svc.utils.files import atomic, check_output
+
+_FORMATS = {
+    ".wav": ("WAV", "PCM_24"),
+    ".flac": ("FLAC", "PCM_24"),
+    ".aiff": ("AIFF", "PCM_24"),
+    ".ogg": ("OGG", "VORBIS"),
+    ".mp3": ("MP3", "MPEG_LAYER_III"),
+}
+_BLOCK_SAMPLES = 1 << 16
+_MOST_SAMPLES = {"WAV": (1 << 32) // 3 - 1000, "AIFF": (1 << 31) // 3 - 1000}  # their sizes are 32-bit fields
+_TAG = re.compile(rb"(svc(?:-[a-z]+)?) \(libsndfile")
+_TAG_BYTES = 512
+
+
+class Purpose(Enum):
+    """Each value is the file's software tag."""
+
+    RESULT = "svc"
+    SAMPLE = "svc-sample"
+    TRIMMED = "svc-trimmed"
+    SPLIT = "svc-split"
+
+
+_KINDS = {
+    Purpose.RESULT: "an earlier result of svc infer",
+    Purpose.TRIMMED: "an earlier result of svc pre-resample",
+    Purpose.SPLIT: "an earlier result of svc pre-split",
+}
+
+
+def purpose_of(path: Path) -> Purpose | None:
+    """Why svc wrote the file; None if it did not. The tag is near the start, or at the end of an MP3."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            start = file.read(_TAG_BYTES)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 128))
+            tag = _TAG.search(start + file.read())
+        return Purpose(tag[1].decode()) if tag else None
+    except (OSError, ValueError):
+        return None
+
+
+def check_audio_output(path: Path, purpose: Purpose, overwrite: bool = False) -> None:
+    check_output(path, _KINDS[purpose], lambda there: purpose_of(there) is purpose, overwrite)
+
+
+def is_writable(path: Path) -> bool:
+    return path.suffix.lower() in _FORMATS
+
+
+def check_output_format(path: Path, sample_rate: int | None = None, seconds: float = 0) -> None:
+    """Check that the suffix names a format, and that it can hold such audio."""
+    if not is_writable(path):
+        raise UserError(f"Cannot write {path}: end the name with one of {', '.join(_FORMATS)}.")
+    if sample_rate is None:
+        return
+    container, encoding = _FORMATS[path.suffix.lower()]
+    if container == "AIFF" and seconds * sample_rate > _MOST_SAMPLES[container]:
+        raise _too_long(path)
+    try:
+        soundfile.write(io.BytesIO(), np.zeros(1), sample_rate, encoding, format=container)
+    except (soundfile.LibsndfileError, ValueError):
+        raise UserError(
+            f"Cannot write {path}: {container} cannot hold this voice's {sample_rate} Hz. End the name with .flac."
+        ) from None
+
+
+def _too_long(path: Path) -> UserError:
+    return UserError(f"Cannot write {path}: it is too long for AIFF. End the name with .wav or .flac.")
+
+
+def write_audio(
+    path: Path, blocks: Iterable[np.ndarray], sample_rate: int, purpose: Purpose | None, encoding: str | None = None
+) -> None:
+    """Write mono audio in the format that the suffix names. The file appears only once it is whole.
+
+    A WAV file that outgrows its 4 GB becomes RF64, which fewer programs read.
+    """
+    check_output_format(path)
+    container, usual = _FORMATS[path.suffix.lower()]
+    pieces, encoding = _pieces(blocks, path), encoding or usual
+    with atomic(path) as partial:
+        if (unwritten := _write_file(partial, pieces, sample_rate, container, encoding, purpose)) is not None:
+            if container != "WAV":
+                raise _too_long(path)
+            with open(partial.rename(partial.with_name("start")), "rb") as start:
+                written = soundfile.blocks(start.fileno(), _BLOCK_SAMPLES, dtype="int32", closefd=False)
+                whole = itertools.chain(written, [unwritten], pieces)
+                _write_file(partial, whole, sample_rate, "RF64", encoding, purpose)
+
+
+def _pieces(blocks: Iterable[np.ndarray], path: Path) -> Iterator[np.ndarray]:
+    for block in blocks:
+        if not np.isfinite(block).all():
+            raise UserError(f"{path} was not written: the voice gave NaN. Use an earlier checkpoint.")
+        for start in range(0, len(block), _BLOCK_SAMPLES):  # the Vorbis encoder crashes on more
+            yield block[start : start + _BLOCK_SAMPLES]
+
+
+def _write_file(
+    path: Path, pieces: Iterator[np.ndarray], sample_rate: int, container: str, encoding: str, purpose: Purpose | None
+) -> np.ndarray | None:
+    """Returns the first piece that the container has no room for, if there is one."""
+    room = _MOST_SAMPLES.get(container, np.inf)
+    with open(path, "w+b", buffering=0) as handle:
+        try:
+            with soundfile.SoundFile(
+                handle.fileno(), "w", sample_rate, 1, encoding, format=container, closefd=False
+            ) as file:
+                if purpose and container == "MP3":  # which has no software tag
+                    file.comment = f"{purpose.value} (libsndfile)"
+                elif purpose:
+                    file.software = purpose.value
+                for piece in pieces:
+                    if (room := room - len(piece)) < 0:
+                        return piece
+                    _write(file, piece)
+        except soundfile.LibsndfileError as error:
+            _require_room(handle)
+            raise OSError(errno.EIO, error.error_string.rstrip(".")) from None
+        _require_room(handle)
+    return None
+
+
+def _write(file: soundfile.SoundFile, block: np.ndarray) -> None:
+    try:
+        file.write(block)
+    except AssertionError:  # how soundfile reports that only some was written
+        raise soundfile.LibsndfileError(2) from None
+
+
+def _require_room(handle: io.FileIO) -> None:
+    """libsndfile's encoders pass over a failed write, and it never names the cause. Writing on does."""
+    size = handle.seek(0, io.SEEK_END)
+    handle.write(b"\0")
+    handle.truncate(size)

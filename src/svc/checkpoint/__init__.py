@@ -1,0 +1,1 @@
+"""Our model file, and run folders."""

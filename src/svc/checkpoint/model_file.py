@@ -1,0 +1,264 @@
+"""Our model file: a safetensors file whose header says how to rebuild and use the generator in it.
+
+A checkpoint is the same file with the training state added. docs/runs.md describes the layout.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import zlib
+from abc import ABC, abstractmethod
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from svc.checkpoint.header import parse_header
+from svc.config import Config
+from svc.config.load import check_config
+from svc.errors import UserError, nearest
+from svc.models.budget import cost_of, weight_budget
+from svc.models.build import build_generator
+from svc.models.vits import Vits
+from svc.text.symbols import BLANK, END, START, Symbols
+from svc.utils import torch_compat
+from svc.utils.files import atomic
+
+FORMAT_VERSION = 2  # 1 is the same without text voices
+SPEAKER_TABLE = "speaker_table.weight"
+SYMBOL_TABLE = "prior.symbol_table.weight"
+TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
+ADDED_PARTS = ("decoder.guides.", "listener.")  # and those that fine-tuning may add to a text voice
+
+_MOST_LISTED = 30
+_ABSENT_WEIGHTS = 100_000_000  # room for the parts that only training needs
+
+
+class DamagedFile(UserError):
+    """The file is not one of ours, or is no longer whole."""
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """A row of the speaker table, with the 2nd, 50th and 98th percentile of the pitch it was trained on.
+
+    They are None for a speaker whose recordings svc has not heard.
+    """
+
+    name: str
+    low_hz: float | None
+    median_hz: float | None
+    high_hz: float | None
+
+
+@dataclass(frozen=True)
+class VoiceInfo:
+    """Everything about a voice but its weights."""
+
+    config: Config
+    speakers: list[Speaker]
+    content_width: int  # for a voice that reads text, the rows in its table of symbols
+    encoder_fingerprint: str  # empty if unknown
+    symbol_ids: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    run_id: str = ""  # the same in all of a run's checkpoints and exports; empty if unknown
+
+    @property
+    def symbols(self) -> Symbols:
+        return Symbols(self.symbol_ids, self.content_width)
+
+    def speaker_number(self, speaker: str | int | None) -> int:
+        """The row for a name or a number. A name wins over a number that is spelled the same."""
+        names = [known.name for known in self.speakers]
+        if not names:
+            raise UserError("These are base weights, with no voice in them. Train one with --init-from.")
+        listing = ", ".join(f"{number}: {name}" for number, name in enumerate(names[:_MOST_LISTED]))
+        listing += f", and so on to {len(names) - 1}" if len(names) > _MOST_LISTED else ""
+        if speaker is None:
+            if len(names) > 1:
+                raise UserError(f"This voice has several speakers ({listing}). Choose one with -s.")
+            return 0
+        if speaker in names:
+            return names.index(str(speaker))
+        if str(speaker).isdecimal() and int(speaker) < len(names):
+            return int(speaker)
+        raise UserError(f"This voice has no speaker {speaker} ({listing}). Try -s {nearest(str(speaker), names)}")
+
+    def build(self) -> Vits:
+        """A generator of the right shape, with random weights."""
+        return build_generator(self.config, self.content_width, len(self.speakers))
+
+
+class Voice(NamedTuple):
+    info: VoiceInfo
+    generator: Vits
+
+
+class StoredModel(ABC):
+    """Stored weights. `training` is present if a run can resume from them; `notes` are for the user."""
+
+    path: Path
+    info: VoiceInfo
+    training: dict[str, Any] | None
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def tensors(self, group: str) -> dict[str, Tensor]:
+        """Copies of the tensors named `group.*`, without that prefix."""
+
+    def has_posterior(self) -> bool:
+        return any(name.startswith(TRAINING_ONLY) for name in self.tensors("generator"))
+
+    def voice(self) -> Voice:
+        weights = self.tensors("generator")
+        misfit = DamagedFile(f"The weights in {self.path} do not fit its config. Use another checkpoint or config.")
+        most = 2 * sum(map(cost_of, weights.values())) + _ABSENT_WEIGHTS
+        with weight_budget(most, misfit), torch_compat.without_initial_weights():
+            generator = self.info.build()
+        try:
+            missing, extra = torch_compat.load_weights(generator, weights, strict=False)
+        except RuntimeError:
+            raise misfit from None
+        if extra or not all(name.startswith(TRAINING_ONLY) for name in missing):
+            raise misfit
+        if name := first_not_finite({name: x for name, x in weights.items() if not name.startswith(TRAINING_ONLY)}):
+            raise DamagedFile(f"{self.path} holds NaN in {name}, so its training had failed. Use an earlier one.")
+        for name in missing:
+            generator.get_parameter(name).data.fill_(1 if name.endswith("weight_v") else 0)
+        return Voice(self.info, generator.eval())
+
+
+@dataclass
+class ImportedModel(StoredModel):
+    """Another program's file, translated in memory."""
+
+    path: Path
+    info: VoiceInfo
+    groups: Mapping[str, Mapping[str, Tensor]]
+    notes: Sequence[str] = ()
+    training: dict[str, Any] | None = None
+
+    def tensors(self, group: str) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.groups.get(group, {}).items()}
+
+
+class ModelFile(StoredModel):
+    """Reads the header at once and tensors on request, so inference never touches optimiser state.
+
+    `advice` is asked what to do about a damaged file.
+    """
+
+    def __init__(self, path: Path, advice: Callable[[], str] = lambda: "Use another checkpoint.") -> None:
+        self.path, self._advice = path, advice
+        with self._open() as file:
+            text = (file.metadata() or {}).get("svc")
+            if text is None:
+                raise DamagedFile(f"{path} is not an svc model. Give a run folder or one of its checkpoints.")
+            self.info, header = read_header(text, path)
+            self.training, self._checksums = header["training"], header["checksums"]
+
+    def tensors(self, group: str) -> dict[str, Tensor]:
+        with self._open() as file:
+            names = [name for name in list(file.keys()) if name.startswith(f"{group}.")]
+            found = {name[len(group) + 1 :]: file.get_tensor(name).clone() for name in names}
+            if group in self._checksums and self._checksums[group] != checksum(found):
+                raise ValueError(f"its {group} tensors fail their checksum")
+            return found
+
+    def verify(self) -> None:
+        """Reads all of it, and raises if any is damaged."""
+        for group in self._checksums:
+            self.tensors(group)
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        try:
+            self.path.open("rb").close()
+        except OSError as error:  # no reason to think it damaged
+            raise UserError(f"Cannot read {self.path}: {error.strerror}. Check the file.") from None
+        try:
+            with safe_open(str(self.path), "pt") as file:
+                yield file
+        except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+            raise DamagedFile(f"{self.path} is damaged or is not an svc model ({error}). {self._advice()}") from None
+
+
+def first_not_finite(tensors: Mapping[str, Tensor]) -> str | None:
+    return next((name for name, tensor in tensors.items() if not tensor.float().sum().isfinite()), None)
+
+
+def checksum(tensors: Mapping[str, Tensor]) -> int:
+    """CRC-32 of their bytes, in the order of their names."""
+    total = 0
+    for name in sorted(tensors):
+        if tensors[name].numel():
+            total = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, total)
+    return total
+
+
+def read_header(text: str, path: Path) -> tuple[VoiceInfo, dict[str, Any]]:
+    """Raises ValueError, with a few words, if it is damaged."""
+    header = parse_header(text, path, FORMAT_VERSION)
+    try:
+        config = check_config(header["config"], "its settings")
+    except UserError as error:
+        raise ValueError(" ".join([*str(error).split(), "If a newer svc made it, upgrade svc"])) from None
+    if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
+        raise ValueError("its symbols are missing")
+    speakers = [Speaker(**speaker) for speaker in header["speakers"]]
+    fields = (header[key] for key in ("content_width", "encoder_fingerprint", "symbols", "run_id"))
+    info = VoiceInfo(config, speakers, *fields)
+    return info, header
+
+
+def header_text(
+    info: VoiceInfo, groups: Mapping[str, Mapping[str, Tensor]], training: dict[str, Any] | None = None
+) -> str:
+    header = {
+        "version": FORMAT_VERSION,
+        "config": info.config.model_dump(),
+        "speakers": [asdict(speaker) for speaker in info.speakers],
+        "content_width": info.content_width,
+        "encoder_fingerprint": info.encoder_fingerprint,
+        "symbols": dict(info.symbol_ids),
+        "run_id": info.run_id,
+        "checksums": {group: checksum(named) for group, named in groups.items()},
+        "training": training,
+    }
+    return json.dumps(header, default=str)
+
+
+def write_model_file(
+    path: Path,
+    info: VoiceInfo,
+    groups: Mapping[str, Mapping[str, Tensor]],
+    training: dict[str, Any] | None = None,
+    verify: Callable[[Path], None] = lambda _: None,
+) -> None:
+    """`groups` maps `generator`, and for a checkpoint more, to named tensors.
+
+    `verify` is given the whole file before it takes the place of `path`, and may raise to prevent that.
+    """
+    stored = {
+        group: {name: tensor.detach().cpu().contiguous() for name, tensor in named.items()}
+        for group, named in groups.items()
+    }
+    tensors = {f"{group}.{name}": tensor for group, named in stored.items() for name, tensor in named.items()}
+    text = header_text(info, stored, training)
+    parse_header(text, path, FORMAT_VERSION)  # a file that would not open must not take a good one's place
+    with atomic(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode
+        try:
+            save_file(tensors, str(partial), {"svc": text})
+        except SafetensorError as error:
+            code = re.search(r"(?:os error|code:) (\d+)", str(error))
+            raise (OSError(int(code[1]), os.strerror(int(code[1]))) if code else OSError(str(error))) from None
+        partial.chmod(mode)  # some releases of safetensors make the file private
+        verify(partial)

@@ -1,0 +1,172 @@
+"""The layout of a run folder, and finding the model that a user means."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Iterator
+
+from filelock import FileLock, Timeout
+
+from svc.checkpoint.model_file import DamagedFile, ModelFile
+from svc.config import Config, dump_config, load_config
+from svc.errors import UserError
+from svc.utils import files
+from svc.utils.text_files import read_text
+
+RUNS_FOLDER = Path("logs")
+
+_CONFIG_HEADING = "# This run's settings. Edit them to change how it resumes; `svc init` explains each.\n"
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.config = folder / "config.yaml"
+        self.best = folder / "checkpoints" / "best.safetensors"
+        self.tensorboard = folder / "tensorboard"
+        self.samples = folder / "samples"
+        self.first_call = folder / ".first-call.json"  # until the first checkpoint
+
+    def checkpoint(self, step: int) -> Path:
+        return self.best.with_name(f"step-{step:08d}.safetensors")
+
+    def checkpoints(self) -> list[Path]:
+        """Oldest first, by step."""
+        paths = self.best.parent.glob("step-*.safetensors")
+        steps = {path: int(match[1]) for path in paths if (match := re.fullmatch(r"step-(\d+)", path.stem))}
+        return sorted(steps, key=steps.__getitem__)
+
+    def _saved(self) -> list[Path]:
+        """Everything that the run can go on from, with the first choice last."""
+        return ([self.best] if self.best.exists() else []) + self.checkpoints()
+
+    def is_trained(self) -> bool:
+        return bool(self._saved())
+
+    def newest(self) -> Path | None:
+        """The newest checkpoint, or else the best."""
+        return next(reversed(self._saved()), None)
+
+    def latest(self) -> ModelFile | None:
+        """`newest`, opened. A damaged one is an error, never silently passed over."""
+        path = self.newest()
+        return self.open(path) if path else None
+
+    def open(self, checkpoint: Path) -> ModelFile:
+        file = ModelFile(checkpoint, partial(self._way_past, checkpoint))
+        if not file.info.run_id:
+            file.info = replace(file.info, run_id=folder_id(self.folder, (file.training or {}).get("recordings")))
+        return file
+
+    def _way_past(self, damaged: Path) -> str:
+        """Names a checkpoint that has been read through, and all that stand in its way."""
+        newer: list[Path] = []
+        for path in reversed(self._saved()):
+            if path == damaged or not _is_whole(path):
+                newer.append(path)
+            elif damaged not in newer:
+                return f"Use {path} instead."
+            else:
+                others = "".join(f" and {each.name}" for each in newer if each != damaged)
+                return f"Delete it{others} to go on from the one before, {path.name}."
+        return "No other checkpoint of this run is whole. Restore a copy, or start a new run with another -m."
+
+    def write_config(self, config: Config) -> None:
+        """A file that says this already stays as it is, with any comments that were added."""
+        with suppress(UserError):
+            if self.config.is_file() and load_config(self.config) == config:
+                return
+        files.write_text(self.config, _CONFIG_HEADING + dump_config(config))
+
+    def is_ours(self) -> bool:
+        """Whether the folder's config.yaml is one that a training wrote, as opposed to the user's own."""
+        return _CONFIG_HEADING.strip() in read_text(self.config)
+
+    def prune(self, keep: int) -> None:
+        """Keep the newest few, and every checkpoint at which a budget ran out."""
+        for path in self.checkpoints()[:-keep]:
+            with suppress(DamagedFile):  # which may not be ours to delete
+                if _is_interim(ModelFile(path)):
+                    path.unlink()
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Hold the folder for one training, and clear away what a killed one was writing."""
+        lock = FileLock(self.folder / ".lock", timeout=0)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise UserError(f"Another training is using {self.folder}. Stop it, or choose another -m.") from None
+        except OSError as error:
+            raise UserError(f"Cannot write in {self.folder}: {error.strerror}. Choose another -m.") from None
+        try:
+            for folder in (self.folder, self.best.parent, self.samples):
+                for leftover in files.leftovers(folder):
+                    files.remove(leftover)
+            yield
+        finally:
+            lock.release()
+
+
+def folder_id(folder: Path, *details: object) -> str:
+    """Stands in for the id of a run that stored none. The path cannot be read back from it."""
+    return hashlib.sha256(ascii([str(files.real_path(folder)), *details]).encode()).hexdigest()[:32]
+
+
+def run_of(checkpoint: Path) -> Run | None:
+    run = Run(checkpoint.parent.parent)
+    return run if checkpoint == run.best or checkpoint in run.checkpoints() else None
+
+
+def _is_interim(checkpoint: ModelFile) -> bool:
+    if checkpoint.training is None:
+        return False
+    progress, max_steps = checkpoint.training["progress"], checkpoint.info.config.train.max_steps
+    by_steps = progress.get("step", 0) < (max_steps or math.inf)
+    return by_steps and progress.get("seconds", 0) < (progress.get("max_seconds") or math.inf)
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    try:
+        ModelFile(checkpoint).verify()
+    except UserError:
+        return False
+    return True
+
+
+def trained_runs() -> list[Run]:
+    """The runs under `logs/` that have a checkpoint."""
+    return [run for run in map(Run, sorted(RUNS_FOLDER.glob("*/"))) if run.is_trained()]
+
+
+def choose_folder(folders: list[Path], option: str = "-m") -> Path:
+    """The only one of the run folders under `logs/`."""
+    if not folders:
+        raise UserError(f"There is no trained run under {RUNS_FOLDER}/. Run `svc train DATA`, or give {option} MODEL.")
+    if len(folders) > 1:
+        raise UserError(f"\n  {option} ".join(["There are several runs. Choose one:", *map(str, folders)]))
+    return folders[0]
+
+
+def only_run() -> Run:
+    return Run(choose_folder([run.folder for run in trained_runs()]))
+
+
+def find_model(model: Path) -> ModelFile:
+    """`model` is a model file, or a run folder (its newest checkpoint)."""
+    if model.is_file():
+        owner = run_of(model)
+        return owner.open(model) if owner else ModelFile(model)
+    run = Run(model)
+    latest = run.latest()
+    if latest is None:
+        problem = "has no checkpoint" if run.folder.exists() else "does not exist"
+        raise UserError(f"{run.folder} {problem}. Give a run folder that `svc train` made, or a checkpoint.")
+    return latest

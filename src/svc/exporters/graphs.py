@@ -1,0 +1,129 @@
+"""A generator with the inputs and the output of its ONNX graph. docs/export.md describes them."""
+
+from __future__ import annotations
+
+import math
+from typing import Callable, Dict
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from svc.checkpoint.model_file import Voice
+from svc.models.text_vits import Delivery, TextVits
+from svc.models.types import Controls
+from svc.text.symbols import BLANK, is_sound
+
+Inputs = Dict[str, np.ndarray]
+
+
+class ExportGraph(nn.Module):
+    """`axes` names the axes of any length, for each input that has one. `sizes` are the lengths to check."""
+
+    axes: dict[str, dict[int, str]]
+    sizes: tuple[int, ...]
+    output = "output"
+
+    def __init__(self, voice: Voice) -> None:
+        super().__init__()
+        self.info, self.generator = voice
+        self.hop = voice.info.config.audio.hop
+
+    def example(self, size: int, seed: int) -> Inputs:
+        """Plausible inputs, in the order that `forward` takes them."""
+        raise NotImplementedError
+
+    def run(self, inputs: Inputs) -> np.ndarray:
+        with torch.no_grad():
+            return self(*map(torch.from_numpy, inputs.values())).numpy()
+
+
+class ConvertingGraph(ExportGraph):
+    sizes = (1, 37, 300)
+    lowest_hz: Tensor
+    highest_hz: Tensor
+
+    def __init__(self, voice: Voice) -> None:
+        super().__init__(voice)
+        per_frame = ("content", "f0_hz", "voiced", "loudness", "latent_noise", "source_noise")
+        self.axes = {**{name: {1: "frames"} for name in per_frame}, self.output: {1: "samples"}}
+        limited = self.info.config.analysis.convention != "so-vits"
+        ranges = [(each.low_hz, each.high_hz) if limited else (None, None) for each in self.info.speakers]
+        self.register_buffer("lowest_hz", torch.tensor([low or 0.0 for low, _ in ranges]), persistent=False)
+        self.register_buffer("highest_hz", torch.tensor([high or math.inf for _, high in ranges]), persistent=False)
+
+    def forward(
+        self,
+        content: Tensor,
+        f0_hz: Tensor,
+        voiced: Tensor,
+        loudness: Tensor,
+        speaker: Tensor,
+        latent_noise: Tensor,
+        source_noise: Tensor,
+    ) -> Tensor:
+        advance = f0_hz.double() / self.info.config.phase_rate
+        cycles = advance.cumsum(1) - advance
+        phase = (cycles - cycles.floor()).float()
+        register_hz = torch.minimum(torch.maximum(f0_hz, self.lowest_hz[speaker]), self.highest_hz[speaker])
+        controls = Controls(f0_hz, phase, register_hz, voiced, loudness)
+        noises = latent_noise.transpose(1, 2), source_noise.flatten(1)
+        contrast = self.info.config.infer.contrast
+        return self.generator(content.transpose(1, 2), controls, speaker, *noises, contrast=contrast)
+
+    def example(self, size: int, seed: int) -> Inputs:
+        random, time, config = np.random.default_rng(seed), np.arange(size)[None], self.info.config
+        speaker = (size + seed) % len(self.info.speakers)
+        floats = {
+            "content": 0.3 * random.standard_normal((1, size, self.info.content_width)),
+            "f0_hz": (self.info.speakers[speaker].median_hz or 200) * 2 ** np.sin(time / 20),
+            "voiced": time % 25 < 20,
+            "loudness": 0.05 + 0.03 * np.sin(time / 7),
+            "speaker": np.array([speaker]),
+            "latent_noise": config.infer.noise_scale * random.standard_normal((1, size, config.model.latent)),
+            "source_noise": random.standard_normal((1, size, self.hop)),
+        }
+        return {name: x.astype(np.int64 if name == "speaker" else np.float32) for name, x in floats.items()}
+
+
+class SpeakingGraph(ExportGraph):
+    """Piper's. Its noise is `draw` of a fixed pattern, so that leaving out the draw makes it repeatable."""
+
+    generator: TextVits
+    sizes = (1, 12, 40)
+
+    def __init__(self, voice: Voice, draw: Callable[[Tensor], Tensor] = lambda pattern: pattern) -> None:
+        super().__init__(voice)
+        self.draw, self.axes = draw, {"input": {1: "phonemes"}, self.output: {2: "samples"}}
+
+    def forward(self, ids: Tensor, lengths: Tensor, scales: Tensor, speaker: Tensor | None = None) -> Tensor:
+        kept = torch.arange(ids.shape[1]) < lengths
+        if not self.info.config.searches_alignment:  # Piper puts in blanks, which this voice never saw
+            kept = kept & (ids[0] != self.info.symbols.ids[BLANK][0])
+        noise_scale, length_scale, duration_noise = scales.unbind()
+        delivery = Delivery._make([1 / length_scale, noise_scale, duration_noise])
+        number = torch.zeros(1, dtype=torch.int64) if speaker is None else speaker
+        ids = ids.index_select(1, kept.nonzero()[:, 0])
+        return self.generator.speak_with(ids, number, self.hop, delivery, self._noise).waveform.unsqueeze(1)
+
+    def _noise(self, *shape: int) -> Tensor:
+        places = torch.arange(math.prod(shape)) % 1009
+        return self.draw((places * places % 1009).float().reshape(shape) / 291 - 1.73)
+
+    def example(self, size: int, seed: int) -> Inputs:
+        symbols, infer, speakers = self.info.symbols, self.info.config.infer, len(self.info.speakers)
+        sounds = sorted(filter(is_sound, symbols.ids), key=lambda symbol: symbols.ids[symbol][0])[:40] or [" "]
+        ids = symbols.encode([sounds[n] for n in np.random.default_rng(seed).integers(len(sounds), size=size)], True)
+        return {
+            "input": np.array([ids], np.int64),
+            "input_lengths": np.array([len(ids)], np.int64),
+            "scales": np.array([infer.noise_scale, 1 / infer.speed, infer.duration_noise], np.float32),
+            **({"sid": np.array([(size + seed) % speakers], np.int64)} if speakers > 1 else {}),
+        }
+
+
+def graph_of(voice: Voice, random: bool = False) -> ExportGraph:
+    """Unless `random`, the same inputs give the same output."""
+    if not voice.info.config.reads_text:
+        return ConvertingGraph(voice).eval()
+    return (SpeakingGraph(voice, torch.randn_like) if random else SpeakingGraph(voice)).eval()

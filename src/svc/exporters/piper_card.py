@@ -1,0 +1,43 @@
+"""Writes the NAME.onnx.json that Piper and Home Assistant need beside a voice."""
+
+from __future__ import annotations
+
+import json
+
+from svc.checkpoint.model_file import VoiceInfo
+
+
+def card_text(info: VoiceInfo, name: str) -> str:
+    config, speakers = info.config, info.speakers
+    family, _, region = config.text.spoken.partition("-")
+    region = region[:2].upper()
+    card = {
+        "dataset": name,
+        "audio": {"sample_rate": config.audio.sample_rate, "quality": "medium"},
+        "hop_length": config.audio.hop,
+        "language": {"code": "_".join(filter(None, (family, region))), "family": family, "region": region},
+        "espeak": {"voice": config.text.spoken},
+        "inference": {
+            "noise_scale": config.infer.noise_scale,
+            "length_scale": 1 / config.infer.speed,
+            "noise_w": config.infer.duration_noise,
+        },
+        "phoneme_type": "espeak" if config.text.symbols == "espeak" else "text",
+        "phoneme_map": {},
+        "phoneme_id_map": _ids(info),
+        "num_symbols": info.content_width,
+        "num_speakers": len(speakers),
+        "speaker_id_map": {speaker.name: row for row, speaker in enumerate(speakers) if len(speakers) > 1},
+    }
+    if clusters := [list(symbol) for symbol in info.symbol_ids if len(symbol) > 1]:
+        card["vowel_clusters"] = clusters
+    return json.dumps(card, indent=2) + "\n"
+
+
+def _ids(info: VoiceInfo) -> dict[str, list[int]]:
+    """Piper neither lowers capitals nor finds another pause for a mark that the voice lacks, so the table does."""
+    symbols = info.symbols
+    ids = {mark: list(symbols.ids[kept]) for mark in ".?!:;,-" for kept in symbols.speakable([mark])[0]}
+    if info.config.text.symbols == "characters":
+        ids.update({each.upper(): list(own) for each, own in symbols.ids.items() if len(each.upper()) == 1})
+    return {**ids, **{symbol: list(own) for symbol, own in symbols.ids.items()}}

@@ -1,0 +1,46 @@
+"""Reads torch's pickles without running any code that they hold."""
+
+from __future__ import annotations
+
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from svc.errors import UserError
+from svc.utils import torch_compat
+
+PICKLE_SUFFIXES = (".pth", ".pt")
+EXPORT_ADVICE = (
+    "On a machine with a newer torch, run `svc export -m G_123.pth -o voice.safetensors --trainable` "
+    "and use that file here."
+)
+
+
+def require_safe_torch(name: object, advice: str = EXPORT_ADVICE) -> None:
+    if not torch_compat.unpickles_safely():
+        raise UserError(f"{name} is a pickle, which torch before 2.6 cannot open safely. {advice}")
+
+
+def read_pickle(path: Path, advice: str = EXPORT_ADVICE) -> Any:
+    """Only tensors, plain values and NumPy arrays of floats are let through."""
+    require_safe_torch(path, advice)
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. Check the path.")
+    rebuild = np.zeros(0).__reduce__()[0]
+    allowed: list[Any] = [np.ndarray, np.dtype, type(np.dtype("float32")), type(np.dtype("float64"))]
+    allowed += [(rebuild, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")]
+    try:
+        with torch.serialization.safe_globals(allowed):
+            return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+            raise UserError(
+                f"{path} holds Python objects that could run code, so it is not opened. Get another copy."
+            ) from None
+        raise UserError(
+            f"{path} is damaged or is not a torch file ({type(error).__name__}). Use an earlier one or another copy."
+        ) from None

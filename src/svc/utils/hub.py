@@ -1,0 +1,182 @@
+"""Finds the files of a pretrained model, in a local folder or on the Hugging Face hub."""
+
+from __future__ import annotations
+
+import errno
+import re
+import threading
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator, NamedTuple, Sequence
+from urllib.parse import unquote
+
+from svc.errors import UserError
+from svc.utils import torch_compat
+
+ANSWER_SECONDS = 4.0
+
+_LISTING_SECONDS = 30.0
+# Its main branch has only a pickle, which an older torch cannot open safely. This revision adds model.safetensors.
+_REVISIONS = {"lengyue233/content-vec-best": "60a4eafc5775c9ff1f813fa544c0c8d3099898f2"}
+_LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
+
+
+class HubError(UserError):
+    """The first line names the file and the cause. The second is the next step."""
+
+
+class NoSuchFile(HubError):
+    """The hub has the repository, but not the file."""
+
+
+def model_file(model: str, names: Sequence[str]) -> Path:
+    """The first of `names` that the model has. A file downloaded before is never replaced, and needs no network."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        for name in names:
+            if (folder / name).is_file():
+                return folder / name
+        raise UserError(f"{folder} has no {' or '.join(names)}. Give a folder in Hugging Face's format.")
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
+        raise UserError(f"{model} is neither a folder nor a hub name like owner/model. Check the path.")
+
+    for name in names:
+        if (torch_compat.unpickles_safely() or not name.endswith(".bin")) and (path := _cached(model, name)):
+            return path
+    for name in names:
+        try:
+            return HubFile(model, name, revision=_REVISIONS.get(model, "main")).download()
+        except NoSuchFile:
+            continue
+        except HubError as error:
+            raise UserError(f"{error} Or download the model elsewhere, and give its folder.") from None
+    raise UserError(f"{model} has no {' or '.join(names)}. Give a model in Hugging Face's format.")
+
+
+def is_downloaded(model: str) -> bool:
+    """Whether this machine has fetched the model of that hub name before."""
+    return _cached(model, "config.json") is not None
+
+
+def _cached(model: str, name: str) -> Path | None:
+    import huggingface_hub as hub
+
+    found = (hub.try_to_load_from_cache(model, name, revision=each) for each in (_REVISIONS.get(model), "main"))
+    return next((Path(path) for path in found if isinstance(path, str)), None)
+
+
+def repository_files(repository: str) -> list[str]:
+    import huggingface_hub as hub
+
+    with _explained(f"list {repository}", repository):
+        return sorted(
+            file.rfilename for file in hub.HfApi().model_info(repository, timeout=_LISTING_SECONDS).siblings or []
+        )
+
+
+class HubFile(NamedTuple):
+    repository: str
+    name: str
+    is_dataset: bool = False
+    revision: str = "main"
+
+    @staticmethod
+    def parse(text: str) -> HubFile | None:
+        """From a link to the file, or from `owner/repository/file`."""
+        if match := re.fullmatch(
+            r"https://huggingface\.co/(datasets/)?([^/]+/[^/]+)/(?:resolve|blob)/([^/]+)/([^?]+)(\?.*)?", text
+        ):
+            return HubFile(match[2], unquote(match[4]), bool(match[1]), unquote(match[3]))
+        if "://" in text:
+            raise UserError(f"{text} is not a file on huggingface.co. Download it, and give its path.")
+        match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.(pth|safetensors|onnx))", text)
+        return HubFile(match[1], match[2]) if match else None
+
+    def __str__(self) -> str:
+        return f"{self.repository}/{self.name}"
+
+    @property
+    def _kind(self) -> str:
+        return "dataset" if self.is_dataset else "model"
+
+    @property
+    def _page(self) -> str:
+        return f"datasets/{self.repository}" if self.is_dataset else self.repository
+
+    def download(self) -> Path:
+        """The present version. The hub's client fetches only what has changed, and checks the status and the size."""
+        import huggingface_hub as hub
+
+        with _explained(f"download {self.name} of {self.repository}", self._page):
+            return Path(hub.hf_hub_download(self.repository, self.name, repo_type=self._kind, revision=self.revision))
+
+    def require_answer(self) -> None:
+        """Raise unless the hub says within `ANSWER_SECONDS` whether it has the file.
+
+        A thread asks, since a timeout covers neither looking up the host nor trying each of its addresses. It makes
+        the request itself, since some releases of the client retry for half a minute.
+        """
+        from huggingface_hub import hf_hub_url, utils
+
+        answer: futures.Future[None] = futures.Future()
+
+        def ask() -> None:
+            try:
+                url = hf_hub_url(self.repository, self.name, repo_type=self._kind, revision=self.revision)
+                response = utils.get_session().head(url, headers=utils.build_hf_headers(), timeout=2 * ANSWER_SECONDS)
+                if response.status_code >= 400:
+                    utils.hf_raise_for_status(response)
+                answer.set_result(None)
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        with suppress(NoSuchFile), _explained(f"check {self} for a newer version", self._page):
+            if not futures.wait([answer], ANSWER_SECONDS).done:
+                raise TimeoutError(f"no answer in {ANSWER_SECONDS:g} s")
+            answer.result()
+
+    def snapshots(self) -> list[Path]:
+        """The folders in the hub's cache that hold downloads from this repository, the newest first.
+
+        Each upload starts another folder, so a file that was not asked for since is only in an earlier one.
+        """
+        from huggingface_hub import constants
+
+        root = Path(constants.HF_HUB_CACHE, f"{self._kind}s--{self.repository.replace('/', '--')}")
+        reference = root / "refs" / self.revision
+        commit = reference.read_text() if reference.is_file() else self.revision
+        folders = [each for each in root.glob("snapshots/*") if self.revision == "main" or each.name == commit]
+        return sorted(folders, key=lambda each: (each.name == commit, each.stat().st_mtime_ns), reverse=True)
+
+
+@contextmanager
+def _explained(action: str, page: str) -> Iterator[None]:
+    """Turn the client's errors into ours. `page` is the repository's place under huggingface.co."""
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except Exception as raised:  # the client's HTTP library, and so its errors, vary by release
+        error: BaseException = raised
+        while _status(error) is None and (inner := error.__cause__ or error.__context__) and str(inner):
+            error = inner  # the outer ones say only that something failed
+        status = _status(error)
+        kind, link = HubError, f"https://huggingface.co/{page}"
+        if isinstance(error, errors.GatedRepoError):
+            cause, advice = "the repository is gated", f"Ask for access at {link}, then {_LOG_IN}."
+        elif isinstance(error, errors.RepositoryNotFoundError) or status == 401:
+            cause = "the repository is private or does not exist"
+            advice = f"Check the name. If it is private, get access from its owner, then {_LOG_IN}."
+        elif isinstance(error, errors.EntryNotFoundError) and status == 404:
+            kind, cause, advice = NoSuchFile, "there is no such file", f"Check the name at {link}."
+        else:
+            cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            is_full = getattr(error, "errno", None) == errno.ENOSPC
+            advice = "Free some space, or set HF_HOME." if is_full else "Check the name and your connection."
+        raise kind(f"Could not {action}: {cause}.\n{advice}") from None
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)

@@ -1,0 +1,103 @@
+"""With a real voice from the hub. benchmarks/piper_voices.py compares more, and several speakers."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import soundfile
+from helpers import svc
+from tone_speech import write_clip
+
+from svc.checkpoint.runs import find_model
+from svc.errors import UserError
+from svc.importers.opening import locate
+
+NAME = "en_US-ljspeech-medium"
+# What piper-tts 1.8.0 makes of "Hello, world!" for this voice.
+PHONEMES = "həl\u02c8əʊ, w\u02c8ɜ\u02d0ld!"
+
+
+@pytest.fixture(scope="module")
+def voice():
+    try:
+        return locate(Path(NAME)).path
+    except UserError as error:
+        pytest.skip(str(error).splitlines()[0])
+
+
+@pytest.fixture
+def card(voice):
+    Path("v.onnx").symlink_to(voice)
+    return json.loads(Path(f"{voice}.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize(("model", "speed"), [(NAME, 1), ("v.onnx", 0.8)])
+def test_it_speaks_as_onnxruntime_does(voice, card, model, speed):
+    shutil.copyfile(f"{voice}.json", "v.onnx.json")
+    svc("infer", "--text", "Hello, world!", "-m", model, "-n", 0, "--duration-noise", 0, "--speed", speed)
+    ids = [1, 0, *(number for symbol in PHONEMES for number in (*card["phoneme_id_map"][symbol], 0)), 2]
+    inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": np.array([0, 1 / speed, 0], np.float32)}
+    (expected,) = onnxruntime.InferenceSession(str(voice)).run(None, inputs)
+    found, rate = soundfile.read("speech.out.wav")
+    assert rate == 22050 and expected.std() > 0.02
+    np.testing.assert_allclose(found, expected.ravel(), atol=1e-3)
+
+
+def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):
+    for speaker in ("low", "high"):
+        write_clip(Path("two", speaker, "1.wav"), "abc", speaker)
+        Path("two", speaker, "1.txt").write_text("Hi.")
+    small = ["train.batch_size=1", "infer.speed=1", "fine_tuning={rebuild_steps: 1, hold_steps: 1}"]
+    svc(
+        "train", "two", "--init-from", NAME, "--max-steps", 1, "--accelerator=cpu", *(f"--set={each}" for each in small)
+    )
+    info = find_model(Path("logs/two")).info
+    assert (info.config.text.language, len(info.speakers), info.content_width) == ("en", 2, 256)
+    assert "already finished" in svc("train", "two", "-c", "tts")
+    for name, options in (("before", ["-m", voice]), ("after", ["-s", "high"])):
+        svc("infer", "--text", "Hello, world!", "-n", 0, "--duration-noise", 0, "-o", f"{name}.wav", *options)
+    assert np.corrcoef(*(soundfile.read(f"{name}.wav")[0] for name in ("before", "after")))[0, 1] > 0.999
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (None, "v.onnx.json is missing"),
+        ({"audio": {}}, "audio.sample_rate: field required"),
+        ({"phoneme_type": "pinyin"}, "phoneme_type pinyin"),
+        ({"phoneme_id_map": {"_": [0], "^": [1], "$": [999]}}, "does not fit the voice"),
+    ],
+)
+def test_a_wrong_card_is_named(card, change, message):
+    if change:
+        Path("v.onnx.json").write_text(json.dumps({**card, **change}))
+    assert message in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
+
+
+def test_another_kind_of_file_is_named():
+    assert "v.onnx does not exist" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
+    Path("v.onnx.json").write_text(
+        json.dumps({"audio": {"sample_rate": 16000}, "espeak": {"voice": "en"}, "phoneme_id_map": {}})
+    )
+    Path("v.onnx").write_text("<html>Not found</html>")
+    assert "is a saved web page" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
+    Path("v.onnx").write_text("Not found")
+    assert "is no ONNX file" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph([], "empty", [], [])), "v.onnx")
+    assert "not a Piper voice" in svc("infer", "--text", "Hi", "-m", "v.onnx", status=1)
+
+
+def test_a_hub_name_is_its_path_there_and_a_failure_is_explained(monkeypatch):
+    asked = []
+
+    def refuse(*names, **_):
+        asked.append(names)
+        raise OSError("offline")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    assert "offline" in svc("infer", "--text", "Hi", "-m", "xx_YY-some_one-x_low", status=1)
+    assert asked == [("rhasspy/piper-voices", "xx/xx_YY/some_one/x_low/xx_YY-some_one-x_low.onnx.json")]
