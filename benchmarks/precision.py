@@ -26,7 +26,7 @@ from svc.features.encoder import SAMPLE_RATE, load_encoder
 from svc.importers.opening import open_model
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.speak import Synthesiser
-from svc.utils import devices
+from svc.utils import memory
 
 CPU, PIPER, CLIPS, FRAMES = torch.device("cpu"), "en_US-ljspeech-medium", 100, 40
 SOURCES, TARGET = data_folder() / "sources", data_folder() / "speech" / "kathleen"
@@ -108,7 +108,7 @@ def main():
     arguments = parser.parse_args()
     if not set(arguments.tasks) <= set(tasks):
         parser.error(f"the tasks are {', '.join(tasks)}")
-    devices.keep_freed_memory()
+    memory.keep_freed_memory()
     for name in arguments.tasks:
         tasks[name](arguments.folder, arguments.steps)
 

@@ -22,7 +22,7 @@ from svc.importers.opening import open_model
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.speak import Synthesiser
 from svc.models.build import build_mel
-from svc.utils import devices
+from svc.utils import devices, memory
 
 CPU = torch.device("cpu")
 
@@ -101,7 +101,7 @@ def loading(runs, data, *options):
 
 
 if __name__ == "__main__":
-    devices.keep_freed_memory()
+    memory.keep_freed_memory()
     torch.manual_seed(0)
     task = {each.__name__: each for each in (limit, network, step, speak, mel, loading)}[sys.argv[1]]
     print(json.dumps(task(int(sys.argv[2]), *sys.argv[3:])))

@@ -23,7 +23,7 @@ def test_importing_does_no_work():
 def test_the_example_in_the_docs(duet, config_file, aligned_run):
     write_song(Path("song.wav"), 3)
     example = re.search(
-        r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8"), re.S
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8"), re.S
     )[1]
     for given, tiny in {
         '"my_voice", max_minutes=15': f"{str(duet / 'alto')!r}, config={str(config_file)!r}",

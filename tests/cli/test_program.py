@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,14 +15,14 @@ from svc.features.analysis import measure
 
 # Each group may import from the groups before it, and from itself only within one entry.
 LAYERS = [
-    {"errors", "stack", "python_process", "limits"},
-    {"progress", "install", "files", "text_files", "extras", "runtime", "memory"},
-    {"config", "header"},
-    {"dsp", "text"},
+    {"errors", "limits"},
+    {"utils"},
+    {"config"},
+    {"dsp", "audio", "text"},
     {"models", "features"},
-    {"voice", "data"},
-    {"runs"},
-    {"training", "inference", "compat", "evaluation"},
+    {"checkpoint", "data"},
+    {"importers", "inference", "evaluation"},
+    {"training", "exporters"},
     {"api"},
     {"cli", "__init__"},
     {"__main__"},
@@ -70,3 +71,16 @@ def test_demo_sings_the_tune_an_octave_up(config_file):
     assert both.mean() > 0.7
     assert np.mean(np.abs(np.log2(result[both] / source[both]) - 1) < 1 / 24) > 0.95
     assert soundfile.info("svc-demo/baritone-as-alto.wav").duration == 8
+
+
+def test_the_librarys_messages_name_no_flag_outside_a_whole_command():
+    """They use `option` and `setting`, so that a Python caller reads of arguments."""
+    root, found = Path(svc.__file__).parent, []
+    for path in sorted(set(root.rglob("*.py")) - set(root.glob("cli/**/*.py"))):
+        tree = ast.parse(path.read_text("utf-8"))
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+                prose = re.sub(r"`[^`]*(`|$)|pip install.*|^-c$", "", node.value)
+                found += [f"{path.relative_to(root)}:{node.lineno}"] * bool(re.search(r"(^|[ (])--?[a-z]", prose))
+    assert found == []

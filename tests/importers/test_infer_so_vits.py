@@ -9,11 +9,11 @@ import soundfile
 import torch
 from helpers import decibels, svc, tone, write_song
 from so_vits_files import QUICK, SMALL, generator_shapes, needs_safe_pickles, write_json, write_pth
-from svc.cli.models import open_model
 
 from svc.config import load_config
 from svc.features.encoder import load_encoder
 from svc.features.preprocessors import preprocessor_for
+from svc.importers.opening import open_model
 from svc.importers.so_vits.config_json import ConfigJson
 from svc.inference.convert import Converter
 from svc.inference.tuning import Tuning

@@ -28,7 +28,7 @@ from svc.evaluation.trend import HELD_OUT, judge_trend, read_curves
 from svc.importers.opening import open_model
 from svc.inference.convert import Transpose
 from svc.utils import devices, files
-from svc.utils.progress import progress_bar
+from svc.utils.progress import Stage
 
 _NONE = Recordings([], [])
 
@@ -175,16 +175,16 @@ def _judged(
 ) -> tuple[list[Trial], list[ClipMetrics] | None]:
     trials, real = [], []
     total = sum(2 * len(each) + with_real * len(own.get(name, _NONE).scored) for name, each in takes.items())
-    with progress_bar("Scoring", total, "{desc}: {percentage:3.0f}%|{bar}| {remaining} left", leave=False) as bar:
+    with Stage("Scoring", total) as stage:
         for name, each in takes.items():
             recorded = own.get(name, _NONE)
             scorer = Scorer(judges, voice.sample_rate, recorded.references)
             for take in each:
                 trials.append(_trial(voice, scorer, take, name, transpose))
-                bar.update(2)
+                stage.advance(2)
             for take in recorded.scored if with_real else ():
                 real.append(scorer.hear(take))
-                bar.update(1)
+                stage.advance()
     return trials, real if with_real else None
 
 

@@ -10,6 +10,7 @@ import soxr
 
 from svc.audio.decoding import decode
 from svc.errors import AudioError
+from svc.utils.progress import check_cancelled
 
 # Files that a folder is expected to hold as audio. One that cannot be decoded is reported, not passed over.
 AUDIO_SUFFIXES = frozenset(
@@ -37,6 +38,7 @@ class AudioFile:
             read, sent = 0, 0
             resampler = soxr.ResampleStream(rate, self.sample_rate, 1) if rate != self.sample_rate else None
             for block in blocks:
+                check_cancelled()
                 mono, read = self._mixdown(block), read + len(block)
                 mono = resampler.resample_chunk(mono) if resampler else mono
                 sent += len(mono)

@@ -38,7 +38,7 @@ def command(
     from svc.importers.opening import open_model
     from svc.inference.align import Aligner
     from svc.utils import devices
-    from svc.utils.progress import progress_bar
+    from svc.utils.progress import Stage
 
     device, opened = devices.choose_device(accelerator), open_model(model)
     info = opened.info
@@ -63,12 +63,12 @@ def command(
     prepared, _ = prepare_speech(corpus, config, info.symbols, learn=False)
     clips = [(clip, name) for name, own in prepared.training.items() for clip in own + prepared.held_out[name]]
     aligner = Aligner(opened.voice(), device)
-    with progress_bar("Aligning", len(clips), "{desc}: {percentage:3.0f}%|{bar}| {remaining} left", leave=False) as bar:
+    with Stage("Aligning", len(clips)) as bar:
         for clip, name in clips:
             assert isinstance(clip, Utterance)
             seconds = AudioFile(clip.source, config.audio.sample_rate).seconds()
             write_textgrid(targets[clip.source], aligner(clip, numbers[name], seconds))
-            bar.update()
+            bar.advance()
     echo("\n".join([*prepared.problems(), f"Wrote {len(clips)} TextGrids to {output}."]))
     text = config.text
     flags = [] if text.spoken == "en-us" else ["--set", f"text.language={text.spoken}"]

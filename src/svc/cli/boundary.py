@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -14,7 +15,7 @@ from typing import Iterator
 
 import click
 
-from svc.errors import UserError, printable
+from svc.errors import Spelling, UserError, printable, spelled_by
 from svc.utils import memory
 
 
@@ -23,14 +24,30 @@ def echo(text: str, err: bool = False) -> None:
     click.echo(printable(text), err=err)
 
 
+class _Flags(Spelling):
+    """Each option of a command is named after the argument that it is passed as."""
+
+    def option(self, name: str, value: object) -> str:
+        found = [each for each in click.get_current_context().command.params if each.name == name]
+        flags = (found[0].secondary_opts if value is False else found[0].opts) if found else []
+        flag = flags[0] if flags else f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+        if not flag.startswith("-"):  # an argument
+            return flag.upper()
+        return flag if value is None or isinstance(value, bool) else f"{flag} {shlex.quote(str(value))}"
+
+    def setting(self, key: str, value: object) -> str:
+        return f"--set {key}={value}"
+
+
 @contextmanager
 def guarded() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             stream.reconfigure(errors="backslashreplace")
     try:
-        with _unwinding_on_signals(), memory.reported("working", "Close other programs, and try again."):
-            yield
+        with spelled_by(_Flags()), memory.owning_the_process(), _unwinding_on_signals():  # noqa: SIM117
+            with memory.reported("working", "Close other programs, and try again."):
+                yield
     except UserError as error:
         raise click.ClickException(str(error)) from None
     except click.ClickException as error:

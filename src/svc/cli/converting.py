@@ -24,6 +24,7 @@ device_option = click.option(
     "--accelerator",
     "-d",
     "--device",
+    "device",
     default="auto",
     metavar="auto|cpu|cuda[:N]|mps",
     help="auto: a GPU if there is one.",

@@ -44,7 +44,7 @@ def command(
     context: click.Context,
     folder: Path,
     max_minutes: float,
-    source: str | None,
+    config: str | None,
     settings: tuple[str, ...],
     overwrite: bool,
 ) -> None:
@@ -68,7 +68,7 @@ def command(
     ):
         raise UserError(f"{run} is not the demo's run. Choose another -o.")
     check_audio_output(result, Purpose.RESULT, overwrite)
-    setup = resolve(data, run, source, [f"train.max_minutes={max_minutes}", *settings], None)
+    setup = resolve(data, run, config, [f"train.max_minutes={max_minutes}", *settings], None)
     echo(f"1/3 Making recordings in {data}")
     for path, clip in clips.items():
         write_audio(path, [clip], synthetic.SAMPLE_RATE, None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,12 +24,13 @@ _COMFORTABLE_SHARE = 0.6  # of an IPU's memory; code and scratch space take the 
 @click.option("--languages", is_flag=True, help="List the languages that espeak-ng can read, and nothing else.")
 @config_option
 @set_option
-def command(ipu: bool, source: str | None, settings: tuple[str, ...], languages: bool = False) -> None:
+def command(ipu: bool, config: Any, settings: tuple[str, ...], languages: bool = False) -> None:
     """Report versions, devices and extras. With -c or --set, check those settings too.
 
     With --ipu, trace a training step on the CPU, list whatever an IPU could not run, and estimate the memory
     that each IPU needs.
     """
+    source = config
     if languages:
         from svc.text import espeak
 

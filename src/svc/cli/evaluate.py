@@ -56,7 +56,7 @@ def command(
     from svc.importers.opening import open_model
     from svc.utils import devices
 
-    device = options.pop("accelerator")
+    device = options.pop("device")
     devices.choose_device(device)  # before a download
     opened = open_model(model, config)
     output = output or default_output(opened)

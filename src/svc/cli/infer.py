@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -25,13 +25,11 @@ from svc.cli.speak import STANDARD_INPUT, speak
 from svc.errors import AudioError
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from svc.inference.convert import Conversion, Transpose
+    from svc.inference.convert import Transpose
 
 _LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize"}
-_FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "accelerator", "precision", "compile"}
+_FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "device", "precision", "compile"}
 _FOR_BOTH |= {"noise_scale"}
 
 
@@ -110,7 +108,7 @@ def _convert(
     transpose: Transpose,
     seed: int,
     encoder: str | None,
-    accelerator: str,
+    device: str,
     precision: str | None,
     compile: bool | None,
     max_chunk_seconds: float,
@@ -124,12 +122,10 @@ def _convert(
     from svc.api.voices import load_voice
     from svc.audio.reading import AudioFile
     from svc.audio.writing import Purpose, check_output_format, write_audio
-    from svc.utils import devices, memory
-    from svc.utils.progress import progress_bar
+    from svc.utils import memory
+    from svc.utils.progress import Stage
 
-    voice = load_voice(
-        model, config=config, device=accelerator, precision=precision, encoder=encoder, compile=bool(compile)
-    )
+    voice = load_voice(model, config=config, device=device, precision=precision, encoder=encoder, compile=bool(compile))
     voice.require_converting(source)
     keep_suffix = voice.info.config.analysis.convention == "so-vits"  # that program's scripts count on it
     jobs = plan_jobs(source, output, overwrite, keep_suffix)
@@ -139,7 +135,7 @@ def _convert(
         check_output_format(job.output, rate, AudioFile(job.source, rate).seconds())
     for note in voice.notes:
         echo(note, err=True)
-    devices.keep_heap_small()
+    memory.keep_heap_small()
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
     converter = voice.converter(tuning, chunk_seconds)
     if transpose == "octave" and len(jobs) > 1:  # or the lines of one song could move apart
@@ -150,9 +146,8 @@ def _convert(
         try:
             with memory.reported(f"converting {job.source}", f"Lower -mc, as in: -mc {chunk_seconds / 2:g}"):
                 conversion = converter.convert(AudioFile(job.source, rate), number, transpose, seed)
-                layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
-                with progress_bar(job.source.name, conversion.samples, layout, leave=False, delay=2) as bar:
-                    write_audio(job.output, _counted(conversion, bar), rate, Purpose.RESULT)
+                with Stage(job.source.name, conversion.samples) as bar:
+                    write_audio(job.output, bar.through(conversion.blocks, len), rate, Purpose.RESULT)
         except AudioError as error:
             failures.append(str(error))
         else:
@@ -161,9 +156,3 @@ def _convert(
     if failures:
         heading = [f"{len(failures)} of {len(jobs)} files were not converted:"] if len(jobs) > 1 else []
         raise click.ClickException("\n  ".join(heading + failures))
-
-
-def _counted(conversion: Conversion, bar: Any) -> Iterator[np.ndarray]:
-    for block in conversion.blocks:
-        bar.update(len(block))
-        yield block

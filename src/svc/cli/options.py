@@ -14,7 +14,7 @@ from svc.utils.files import real_path
 PATH = click.Path(path_type=Path)
 
 config_option = click.option(
-    "-c", "--config", "--config-path", "source", metavar="PRESET|FILE", help="Settings.  [default: sing-fast]"
+    "-c", "--config", "--config-path", metavar="PRESET|FILE", help="Settings.  [default: sing-fast]"
 )
 set_option = click.option(
     "--set",

@@ -9,6 +9,7 @@ import click
 
 from svc.cli.boundary import echo
 from svc.cli.options import PATH, alignments_option, config_option, fail_if_unread, set_option, with_alignments
+from svc.utils import memory
 
 if TYPE_CHECKING:
     from svc.config import Config
@@ -20,13 +21,13 @@ if TYPE_CHECKING:
 @config_option
 @set_option
 @alignments_option
-def command(data: Path, source: str | None, settings: tuple[str, ...], alignments: Path | None = None) -> None:
+def command(data: Path, config: str | None, settings: tuple[str, ...], alignments: Path | None = None) -> None:
     """Do what `svc train` does first with the recordings in DATA. Training then starts at once."""
     from svc.config import DEFAULT_PRESET, load_config
     from svc.data.speech_corpus import find_data, fit_to_data
 
-    config = fit_to_data(load_config(source or DEFAULT_PRESET, with_alignments(settings, alignments)), data)
-    prepare_and_report(find_data(data, config), config)
+    loaded = fit_to_data(load_config(config or DEFAULT_PRESET, with_alignments(settings, alignments)), data)
+    prepare_and_report(find_data(data, loaded), loaded)
 
 
 def prepare_and_report(corpus: Corpus, config: Config) -> None:
@@ -35,7 +36,7 @@ def prepare_and_report(corpus: Corpus, config: Config) -> None:
     from svc.features.encoder import load_encoder
     from svc.utils import devices
 
-    devices.keep_freed_memory()
+    memory.keep_freed_memory()
     if config.reads_text:
         prepared, _ = prepare_speech(corpus, config)
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from svc.cli.boundary import echo, import_torch
 from svc.errors import UserError
+from svc.utils import memory
 from svc.utils.text_files import decode_text, read_bytes, read_stream
 
 STANDARD_INPUT = Path("-")
@@ -22,7 +23,7 @@ def speak(
     overwrite: bool,
     speaker: str | None,
     seed: int,
-    accelerator: str,
+    device: str,
     noise_scale: float | None,
     speed: float,
     duration_noise: float | None,
@@ -48,24 +49,22 @@ def speak(
     from svc.api.voices import load_voice
     from svc.audio.writing import Purpose, check_output_format, write_audio
     from svc.text.symbols import named
-    from svc.utils import devices
-    from svc.utils.progress import progress_bar
+    from svc.utils.progress import Stage
 
-    voice = load_voice(model, config=config, device=accelerator, precision=precision, compile=bool(compile))
+    voice = load_voice(model, config=config, device=device, precision=precision, compile=bool(compile))
     voice.require_speaking()
     number, settings = voice.info.speaker_number(speaker), voice.info.config
     if text is None:
         name = "Standard input" if text_file == STANDARD_INPUT else text_file
         text = decode_text(data, name, language or settings.text.spoken)
     check_output_format(output, settings.audio.sample_rate, len(text) / _SLOW_LETTERS_PER_SECOND / speed)
-    devices.keep_freed_memory()
+    memory.keep_freed_memory()
     synthesiser = voice.synthesiser()
     passage = synthesiser.read(text, language)
     if passage.lacking:
         echo(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}.", err=True)
     delivery = synthesiser.delivery(speed, noise_scale, duration_noise)
     sentences = synthesiser.speak(passage, number, delivery, seed, sentence_pause, normalize)
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
-    with progress_bar("Speaking", len(passage.sentences), layout, iterable=sentences, leave=False, delay=2) as counted:
-        write_audio(output, counted, settings.audio.sample_rate, Purpose.RESULT)
+    with Stage("Speaking", len(passage.sentences)) as bar:
+        write_audio(output, bar.through(sentences), settings.audio.sample_rate, Purpose.RESULT)
     echo(str(output))

@@ -61,7 +61,7 @@ if TYPE_CHECKING:
 @compile_option
 def command(
     data: Path | None,
-    source: str | None,
+    config: str | None,
     run: Path | None,
     settings: tuple[str, ...],
     alignments: Path | None,
@@ -86,7 +86,7 @@ def command(
 
     settings = with_alignments(settings, alignments)
     settings += tuple(f"train.{name}={value}" for name, value in flags.items() if value is not None)
-    call = Call(data, run, source, settings, init_from, reset_optimizer)
+    call = Call(data, run, config, settings, init_from, reset_optimizer)
     if done := call.make(flags["devices"], flags["num_nodes"], echo, serve):
         _conclude(*done)
 

@@ -17,6 +17,7 @@ from svc.cli import converting
 from svc.cli.boundary import echo, import_torch
 from svc.cli.options import Number, model_option, precision_option, so_vits_config_option, tracker_option
 from svc.inference.live.timing import Timing
+from svc.utils import memory
 
 if TYPE_CHECKING:
     from svc.inference.live.pace import Paced
@@ -163,7 +164,7 @@ def _start(
     transpose: Any,
     seed: int,
     encoder: str | None,
-    accelerator: str,
+    device: str,
     precision: str | None,
     buffer_seconds: float | None,
     passthrough_original: bool,
@@ -178,15 +179,14 @@ def _start(
 
     from svc.api.voices import load_voice
     from svc.inference.live.pace import Paced
-    from svc.utils import devices
 
-    voice = load_voice(model, config=config, device=accelerator, precision=precision, encoder=encoder)
+    voice = load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
     number = converting.chosen_speaker(voice, speaker)
     tuning = converting.tuning_of(voice.info, absolute_thresh=finer["db_thresh"] is not None, **finer)
     for note in voice.notes:
         _say(note)
-    devices.keep_freed_memory()
+    memory.keep_freed_memory()
     stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
     paced = Paced(
         stream, stream.block_seconds if buffer_seconds is None else buffer_seconds, _say, passthrough_original

@@ -4,7 +4,7 @@ A field has a default here only if that preset does not set it. A setting added 
 needs a default that behaves as before, because stored runs do not have it.
 """
 
-from typing import List, Literal, Optional, Union
+from typing import List, Literal, NamedTuple, Optional, Union
 
 from pydantic import Field, model_validator
 from typing_extensions import Annotated, Self
@@ -138,6 +138,23 @@ class InferConfig(Section):
     sentence_pause: float = Field(0.2, ge=0, le=60)
 
 
+class Family(NamedTuple):
+    """What follows from the program that a model comes from, besides its preprocessing."""
+
+    preset: str  # the recipe for fine-tuning it
+    clusters_name: str
+    has_config_json: bool = False  # so scripts give one beside a model
+    keeps_suffix: bool = False  # a result has its source's format
+    assumes_first_speaker: bool = False
+    loads_in_parts: bool = False  # its published base weights fit a config only in part
+
+
+_FAMILIES = {
+    "svc": Family("sing-fast", "clusters.safetensors"),
+    "so-vits": Family("sing-44k", "kmeans.pt", True, True, True, True),
+}
+
+
 class Config(Section):
     audio: AudioConfig
     content: ContentConfig
@@ -151,6 +168,10 @@ class Config(Section):
     ipu: IpuConfig
     text: TextConfig = TextConfig()
     fine_tuning: FineTuningConfig = FineTuningConfig()
+
+    @property
+    def family(self) -> Family:
+        return _FAMILIES[self.analysis.convention]
 
     @property
     def reads_text(self) -> bool:

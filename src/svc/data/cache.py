@@ -20,7 +20,7 @@ from svc.audio.decoding import require_regular
 from svc.errors import AudioError, UserError
 from svc.utils import files
 
-VERSION = 3  # part of every key: raise it when the layout, or anything that is computed for it, changes
+VERSION = 4  # part of every key: raise it when the layout, or anything that is computed for it, changes
 
 _FULL_SCALE = 2.0  # headroom, since levelling can lift peaks past 1
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Iterator
 
 import numpy as np
-from tqdm import tqdm
 
 from svc.audio.reading import AudioFile
 from svc.config import Config
@@ -18,10 +18,11 @@ from svc.dsp.chunks import quiet_cuts, split
 from svc.dsp.level import SILENT_RMS, WORKING_RMS
 from svc.errors import AudioError, UserError
 from svc.features.analysis import Curves
+from svc.features.content import Piece, RecordingContent
 from svc.features.encoder import ContentEncoder
-from svc.features.preprocessors import ContentReader, Preprocessor, preprocessor_for
+from svc.features.preprocessors import Preprocessor, preprocessor_for
 from svc.utils import memory
-from svc.utils.progress import progress_bar
+from svc.utils.progress import Stage, check_cancelled
 
 ENOUGH_MINUTES = 5
 
@@ -81,14 +82,14 @@ def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder) -> Prepared
             "encoder": encoder.fingerprint,
         }
     )
-    return gather(corpus, config, cache, lambda path, bar: _pieces(path, config, encoder, bar))
+    return gather(corpus, config, cache, lambda path, stage: _pieces(path, config, encoder, stage))
 
 
 def gather(
     corpus: Corpus,
     config: Config,
     cache: FeatureCache,
-    compute: Callable[[Path, tqdm], Iterator[Arrays]],
+    compute: Callable[[Path, Stage], Iterator[Arrays]],
     finish: Callable[[Path, list[Clip]], list[Clip]] = lambda _, clips: clips,
 ) -> Prepared:
     """`compute` makes what the cache lacks of a file, and `finish` adds what is never cached."""
@@ -96,15 +97,15 @@ def gather(
     preprocessor_for(config).require_tracker()
     result = Prepared(audio.frame_rate, skipped=list(corpus.skipped))
     seconds = {path: AudioFile(path, audio.sample_rate).seconds() for path in corpus.files()}
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s of audio [{elapsed}<{remaining}]"
     guard = memory.reported("preparing", "Lower data.max_clip_seconds. What was prepared is kept.")
-    with guard, progress_bar("Preparing", sum(seconds.values()) + 1e-3, layout, leave=False) as bar:
+    with guard, Stage("Preparing", sum(seconds.values())) as stage:
         for name, paths in corpus.speakers.items():
             clips: list[Clip] = []
             set_aside: list[Clip] = []
             seen: dict[str, Path] = {}
             for path in paths:
-                done = bar.n + seconds[path]
+                check_cancelled()
+                done = stage.done + seconds[path]
                 try:
                     digest = digest_file(path)
                     if seen.setdefault(digest, path) != path:
@@ -113,7 +114,7 @@ def gather(
                     if (found := cache.find(digest)) is not None:
                         result.reused += 1
                     else:
-                        found = cache.store(digest, compute(path, bar))
+                        found = cache.store(digest, compute(path, stage))
                         result.computed += 1
                     if not found:
                         short = seconds[path] < _SHORTEST_SECONDS
@@ -126,7 +127,7 @@ def gather(
                 except AudioError as error:
                     result.failed.append(str(error))
                 finally:
-                    bar.update(min(done, bar.total) - bar.n)
+                    stage.show(done)
             if clips and set_aside:
                 result.training[name], result.held_out[name] = clips, set_aside
             elif clips or set_aside:
@@ -146,7 +147,7 @@ def levelled_pitch(curves: Curves, preprocessor: Preprocessor) -> tuple[float, n
     return gain, np.stack([preprocessor.fill_gaps(curves.f0_hz), curves.f0_hz > 0, curves.loudness * gain])
 
 
-def _pieces(path: Path, config: Config, encoder: ContentEncoder, bar: tqdm) -> Iterator[Arrays]:
+def _pieces(path: Path, config: Config, encoder: ContentEncoder, stage: Stage) -> Iterator[Arrays]:
     rate, hop = config.audio.sample_rate, config.audio.hop
     file, preprocessor = AudioFile(path, rate), preprocessor_for(config, device=encoder.device)
     curves = preprocessor.measure(file)
@@ -154,12 +155,18 @@ def _pieces(path: Path, config: Config, encoder: ContentEncoder, bar: tqdm) -> I
         return
     gain, pitch = levelled_pitch(curves, preprocessor)
     cuts = quiet_cuts(curves.rms, round(config.data.max_clip_seconds * config.audio.frame_rate))
-    content_of = ContentReader(config, encoder)
-    for start, stop, samples in zip(cuts, cuts[1:], split(file, cuts, hop)):
-        if pitch[2, start:stop].max() > _PAUSE_RMS:
-            levelled = (samples - samples.mean()) * gain
-            yield pack(levelled, content_of(levelled), pitch[:, start:stop])
-        bar.update(min(len(samples) / rate, bar.total - bar.n))
+
+    def pieces() -> Iterator[Piece]:
+        for start, stop, samples in zip(cuts, cuts[1:], split(file, cuts, hop)):
+            if pitch[2, start:stop].max() > _PAUSE_RMS:
+                yield Piece(start, (samples - samples.mean()) * gain)
+
+    def seconds(piece: Piece) -> float:
+        return len(piece.samples) / rate / (2 if config.content.centring else 1)
+
+    with closing(RecordingContent(config, encoder, stage.through(pieces(), seconds))) as content:
+        for piece in stage.through(pieces(), seconds):
+            yield pack(piece.samples, content(piece), pitch[:, piece.start :][:, : len(piece.samples) // hop])
 
 
 def hold_out(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:

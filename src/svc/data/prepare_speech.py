@@ -8,7 +8,6 @@ from typing import Iterator, Sequence
 
 import numpy as np
 import soxr
-from tqdm import tqdm
 
 from svc import limits
 from svc.audio.reading import AudioFile
@@ -23,6 +22,7 @@ from svc.text.espeak import check_language
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, is_sound, named, tokens
 from svc.text.timing import PAUSES, time_tokens
+from svc.utils.progress import Stage
 from svc.utils.text_files import read_text
 
 _LEAST_AGREEMENT = 0.4  # an alignment of another sentence usually reaches about 0.3
@@ -98,7 +98,7 @@ class _Reader:
         self.skipped: list[str] = []
         self.lacking: set[str] = set()
 
-    def arrays(self, path: Path, _: tqdm) -> Iterator[Arrays]:
+    def arrays(self, path: Path, _: Stage) -> Iterator[Arrays]:
         audio, shards = self.config.audio, self.corpus.shards
         if shards is None:
             file = AudioFile(path, audio.sample_rate)

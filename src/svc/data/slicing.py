@@ -15,7 +15,7 @@ from svc.dsp.chunks import chunks, quiet_cuts
 from svc.dsp.level import SILENT_RMS, frame_rms, sounding_windows
 from svc.errors import AudioError, UserError
 from svc.utils.files import real_path
-from svc.utils.progress import progress_bar
+from svc.utils.progress import each_of
 
 _SHORTEST_SECONDS = 0.3
 _CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES = 256, 1000, 2
@@ -129,23 +129,21 @@ def _slice(
     skipped: list[str],
 ) -> Sliced:
     written, failed, rate = 0, [], slicing.sample_rate
-    with progress_bar("Writing", len(targets), "{desc}: {n}/{total} |{bar}| {remaining} left", leave=False) as bar:
-        for path, target in targets.items():
-            bar.update(1)
-            try:
-                survey = slicing.survey(file := AudioFile(path, rate))
-            except AudioError as error:
-                failed.append(str(error))
-                continue
-            silent = survey.peak <= SILENT_RMS
-            found = [] if silent else pieces(file, survey, target)
-            kept = [piece for piece in found if piece.stop - piece.start >= _SHORTEST_SECONDS * rate]
-            if not kept:
-                skipped.append(f"{path} is silent." if silent else f"{path} has under {_SHORTEST_SECONDS} s of sound.")
-            cursor = _Cursor(file)
-            for piece in kept:
-                write_audio(piece.path, cursor.read(piece), rate, purpose, "PCM_16")
-            written += len(kept)
+    for path, target in each_of("Writing", list(targets.items())):
+        try:
+            survey = slicing.survey(file := AudioFile(path, rate))
+        except AudioError as error:
+            failed.append(str(error))
+            continue
+        silent = survey.peak <= SILENT_RMS
+        found = [] if silent else pieces(file, survey, target)
+        kept = [piece for piece in found if piece.stop - piece.start >= _SHORTEST_SECONDS * rate]
+        if not kept:
+            skipped.append(f"{path} is silent." if silent else f"{path} has under {_SHORTEST_SECONDS} s of sound.")
+        cursor = _Cursor(file)
+        for piece in kept:
+            write_audio(piece.path, cursor.read(piece), rate, purpose, "PCM_16")
+        written += len(kept)
     return Sliced(written, skipped, failed)
 
 

@@ -101,27 +101,6 @@ class SoVitsPreprocessor(Preprocessor):
         return np.floor(frames * encoder.FRAME_RATE / self.audio.frame_rate)
 
 
-class ContentReader:
-    """The content of one recording's pieces, in order, less `content.centring` of its average so far.
-
-    That average is mostly the singer and the room. Pauses do not count towards it.
-    """
-
-    def __init__(self, config: Config, model: encoder.ContentEncoder) -> None:
-        self.preprocessor, self.model, self.share = preprocessor_for(config), model, config.content.centring
-        self._sum, self._weight = np.zeros(model.width), 0.0
-
-    def __call__(self, levelled: np.ndarray) -> np.ndarray:
-        """`[content frames, width]`"""
-        content = self.preprocessor.content_of(levelled, self.model)
-        if not self.share:
-            return content
-        power = np.array([part.var() for part in np.array_split(levelled, len(content))])
-        weights = np.clip(power / level.SOUNDING_RMS**2, 1e-6, 1)
-        self._sum, self._weight = self._sum + weights @ content, self._weight + weights.sum()
-        return content - (self.share * self._sum / self._weight).astype(np.float32)
-
-
 def preprocessor_for(config: Config, tracker: str | None = None, device: torch.device | str = "cpu") -> Preprocessor:
     """`tracker` replaces the config's; `device` is for one that is a network."""
     return {"svc": Preprocessor, "so-vits": SoVitsPreprocessor}[config.analysis.convention](config, tracker, device)

@@ -17,9 +17,10 @@ from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, 
 from svc.dsp.pitch import frame_phase
 from svc.errors import AudioError, UserError
 from svc.features.clusters import blend
+from svc.features.content import Piece, RecordingContent
 from svc.features.encoder import load_encoder
 from svc.features.encoder_names import stored_encoder
-from svc.features.preprocessors import ContentReader, preprocessor_for
+from svc.features.preprocessors import preprocessor_for
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
@@ -159,7 +160,7 @@ class Converter:
 
         curves = self.preprocessor.measure(padded())
         gain, f0_hz = self.preprocessor.converting_gain(curves), self.preprocessor.fill_gaps(curves.f0_hz)
-        content_of = self._content_reader(target, gain)
+        content_of = self._content_reader(pieces(), target, gain)
         loudness = smooth_rms(curves.loudness, self.info.config.model.loudness_frames) * gain
         voiced = curves.f0_hz > 0
         if self.tuning.predict_pitch:
@@ -227,12 +228,17 @@ class Converter:
             )
         return made[0].cpu().numpy()
 
-    def _content_reader(self, target: Speaker, gain: float) -> Callable[[Chunk], np.ndarray]:
-        """From a chunk to its content, `[width, frames]`."""
-        blended, content_of = self.blender(target), ContentReader(self.info.config, self.encoder)
+    def _content_reader(self, every: Iterable[Chunk], target: Speaker, gain: float) -> Callable[[Chunk], np.ndarray]:
+        """A function from one of `every` chunk of a recording to its content, `[width, frames]`."""
+
+        def piece(chunk: Chunk) -> Piece:
+            start, stop = ((frame - chunk.first) * self.audio.hop for frame in (chunk.start, chunk.stop))
+            return Piece(chunk.start, chunk.samples * np.float32(gain), slice(start, stop))
+
+        blended, content_of = self.blender(target), RecordingContent(self.info.config, self.encoder, map(piece, every))
 
         def read(chunk: Chunk) -> np.ndarray:
-            content = blended(content_of(chunk.samples * np.float32(gain)))
+            content = blended(content_of(piece(chunk)))
             frames = len(chunk.samples) // self.audio.hop
             return self.preprocessor.content_at(content, np.arange(frames), frames).T
 

@@ -25,7 +25,7 @@ from svc.training.event_writer import EventWriter
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
 from svc.utils import devices, memory
-from svc.utils.progress import progress_bar
+from svc.utils.progress import Stage
 
 _LOG_STEPS = 20
 _SAMPLES_SHOWN = 3
@@ -198,8 +198,7 @@ class Report(_VoiceCallback):
         self.bar: Any = None
 
     def on_train_start(self, *_: Any) -> None:
-        layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        self.bar = progress_bar("Training", 1.0, layout, initial=self.module.progress.done(self.train))
+        self.bar = Stage("Training", done=self.module.progress.done(self.train))
 
     def on_train_batch_end(self, trainer: L.Trainer, _: Any, outputs: Any, *rest: Any) -> None:
         progress = self.module.progress
@@ -210,9 +209,8 @@ class Report(_VoiceCallback):
             for name, mean in means.items():
                 self.writer.add_scalar(f"train/{name}", mean, progress.step)
             self.pending, self.logged_at, self.summary = {}, progress.step, f", mel {means['mel']:.3f}"
-        self.bar.set_postfix_str(f"step {progress.step}{self.summary}", refresh=False)
-        self.bar.update(progress.done(self.train) - self.bar.n)
+        self.bar.show(progress.done(self.train), f"step {progress.step}{self.summary}")
 
     def close(self) -> None:
         if self.bar is not None:
-            self.bar.close()
+            self.bar.__exit__()

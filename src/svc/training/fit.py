@@ -89,7 +89,7 @@ def _run(
     with ExitStack() as stack:
         stack.enter_context(_quiet_lightning())
         stack.callback(budget.restore_handlers)
-        stack.callback(devices.keep_freed_memory)  # the module lifts the limit while it trains
+        stack.callback(memory.keep_freed_memory)  # the module lifts the limit while it trains
         if isinstance(where, torch.device):
             placement.update(strategy="auto", accelerator=where.type)
             if module.team.place.size > 1:

@@ -19,7 +19,7 @@ from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_ter
 from svc.training.parallel.group import ProcessGroup
 from svc.training.schedule import Plan, TrainingState, plan_step, rate_share
 from svc.training.skips import GRADIENT, Skips
-from svc.utils import devices, torch_compat
+from svc.utils import devices, memory, torch_compat
 
 # The first that a weight's name starts with is its part in `config.fine_tuning`.
 _INHERITED = {
@@ -66,7 +66,7 @@ class VoiceModule(L.LightningModule):
     def on_fit_start(self) -> None:
         if self.device.type == "cpu" and not self.on_ipu:
             tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
-            devices.keep_freed_memory(however_much=not self.config.reads_text)
+            memory.keep_freed_memory(however_much=not self.config.reads_text)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         if compiled := self._compiled():

@@ -29,7 +29,7 @@ from svc.models.priors.searched import SearchedPrior
 from svc.models.text_vits import Delivery, TextVits
 from svc.models.types import Controls
 from svc.training.objective import Objective
-from svc.utils.progress import progress_bar
+from svc.utils.progress import Stage
 
 _MOST_OF_BUDGET = 0.15
 _RATE, _WARMUP_STEPS = 2e-3, 20
@@ -61,7 +61,7 @@ def rebuild(objective: Objective, examples: Sequence[Example], device: torch.dev
     steps, most_seconds = config.fine_tuning.rebuild_steps, _MOST_OF_BUDGET * 60 * (config.train.max_minutes or np.inf)
     takes: deque[_Take] = deque(maxlen=_KEPT_TAKES)
     started, step, done = time.monotonic(), 0, 0.0
-    with progress_bar("Rebuilding", 1.0, "{desc}: {percentage:3.0f}%|{bar}| {remaining} left", leave=False) as bar:
+    with Stage("Rebuilding") as stage:
         while done < 1:
             for _ in range(_FIRST_TAKES if not step else step % _STEPS_PER_TAKE == 0):
                 takes.append(_speak(objective, generator, examples[int(random.integers(len(examples)))], noise))
@@ -78,7 +78,7 @@ def rebuild(objective: Objective, examples: Sequence[Example], device: torch.dev
                 optimizer.step()
             step += 1
             done = min(1.0, max(step / steps, (time.monotonic() - started) / most_seconds))
-            bar.update(done - bar.n)
+            stage.advance(done - stage.done)
     if isinstance(generator.decoder, PlainHifiGanDecoder):  # or the first steps would bend it just to be louder
         generator.decoder.output.weight_g.data *= float(np.median([take.gain for take in takes]))
     objective.cpu().train().zero_grad(set_to_none=True)

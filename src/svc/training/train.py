@@ -76,7 +76,7 @@ def _prepare_and_fit(setup: Setup, say: Say, team: DistributedGroup | None) -> O
     setup = replace(setup, origin=replace(setup.origin, recordings=sample_recordings(corpus)))
     for note in setup.notes:
         say(note)
-    devices.keep_freed_memory()
+    memory.keep_freed_memory()
 
     with ExitStack() as held:
         claim = lru_cache(maxsize=1)(lambda: held.enter_context(_claimed(setup)))

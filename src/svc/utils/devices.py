@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import platform
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, ContextManager, Iterator
 
@@ -14,9 +12,6 @@ from svc.errors import UserError
 from svc.utils import torch_compat
 
 PRECISIONS = ("auto", "32", "bf16-mixed", "16-mixed")
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
-_USUAL_MMAP_MAX = 65536
 
 
 def choose_device(accelerator: str) -> torch.device:
@@ -98,13 +93,6 @@ def ipu_precision(precision: str) -> str:
     return "32" if precision == "auto" else precision
 
 
-def keep_heap_small() -> None:
-    """For converting, whose large tensors would leave gaps in a heap, as would each thread's having its own."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 7 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
-            ctypes.CDLL(None).mallopt(setting, value)
-
-
 @contextmanager
 def core_left_free() -> Iterator[None]:
     """For a thread that is not torch's. If one of torch's must share a core, the rest wait for it at every step."""
@@ -115,15 +103,3 @@ def core_left_free() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-def keep_freed_memory(however_much: bool = False) -> None:
-    """Have glibc reuse large blocks. By default each big tensor is new pages, which are slow to touch.
-
-    `however_much` is for work whose sizes repeat. Other work would leave ever more gaps.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_MMAP_MAX, 0 if however_much else _USUAL_MMAP_MAX)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1 if however_much else 256 << 20)

@@ -8,6 +8,7 @@ import platform
 import re
 import sys
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Iterator
@@ -28,6 +29,9 @@ _STATUS = "/proc/self/status"
 _USABLE_SHARE = 0.95
 _MOST_GROWTH = 128 << 20
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
+_USUAL_MMAP_MAX = 65536
+_owns_process = ContextVar("owns_process", default=False)
 _held_after_trim = 0
 
 
@@ -64,6 +68,36 @@ def reported(work: str, advice: str) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def owning_the_process() -> Iterator[None]:
+    """Allow changes to the allocator and the memory limit. Only the command line does."""
+    token = _owns_process.set(True)
+    try:
+        yield
+    finally:
+        _owns_process.reset(token)
+
+
+def _tune_allocator(settings: dict[int, int]) -> None:
+    if _owns_process.get() and platform.libc_ver()[0] == "glibc":
+        for parameter, value in settings.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+
+
+def keep_heap_small() -> None:
+    """Tune glibc for converting, whose large tensors would leave gaps in a heap, as would a heap for each thread."""
+    _tune_allocator({_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 7 << 20, _M_TRIM_THRESHOLD: 64 << 20})
+
+
+def keep_freed_memory(however_much: bool = False) -> None:
+    """Have glibc reuse large blocks. By default each big tensor is new pages, which are slow to touch.
+
+    `however_much` is for work whose sizes repeat. Other work would leave ever more gaps.
+    """
+    most_maps, most_kept = (0, -1) if however_much else (_USUAL_MMAP_MAX, 256 << 20)
+    _tune_allocator({_M_MMAP_THRESHOLD: 32 << 20, _M_MMAP_MAX: most_maps, _M_TRIM_THRESHOLD: most_kept})
+
+
 class Ceiling:
     """Linux grants any request, and kills the process without a word once it is used. Under this, the request fails."""
 
@@ -71,8 +105,8 @@ class Ceiling:
         self._original: tuple[int, int] | None = None
 
     def adjust(self) -> None:
-        """To what is free now."""
-        if sys.platform != "linux":
+        """Limit the process's memory to what is free now."""
+        if sys.platform != "linux" or not _owns_process.get():
             return
         import resource
 

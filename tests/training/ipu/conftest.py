@@ -15,7 +15,7 @@ def stand_in(monkeypatch):
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "poptorch"}
 
     real = forget()
-    monkeypatch.syspath_prepend(str(Path(__file__).parents[1] / "stand_in"))
+    monkeypatch.syspath_prepend(str(Path(__file__).parents[2] / "stand_in"))
     yield importlib.import_module("poptorch")
     forget()
     sys.modules.update(real)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,11 +16,12 @@ from svc.utils.files import check_output
 
 @click.command("train-cluster", short_help="Find each speaker's typical sounds, for `svc infer -k`.")
 @click.option("--model", type=PATH, metavar="MODEL", help="The voice.  [default: the project, or the run under logs/]")
-@click.option("-c", "--config-path", type=PATH, help="The project's config.json, if it is not the usual one.")
-@click.option("-i", "--input-dir", type=PATH, help="Its recordings.  [default: dataset/44k, or the run's]")
+@click.option("-c", "--config-path", "config", type=PATH, help="The project's config.json, if it is not the usual one.")
+@click.option("-i", "--input-dir", "data", type=PATH, help="Its recordings.  [default: dataset/44k, or the run's]")
 @click.option(
     "-o",
     "--output-path",
+    "output",
     type=PATH,
     help="A .pt or .safetensors file.  [default: logs/44k/kmeans.pt, or clusters.safetensors in the run]",
 )
@@ -27,18 +29,18 @@ from svc.utils.files import check_output
 @click.option("-m/-nm", "--minibatch/--no-minibatch", default=True, help="Without, k-means is exact and slow.")
 @click.option("-b", "--batch-size", type=click.IntRange(1), default=4096, show_default=True)
 @click.option("-p/-np", "--partial-fit/--no-partial-fit", default=False, help="Hold only one batch in memory.")
-@click.option("--encoder", "encoder_name", metavar="FOLDER", help="The voice's content encoder, if it has moved.")
+@click.option("--encoder", metavar="FOLDER", help="The voice's content encoder, if it has moved.")
 @force_option
 def command(
     model: Path | None,
-    config_path: Path | None,
-    input_dir: Path | None,
-    output_path: Path | None,
+    config: Any,
+    data: Any,
+    output: Any,
     n_clusters: int,
     minibatch: bool,
     batch_size: int,
     partial_fit: bool,
-    encoder_name: str | None,
+    encoder: Any,
     overwrite: bool,
 ) -> None:
     """Cluster the content features of each speaker's recordings."""
@@ -54,6 +56,7 @@ def command(
     from svc.importers.so_vits import checkpoints, config_json, kmeans, project
     from svc.utils import devices
 
+    config_path, input_dir, output_path, encoder_name = config, data, output, encoder
     data, output, fingerprint = Path("dataset/44k"), checkpoints.DEFAULT_FOLDER / "kmeans.pt", ""
     path, names = config_path or config_json.DEFAULT_PATH, []
     model_path = None

@@ -18,7 +18,7 @@ def path_option(*names: str, default: str) -> Callable[[Any], Any]:
     return click.option(*names, type=PATH, default=default, show_default=True)
 
 
-config_path_option = path_option("-c", "--config-path", default="configs/44k/config.json")
+config_path_option = path_option("-c", "--config-path", "config", default="configs/44k/config.json")
 _jobs_option = click.option("-n", "--n-jobs", type=int, expose_value=False, help="Accepted, without effect.")
 
 
@@ -35,30 +35,30 @@ def _pause_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command("pre-split", short_help="Split long recordings at pauses.")
-@path_option("-i", "--input-dir", default="dataset_raw_raw")
-@path_option("-o", "--output-dir", default="dataset_raw")
+@path_option("-i", "--input-dir", "data", default="dataset_raw_raw")
+@path_option("-o", "--output-dir", "output", default="dataset_raw")
 @click.option("-l", "--max-length", type=Number(1, 3600), default=10, show_default=True, help="In seconds.")
 @click.option("-s", "--sr", "sample_rate", type=click.IntRange(8000, 192000), default=44100, show_default=True)
 @_pause_options
-def pre_split(input_dir: Path, output_dir: Path, max_length: float, overwrite: bool, **slicing: Any) -> None:
+def pre_split(data: Path, output: Path, max_length: float, overwrite: bool, **slicing: Any) -> None:
     """Write each stretch between pauses as its own file. `svc train` does not need this."""
     from svc.data.slicing import Slicing, split_folder
 
-    _report(split_folder(input_dir, output_dir, Slicing(**slicing), max_length, overwrite), output_dir)
+    _report(split_folder(data, output, Slicing(**slicing), max_length, overwrite), output)
 
 
 @click.command("pre-resample", short_help="Write trimmed, levelled mono copies of dataset_raw.")
-@path_option("-i", "--input-dir", default="dataset_raw")
-@path_option("-o", "--output-dir", default="dataset/44k")
+@path_option("-i", "--input-dir", "data", default="dataset_raw")
+@path_option("-o", "--output-dir", "output", default="dataset/44k")
 @click.option(
     "-s", "--sampling-rate", "sample_rate", type=click.IntRange(8000, 192000), default=44100, show_default=True
 )
 @_pause_options
-def pre_resample(input_dir: Path, output_dir: Path, overwrite: bool, **slicing: Any) -> None:
+def pre_resample(data: Path, output: Path, overwrite: bool, **slicing: Any) -> None:
     """Write each speaker's recordings as trimmed mono WAV files that peak at full scale."""
     from svc.data.slicing import Slicing, trim_corpus
 
-    _report(trim_corpus(input_dir, output_dir, Slicing(**slicing), overwrite), output_dir)
+    _report(trim_corpus(data, output, Slicing(**slicing), overwrite), output)
 
 
 def _report(result: Sliced, folder: Path) -> None:
@@ -68,7 +68,7 @@ def _report(result: Sliced, folder: Path) -> None:
 
 
 @click.command("pre-config", short_help="Write a project's file lists and config.json.")
-@path_option("-i", "--input-dir", default="dataset/44k")
+@path_option("-i", "--input-dir", "data", default="dataset/44k")
 @path_option("-f", "--filelist-path", default="filelists/44k")
 @config_path_option
 @click.option(
@@ -78,27 +78,25 @@ def _report(result: Sliced, folder: Path) -> None:
     help="[default: so-vits-svc-4.0v1]",
 )
 @force_option
-def pre_config(
-    input_dir: Path, filelist_path: Path, config_path: Path, config_type: str | None, overwrite: bool
-) -> None:
+def pre_config(data: Path, filelist_path: Path, config: Path, config_type: str | None, overwrite: bool) -> None:
     """List the clips and write config.json. An existing one keeps its settings and gains any new speakers."""
     from svc.data.corpus import find_corpus
     from svc.importers.so_vits.project import write_project
 
-    corpus = find_corpus(input_dir, plain_folders=())
-    speakers = write_project(corpus, filelist_path, config_path, config_type, overwrite)
-    echo(f"{config_path} and the lists in {filelist_path} are ready. Speakers: {', '.join(speakers)}.")
+    corpus = find_corpus(data, plain_folders=())
+    speakers = write_project(corpus, filelist_path, config, config_type, overwrite)
+    echo(f"{config} and the lists in {filelist_path} are ready. Speakers: {', '.join(speakers)}.")
     for reason in corpus.skipped:
         echo(f"  Skipped: {reason}")
     if gone := [name for name in speakers if name not in corpus.speakers]:
         echo(
-            f"Warning: {', '.join(gone)} kept a number in {config_path}, but has no clips. "
+            f"Warning: {', '.join(gone)} kept a number in {config}, but has no clips. "
             "For a new voice in place of the old, delete that file, move logs/ away, and run this again."
         )
 
 
 @click.command("pre-hubert", short_help="Analyse a project's clips.")
-@path_option("-i", "--input-dir", default="dataset/44k")
+@path_option("-i", "--input-dir", "data", default="dataset/44k")
 @config_path_option
 @tracker_option
 @click.option(
@@ -108,7 +106,7 @@ def pre_config(
     help="Accepted, without effect: the cache notices every change.",
 )
 @_jobs_option
-def pre_hubert(input_dir: Path, config_path: Path, tracker: str | None) -> None:
+def pre_hubert(data: Path, config: Path, tracker: str | None) -> None:
     """Measure pitch and content into svc's cache. `svc train` then uses the same pitch tracker."""
     from svc.cli.prepare import prepare_and_report
     from svc.config import apply_settings
@@ -117,10 +115,10 @@ def pre_hubert(input_dir: Path, config_path: Path, tracker: str | None) -> None:
     from svc.importers.so_vits import project
     from svc.importers.so_vits.config_json import ConfigJson
 
-    chosen = tracker or project.chosen_tracker(config_path)
-    config = apply_settings(ConfigJson(config_path).config(), [f"analysis.tracker={chosen}"])
-    corpus = find_corpus(input_dir, plain_folders=())
-    preprocessor_for(config).require_tracker()
+    chosen = tracker or project.chosen_tracker(config)
+    loaded = apply_settings(ConfigJson(config).config(), [f"analysis.tracker={chosen}"])
+    corpus = find_corpus(data, plain_folders=())
+    preprocessor_for(loaded).require_tracker()
     if tracker:
-        project.choose_tracker(config_path, tracker)
-    prepare_and_report(corpus, config)
+        project.choose_tracker(config, tracker)
+    prepare_and_report(corpus, loaded)

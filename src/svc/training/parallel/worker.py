@@ -16,7 +16,7 @@ def follow(place: Rank) -> None:
             while job := receive_job(team):
                 device = devices.local_device(job.device_type, place.local_rank)
                 team.use(device)
-                devices.keep_freed_memory()
+                memory.keep_freed_memory()
                 with memory.reported("training", memory_advice(job.info.config)):
                     fit_beside(job.module(team), sampler_for(job.examples, job.info.config), device)
     except UserError as error:

@@ -1,0 +1,63 @@
+"""The content features of a whole recording, computed a piece at a time."""
+
+from __future__ import annotations
+
+import tempfile
+from typing import Iterable, NamedTuple
+
+import numpy as np
+
+from svc.config import Config
+from svc.dsp.level import SOUNDING_RMS
+from svc.features.encoder import ContentEncoder
+from svc.features.preprocessors import preprocessor_for
+
+_BYTES_IN_MEMORY = 32 << 20  # about five minutes
+
+
+class Piece(NamedTuple):
+    start: int  # its first frame, which identifies it
+    samples: np.ndarray  # at the working level
+    own: slice = slice(None)  # those that are not context, shared with a neighbouring piece
+
+
+class RecordingContent:
+    """Gives each piece's features, less `content.centring` of the whole recording's mean.
+
+    That mean is mostly the singer and the room; pauses do not count towards it. To find it, all of `pieces` are
+    encoded at the first call, and kept in a temporary file until they are asked for.
+    """
+
+    def __init__(self, config: Config, encoder: ContentEncoder, pieces: Iterable[Piece]) -> None:
+        self._preprocessor, self._encoder, self._pieces = preprocessor_for(config), encoder, pieces
+        self._centring = config.content.centring
+        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._spans: dict[int, tuple[int, int]] = {}  # of each piece in the file
+        self._mean: np.ndarray | None = None
+
+    def __call__(self, piece: Piece) -> np.ndarray:
+        """`[content frames, width]`"""
+        if not self._centring:
+            return self._preprocessor.content_of(piece.samples, self._encoder)
+        if self._mean is None:
+            self._mean = self._encode_all()
+        offset, size = self._spans[piece.start]
+        self._file.seek(offset)
+        content = np.frombuffer(self._file.read(size), np.float32).reshape(-1, self._encoder.width)
+        return content - (self._centring * self._mean).astype(np.float32)
+
+    def _encode_all(self) -> np.ndarray:
+        total, weight = np.zeros(self._encoder.width), 0.0
+        for start, samples, own in self._pieces:
+            content = self._preprocessor.content_of(samples, self._encoder)
+            self._spans[start] = self._file.tell(), self._file.write(content.tobytes())
+            power = np.array([part.var() for part in np.array_split(samples, len(content))])
+            first, stop = (round(place * len(content) / len(samples)) for place in own.indices(len(samples))[:2])
+            weights = np.clip(power / SOUNDING_RMS**2, 1e-6, 1)[first:stop]
+            total, weight = total + weights @ content[first:stop], weight + weights.sum()
+        return total / weight
+
+    def close(self) -> None:
+        self._file.close()
+
+    __del__ = close
