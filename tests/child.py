@@ -10,7 +10,7 @@ from svc.cli import main
 from svc.utils import memory
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["svc.training.train", "svc.inference.convert", "torchaudio", "torch._dynamo"])
+_CONTEXT.set_forkserver_preload(["svc.api.training", "svc.inference.convert", "torchaudio", "torch._dynamo"])
 
 
 def _run(arguments, environment, output, file_bytes, free_bytes, before):

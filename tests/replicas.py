@@ -49,9 +49,9 @@ def keep_replicas():
     """Each process leaves its weights and its optimisers' state in replica-RANK.safetensors."""
 
     def on_train_end(module):
-        state = {**module.state_dict(), **module.optimizer_tensors(), "step": torch.tensor(module.progress.step)}
+        state = {**module.state_dict(), **module.optimizer_tensors(), "step": torch.tensor(module.state.step)}
         copies = {name: value.contiguous().clone() for name, value in state.items()}
-        save_file(copies, Path(f"replica-{module.team.place.rank}.safetensors"))
+        save_file(copies, Path(f"replica-{module.group.rank.global_rank}.safetensors"))
 
     VoiceModule.on_train_end = on_train_end
 
@@ -78,7 +78,7 @@ def delete_the_cache():
     original = VoiceModule.training_step
 
     def step(module, batch, index):
-        if module.progress.step == 1:
+        if module.state.step == 1:
             shutil.rmtree("cache")
         return original(module, batch, index)
 

@@ -9,7 +9,7 @@ from helpers import decibels, svc, write_song
 
 from svc.checkpoint.runs import find_model
 from svc.config import load_config
-from svc.training.setup import resolve
+from svc.training.setup import Request, resolve
 
 
 @pytest.fixture(
@@ -46,7 +46,7 @@ def test_a_run_resumes_with_its_settings_and_optimiser():
 def test_a_run_resumes_under_the_command_that_made_it():
     stored = find_model(Path("run")).info.config
     write_song(Path("alto/a.wav"), 0)
-    assert resolve(Path("alto"), Path("run"), "settings.yaml", [], None).config == stored
+    assert resolve(Request(Path("alto"), Path("run"), "settings.yaml")).config == stored
 
 
 def test_a_run_is_exported_again_over_its_export_and_knows_its_recordings():

@@ -11,41 +11,60 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from svc.api.evaluation import evaluate
     from svc.api.export import Export, export
+    from svc.api.inference import Conversions, Converted, convert, speak
+    from svc.api.preparation import Aligned, Clustered, Preparation, align, prepare, train_clusters
     from svc.api.training import Training, train
     from svc.api.voices import Audio, LoadedVoice, load_voice
-    from svc.errors import UserError
+    from svc.errors import Cancelled, UserError
     from svc.evaluation.report import Evaluation
     from svc.inference.live.stream import Stream
     from svc.inference.live.timing import Timing
-    from svc.inference.tuning import Tuning
+    from svc.inference.tuning import Gate, Tuning
+    from svc.utils.progress import Progress
 
 __version__ = "0.1.0"
 __all__ = [
+    "Aligned",
     "Audio",
+    "Cancelled",
+    "Clustered",
+    "Conversions",
+    "Converted",
     "Evaluation",
     "Export",
+    "Gate",
     "LoadedVoice",
+    "Preparation",
+    "Progress",
     "Stream",
     "Timing",
     "Training",
     "Tuning",
     "UserError",
+    "align",
+    "convert",
     "evaluate",
     "export",
     "load_voice",
+    "prepare",
+    "speak",
     "train",
+    "train_clusters",
 ]
 
 _HOMES = {
     "api.evaluation": ("evaluate",),
     "api.export": ("Export", "export"),
+    "api.inference": ("Conversions", "Converted", "convert", "speak"),
+    "api.preparation": ("Aligned", "Clustered", "Preparation", "align", "prepare", "train_clusters"),
     "api.training": ("Training", "train"),
     "api.voices": ("Audio", "LoadedVoice", "load_voice"),
-    "errors": ("UserError",),
+    "errors": ("Cancelled", "UserError"),
     "evaluation.report": ("Evaluation",),
     "inference.live.stream": ("Stream",),
     "inference.live.timing": ("Timing",),
-    "inference.tuning": ("Tuning",),
+    "inference.tuning": ("Gate", "Tuning"),
+    "utils.progress": ("Progress",),
 }
 
 

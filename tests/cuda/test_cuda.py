@@ -106,7 +106,7 @@ def test_batches_are_pinned_and_the_host_never_waits(duet, config_file, monkeypa
 
     def before_copying(module, batch, _):
         pinned.extend(field.is_pinned() for field in batch)
-        torch.cuda.set_sync_debug_mode("error" if module.progress.step in (2, 3) else "default")
+        torch.cuda.set_sync_debug_mode("error" if module.state.step in (2, 3) else "default")
         return batch
 
     monkeypatch.setattr(VoiceModule, "on_before_batch_transfer", before_copying)

@@ -72,7 +72,7 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tones, start, request,
     original = VoiceModule.training_step
 
     def step(self, batch, index):
-        self.trainer.should_stop = self.progress.step == 3
+        self.trainer.should_stop = self.state.step == 3
         return original(self, batch, index)
 
     monkeypatch.setattr(VoiceModule, "training_step", step)

@@ -10,8 +10,8 @@ from helpers import ARCHITECTURES, GAN, fit, random_batch, svc, tiny_module
 from torch.overrides import TorchFunctionMode
 
 from svc.training import losses
+from svc.training.fit import prefetched
 from svc.training.module import VoiceModule
-from svc.training.prefetch import prefetched
 from svc.utils import devices, torch_compat
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")

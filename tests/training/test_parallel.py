@@ -154,8 +154,8 @@ def test_sruns_tasks_are_trainings_of_their_own_unless_the_flags_join_them(monke
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     assert find_rank(None, None) is None
     with mock.patch.dict(os.environ):  # Lightning leaves the address there
-        place = find_rank(2, 2)
-    assert (place.rank, place.local_rank, place.address) == (3, 1, "tcp://gpu07:15042")
+        rank = find_rank(2, 2)
+    assert (rank.global_rank, rank.local_rank, rank.address) == (3, 1, "tcp://gpu07:15042")
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from svc.checkpoint import model_file
 from svc.checkpoint.model_file import Speaker, VoiceInfo
 from svc.checkpoint.runs import Run, find_model
-from svc.config import load_config
+from svc.config import load_config, presets
 from svc.training.checkpoint import save_checkpoint
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
-from svc.training.setup import resolve
+from svc.training.setup import Request, resolve
 
 
 def newest(folder):
@@ -41,7 +41,7 @@ def signal_at(monkeypatch):
         original = VoiceModule.training_step
 
         def step(self, batch, index):
-            if self.progress.step + 1 in steps:
+            if self.state.step + 1 in steps:
                 os.kill(os.getpid(), number)
             return original(self, batch, index)
 
@@ -208,7 +208,7 @@ def test_time_spent_suspended_is_not_training(duet, config_file, monkeypatch):
     clock, original, asleep = time.monotonic, VoiceModule.training_step, []
 
     def step(self, batch, index):
-        if self.progress.step == 1:
+        if self.state.step == 1:
             asleep.append(3600)
             os.kill(os.getpid(), signal.SIGCONT)
         return original(self, batch, index)
@@ -264,9 +264,9 @@ def test_a_run_keeps_its_encoder_where_its_file_leaves_that_out(duet):
     save_checkpoint(Run(Path("old")).checkpoint(0), module, Origin(str(duet), config.model_dump()))
     Path("mine.yaml").write_text("content: {layer: 8}")
     for source in (None, "sing-fast", "mine.yaml"):
-        assert resolve(duet, Path("old"), source, [], None).config == config
-    assert resolve(duet, Path("new"), None, [], "old").config == config
-    assert resolve(duet, Path("new"), "mine.yaml", [], None).config.content.encoder == "openai/whisper-base"
+        assert resolve(Request(duet, Path("old"), source)).config == config
+    assert resolve(Request(duet, Path("new"), init_from="old")).config == config
+    assert resolve(Request(duet, Path("new"), "mine.yaml")).config.content.encoder == "openai/whisper-base"
 
 
 def test_every_finished_checkpoint_is_kept(duet, config_file):
@@ -308,3 +308,25 @@ def test_its_own_output_is_never_trained_on(duet, config_file):
     assert "0 prepared, 8 from the cache" in said and "result.flac was made by svc" in said
     assert [speaker.name for speaker in find_model(Path("choir")).info.speakers] == ["alto", "baritone"]
     assert "takes: 0.0 minutes" in svc("prepare", "choir/takes", "-c", config_file)
+
+
+@pytest.fixture
+def preset_with_a_start(trained, config_file, monkeypatch):
+    Path("based.yaml").write_text(f"extends: {config_file}\ntrain: {{init_from: {trained}}}")
+    shipped = presets()
+    monkeypatch.setattr("svc.config.load.presets", lambda: {**shipped, "based": Path("based.yaml").absolute()})
+
+
+def test_a_presets_starting_model_is_only_for_its_shape_and_its_own_runs(preset_with_a_start, duet, trained):
+    assert f"weights of {trained}" in svc("train", duet, "-c", "based", "-m", "same", "--set", "train.batch_size=2")
+    Path("wider.yaml").write_text("extends: based\nmodel: {prior: {channels: 32}}")
+    said = svc("train", duet, "-c", "wider.yaml", "-m", "wider")
+    assert "Training from nothing: model.prior.channels is 32" in said and "weights of" not in said
+    svc("train", duet, "--init-from", "same", "-m", "child", "--max-steps", 1)
+    assert [find_model(Path(run)).info.config.train.init_from for run in ("wider", "child")] == [None, None]
+
+
+def test_the_demo_starts_from_a_presets_model(preset_with_a_start, trained):
+    svc("export", "-m", trained, "-o", "start.onnx")
+    said = svc("demo", "-c", "based", "--set", "train={max_steps: 1, init_from: start.onnx}")
+    assert "weights of start.onnx" in said and Path("svc-demo/baritone-as-alto.wav").exists()

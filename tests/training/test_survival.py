@@ -19,13 +19,13 @@ from helpers import svc, write_song
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
+from svc.api.training import train
 from svc.checkpoint.runs import Run, find_model
 from svc.errors import UserError
 from svc.models.vits import Vits
 from svc.training import losses, validation
 from svc.training.module import VoiceModule
-from svc.training.setup import resolve
-from svc.training.train import train
+from svc.training.setup import Request, resolve
 from svc.utils import memory
 
 EVERY_STEP = ["--set", "train.save_minutes=1e-9"]
@@ -130,7 +130,7 @@ def test_weights_that_an_update_wrecked_never_replace_good_ones(run, monkeypatch
 
     def update(self, *arguments):
         original(self, *arguments)
-        if self.progress.step == 151:
+        if self.state.step == 151:
             for weight in self.objective.generator.prior.parameters():
                 weight.data *= 1e20
 
@@ -199,11 +199,12 @@ def test_a_header_cannot_ask_for_more_than_its_file_holds(run):
     assert "do not fit its config" in svc("export", "-m", "run", "-o", "v.safetensors", status=1)
 
 
-def test_a_training_that_another_overtook_does_not_undo_its_work(run):
-    late = resolve(None, run.folder, None, ["train.max_steps=151"], None)
+def test_a_training_that_another_overtook_does_not_undo_its_work(run, monkeypatch):
+    late = resolve(Request(run=run.folder, settings={"train": {"max_steps": 151}}))
     svc("train", "-m", "run", "--max-steps", 152)
+    monkeypatch.setattr("svc.api.training.resolve", lambda _: late)
     with pytest.raises(UserError, match="Another training has just saved"):
-        train(late)
+        train(run=run.folder)
     assert "max_steps: 152" in run.config.read_text()
 
 
@@ -295,7 +296,7 @@ def test_a_cache_that_is_damaged_before_or_during_a_run_changes_nothing(duet, co
     CACHE_DAMAGE[kind](cache)
 
     def step(self, batch, index):
-        if self.progress.step == 2:
+        if self.state.step == 2:
             CACHE_DAMAGE[kind](cache)
         return original(self, batch, index)
 

@@ -1,1 +1,1 @@
-"""What `import svc` offers, and the command line calls. Only here do our formats meet those of other programs."""
+"""Whole jobs, on files or arrays: what `import svc` offers, and the command line calls."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from numbers import Integral, Real
-from typing import Any, Sequence, get_args
+from pathlib import Path
+from typing import Any, Sequence, Union, get_args
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from svc.config.values import Tracker
 from svc.errors import UserError
 from svc.inference.tuning import Tuning
 
+PathLike = Union[str, "os.PathLike[str]"]
+
 _MOST_CHANNELS = 64
 
 
 def within(**ranges: tuple[float | None, float, float]) -> None:
-    """Each is a value, which may be None, and its lowest and highest."""
+    """Check numbers. Each is given as its value, which may be None, and the lowest and highest allowed."""
     for name, (value, lowest, highest) in ranges.items():
         if value is not None and not (isinstance(value, Real) and lowest <= float(value) <= highest):
             raise UserError(f"{name} is {value!r}. Give a number from {lowest:g} to {highest:g}.")
@@ -29,8 +32,13 @@ def one_of(name: str, value: str, choices: Sequence[str]) -> str:
     return value
 
 
+def as_path(place: Any, name: str) -> Path | None:
+    paths(**{name: place})
+    return Path(place) if place else None
+
+
 def paths(**places: Any) -> None:
-    """Each may be None."""
+    """Check that each is a path, or None."""
     for name, place in places.items():
         if place is not None and not isinstance(place, (str, os.PathLike)):
             raise UserError(f"{name} is a {type(place).__name__}. Give a path; a loaded voice has its own as `.path`.")
@@ -45,6 +53,11 @@ def tuning(value: Any) -> None:
     within(pad_seconds=(value.pad_seconds, 0, 60))
     within(contrast=(value.contrast, limits.LOWEST_CONTRAST, limits.HIGHEST_CONTRAST))
     one_of("tracker", value.tracker or "builtin", get_args(Tracker))
+
+
+def delivery(speed: float, noise_scale: float | None, duration_noise: float | None, pause: float | None) -> None:
+    within(speed=(speed, 0.1, 10), noise_scale=(noise_scale, 0, 10))
+    within(duration_noise=(duration_noise, 0, 2), sentence_pause=(pause, 0, 60))
 
 
 def transpose(value: Any) -> Any:
@@ -66,7 +79,7 @@ def sample_rate(value: Any) -> int:
 
 
 def channels(samples: Any) -> np.ndarray:
-    """As `[samples, channels]` of float32. Signed integers are scaled to full scale."""
+    """Return `[samples, channels]` of float32. Signed integers are scaled to full scale."""
     if isinstance(samples, (str, os.PathLike)):
         raise UserError(f"samples is the name {samples}. Give its sound, as soundfile.read returns it.")
     array = np.asarray(samples)

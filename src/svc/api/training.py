@@ -1,108 +1,223 @@
-"""Starts or resumes a training."""
+"""Starts or resumes a training. `train` tells the whole story."""
 
 from __future__ import annotations
 
-import json
 import os
-from contextlib import nullcontext
+import uuid
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Mapping, NamedTuple
+from typing import Callable, Literal, NamedTuple, Sequence
 
-from svc.errors import printable
+import numpy as np
+import torch
 
-if TYPE_CHECKING:
-    from svc.training.setup import Setup
-    from svc.training.train import Outcome
-
-Say = Callable[[str], None]
+from svc.api.arguments import PathLike, as_path
+from svc.checkpoint.model_file import Speaker, VoiceInfo
+from svc.config.load import Settings, settings_tree
+from svc.data.batches import Example
+from svc.data.cache import Clip
+from svc.data.corpus import Corpus
+from svc.data.speech_corpus import find_data
+from svc.errors import UserError, printable
+from svc.training.backend import Backend, Say
+from svc.training.callbacks import Budget, Checkpoints, RandomState, Report
+from svc.training.checkpoint import restore_checkpoint, take_weights
+from svc.training.event_writer import EventWriter
+from svc.training.ipu.backend import IpuBackend
+from svc.training.module import VoiceModule
+from svc.training.origin import sample_recordings
+from svc.training.parallel.group import joined
+from svc.training.parallel.rank import find_rank
+from svc.training.parallel.worker import run_worker
+from svc.training.rebuild import rebuild
+from svc.training.schedule import TrainingState
+from svc.training.setup import Request, Setup, resolve
+from svc.training.tasks import task_for
+from svc.utils import memory
+from svc.utils.files import check_place
+from svc.utils.progress import Cancel, OnProgress, reporting
 
 
 class Training(NamedTuple):
     run: Path
     steps: int  # of the whole run, as are the seconds
     seconds: float
-    finished: bool  # false if a signal, such as Ctrl-C, stopped it; it is saved either way
+    finished: bool  # false if it was cancelled, or a signal such as Ctrl-C stopped it; it is saved either way
     held_out_error: float | None  # None if this call did not measure it
     failed_files: int
+    did: Literal["train", "compile", "nothing"]  # nothing, if the budget was used up already
+    signal: int | None  # that stopped it
+    reads_text: bool
 
 
 def train(
-    data: str | os.PathLike[str] | None = None,
-    run: str | os.PathLike[str] | None = None,
+    data: PathLike | None = None,
+    run: PathLike | None = None,
     *,
-    config: str | os.PathLike[str] | None = None,
-    settings: Mapping[str, Any] | None = None,
-    init_from: str | os.PathLike[str] | None = None,
+    config: PathLike | None = None,
+    settings: Settings | None = None,
+    init_from: PathLike | None = None,
+    alignments: PathLike | None = None,
     max_steps: int | None = None,
     max_minutes: float | None = None,
+    seed: int | None = None,
+    accelerator: str | None = None,
+    precision: str | None = None,
+    devices: int | None = None,
+    num_nodes: int | None = None,
+    compile: bool | None = None,
     reset_optimizer: bool = False,
     say: Say = print,
+    on_start: Callable[[Path], None] | None = None,
+    progress: OnProgress = None,
+    cancel: Cancel = None,
 ) -> Training | None:
-    """As `svc train`. `settings` are as `{"train.batch_size": 4}`, and `say` is given each line of news.
+    """Train a voice on the recordings in `data`, or resume the `run`, as `svc train` does.
 
+    `settings` are as `{"train.batch_size": 4}`. `say` is given each line of news, and `on_start` the run's folder.
     Under a launcher such as torchrun, all processes but the first return None.
     """
-    budget = {"train.max_steps": max_steps, "train.max_minutes": max_minutes}
-    given = {**(settings or {}), **{key: value for key, value in budget.items() if value is not None}}
-    texts = tuple(f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in given.items())
-    source, start = (os.fspath(each) if each else None for each in (config, init_from))
-    call = Call(Path(data) if data else None, Path(run) if run else None, source, texts, start, reset_optimizer)
-    if not (
-        done := call.make(given.get("train.devices"), given.get("train.num_nodes"), lambda line: say(printable(line)))
-    ):
-        return None
-    (setup, outcome), progress = done, done[1].progress
-    results = not outcome.signal, outcome.held_out_error, outcome.failed_files
-    return Training(setup.run.folder, progress.step, progress.seconds, *results)
+    flags = {
+        "train.max_steps": max_steps,
+        "train.max_minutes": max_minutes,
+        "train.seed": seed,
+        "train.accelerator": accelerator,
+        "train.precision": precision,
+        "train.devices": devices,
+        "train.num_nodes": num_nodes,
+        "train.compile": compile,
+        "data.alignments": alignments and os.path.realpath(alignments),
+    }
 
+    def tell(line: str) -> None:
+        say(printable(line))
 
-class Call(NamedTuple):
-    """`source` is a preset or a file, and each of `settings` is `KEY=VALUE`."""
-
-    data: Path | None
-    run: Path | None
-    source: str | None
-    settings: tuple[str, ...]
-    init_from: str | None
-    reset_optimizer: bool
-
-    def make(
-        self, devices: int | None, nodes: int | None, say: Say, before: Callable[[Setup], None] = lambda _: None
-    ) -> tuple[Setup, Outcome] | None:
-        """Imports wait until they are needed, so that a mistake is reported without seconds of them."""
-        from svc.training.parallel.rank import find_rank
-
-        place = find_rank(devices, nodes)
-        if place and place.rank:
-            from svc.training.parallel.worker import follow
-
-            follow(place)
+    with reporting(progress, cancel), ExitStack() as stack:
+        # Of several processes, the first does all that follows. The others wait for its weights and its clips.
+        named = settings if isinstance(settings, dict) else {}
+        rank = find_rank(devices or named.get("train.devices"), num_nodes or named.get("train.num_nodes"))
+        if rank and rank.global_rank:
+            run_worker(rank)
             return None
+        if rank:
+            tell(f"Waiting for the other {rank.world_size - 1} of {rank.world_size} processes.")
+            flags.update({"train.devices": rank.devices, "train.num_nodes": rank.nodes})
+        group = stack.enter_context(joined(rank)) if rank else None
 
-        from svc.training.parallel.group import joined
+        # Which run, recordings and settings are meant.
+        tree = settings_tree(settings or {}, {key: value for key, value in flags.items() if value is not None})
+        source, start = (os.fspath(name) if name else None for name in (config, init_from))
+        setup = resolve(Request(as_path(data, "data"), as_path(run, "run"), source, tree, start))
+        if on_start:
+            on_start(setup.run.folder)
+        state, reads_text = _starting_state(setup), setup.config.reads_text
+        if state.done(setup.config.train) >= 1:
+            return Training(setup.run.folder, state.step, state.seconds, True, None, 0, "nothing", None, reads_text)
 
-        if place:
-            say(f"Waiting for the other {place.size - 1} of {place.size} processes.")
-        with joined(place) if place else nullcontext() as team:
-            setup = self._resolve(self.settings + (place.settings() if place else ()), say)
+        # Whatever is missing is found before the work: the devices, the recordings, the right to write.
+        backend = (IpuBackend if setup.config.train.accelerator == "ipu" else Backend)(setup.config, group, tell)
+        corpus = _with_stored_name(setup.corpus or find_data(setup.data, setup.config), setup)
+        setup = replace(setup, origin=replace(setup.origin, recordings=sample_recordings(corpus)))
+        for note in setup.notes:
+            tell(note)
+        check_place(setup.run.config)
+        stack.enter_context(setup.run.claim())
+        if setup.run.newest() not in (None, setup.resume and setup.resume.path):
+            raise UserError(f"Another training has just saved in {setup.run.folder}. Run the command again.")
+        stack.enter_context(torch.random.fork_rng([backend.device] if backend.device.type == "cuda" else []))
+        memory.keep_freed_memory()
 
-            from svc.training.train import train
+        while True:  # more than once only if the cache is lost meanwhile
+            task, earlier = task_for(setup.config), setup.resume or setup.start
+            known = earlier.info if earlier else None
+            prepared, info = task.prepare(corpus, backend.device, known, setup.named_encoder)
+            tell(prepared.report())
+            info = _with_speakers(info, setup, prepared.training)
+            examples, held_out = _examples(prepared.training, info), _examples(prepared.held_out, info)
 
-            before(setup)
-            return setup, train(setup, say, team)
+            with memory.reported("training", task.memory_advice()):
+                torch.manual_seed(info.config.train.seed)
+                module = backend.build_module(info)
+                module.state = state
+                _load_weights(module, setup, examples, backend, reset_optimizer)
+                budget, error = _fit(module, setup, examples, held_out, backend)
+            if module.skips.count:
+                tell(module.skips.summary())
+            if not budget or not budget.cache_lost or budget.received or state.done(info.config.train) >= 1:
+                break
+            tell(f"Prepared recordings were deleted or changed. Step {state.step} is saved; preparing again.")
+            setup = replace(setup, config=info.config, resume=setup.run.latest(), start=None, first_call=None)
+            reset_optimizer = False
 
-    def _resolve(self, settings: tuple[str, ...], say: Say) -> Setup:
-        from svc.api.fork_project import project_config, project_setup, require_no_models_in
-        from svc.importers.opening import open_start
-        from svc.training.setup import resolve
+    signal = budget.received if budget else None
+    results = not signal, error, len(prepared.failed)
+    return Training(
+        setup.run.folder, state.step, state.seconds, *results, "train" if budget else "compile", signal, reads_text
+    )
 
-        if project := project_config(self.data, self.run, self.source):
-            setup = project_setup(project, self.run, settings, self.init_from)
-        else:
-            setup = resolve(self.data, self.run, self.source, settings, self.init_from, open_start)
-            if setup.resume is None:
-                require_no_models_in(setup.run)
-        if self.init_from and setup.resume:
-            say(f"{setup.run.folder} has already started, so --init-from is not used again.")
-        return replace(setup, reset_optimizer=self.reset_optimizer)
+
+def _starting_state(setup: Setup) -> TrainingState:
+    resume = setup.resume
+    state = TrainingState(**resume.training["progress"]) if resume and resume.training else TrainingState()
+    done = state.done(resume.info.config.train) if resume else 0.0
+    if setup.new_time_budget:
+        minutes = setup.config.train.max_minutes
+        state.max_seconds = None if minutes is None else state.seconds + 60 * minutes
+    if state.done(setup.config.train) < done:  # a longer budget raises the learning rate, so warm up to it
+        state.optimizer_since = state.step
+    return state
+
+
+def _with_stored_name(corpus: Corpus, setup: Setup) -> Corpus:
+    """Keep the name of a lone speaker, who is named after a folder, when that folder is renamed."""
+    known = setup.resume.info.speakers if setup.resume else []
+    if len(known) == len(corpus.speakers) == 1 and setup.origin.shares_recordings_with(corpus):
+        return corpus._replace(speakers={known[0].name: corpus.files()})
+    return corpus
+
+
+def _with_speakers(info: VoiceInfo, setup: Setup, clips: dict[str, list[Clip]]) -> VoiceInfo:
+    """Add the speakers and the run's id. Known speakers keep their numbers, even if their recordings have gone."""
+    speakers: dict[str, Speaker] = {}
+    for speaker in (*(setup.resume.info.speakers if setup.resume else []), *setup.speakers):
+        speakers.setdefault(speaker.name, speaker)
+    for name, own in clips.items():
+        f0_hz, voiced, _ = np.concatenate([np.array(clip.open().pitch) for clip in own], 1)
+        low, median, high = np.percentile(f0_hz[voiced > 0] if voiced.any() else f0_hz, [2, 50, 98])
+        speakers[name] = Speaker(name, *(float(hz) or None for hz in (low, median, high)))  # 0 if never voiced
+    run_id = (setup.resume and setup.resume.info.run_id) or uuid.uuid4().hex
+    return replace(info, speakers=list(speakers.values()), run_id=run_id)
+
+
+def _examples(clips: dict[str, list[Clip]], info: VoiceInfo) -> list[Example]:
+    return [Example(clip, info.speaker_number(name)) for name, own in clips.items() for clip in own]
+
+
+def _load_weights(
+    module: VoiceModule, setup: Setup, examples: Sequence[Example], backend: Backend, reset_optimizer: bool
+) -> None:
+    """Give the module the state of the checkpoint that it resumes, or the weights of the model that it starts from."""
+    if setup.resume:
+        notes = [f"Resuming {setup.run.folder} from step {module.state.step}."]
+        if new := [speaker.name for speaker in module.info.speakers[len(setup.resume.info.speakers) :]]:
+            notes.append(f"New speakers: {', '.join(new)}.")
+        backend.say("\n".join(notes + restore_checkpoint(module, setup.resume, reset_optimizer)))
+    elif setup.start:
+        notes = [f"Starting from the weights of {setup.start.path}."]
+        backend.say("\n".join(notes + take_weights(module, setup.start)))
+        module.state.fine_tuning = task_for(module.config).fine_tunes_in_stages
+        if module.state.fine_tuning and module.config.fine_tuning.rebuild_steps and not setup.start.has_posterior():
+            backend.say("Rebuilding the parts that only training needs, from the voice's own speech.")
+            module.state.seconds += rebuild(module.objective, examples, backend.device)
+
+
+def _fit(
+    module: VoiceModule, setup: Setup, examples: Sequence[Example], held_out: Sequence[Example], backend: Backend
+) -> tuple[Budget | None, float | None]:
+    """Train, saving and logging into the run. Returns what the backend does, and the last held-out error."""
+    with closing(EventWriter(setup.run.tensorboard, module.state.step + 1)) as writer:
+        checkpoints = Checkpoints(module, setup, held_out, writer)
+        random = RandomState(module, setup.resume.tensors("random") if setup.resume else {})
+        with closing(Report(module, writer)) as report:
+            return backend.fit(module, examples, [random, checkpoints, report]), checkpoints.error

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 import soxr
 
 from svc.api import arguments
+from svc.api.arguments import PathLike
 from svc.audio.reading import plan_mixdown
 from svc.checkpoint.model_file import StoredModel
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.exporters.inputs import graph_inputs
+from svc.features.clusters import Clusters, read_clusters
+from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
+from svc.importers.so_vits.kmeans import read_kmeans
 from svc.inference.convert import Converter, Transpose
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
@@ -35,15 +40,15 @@ class Audio(NamedTuple):
 
 
 def load_voice(
-    model: str | os.PathLike[str] | None = None,
+    model: PathLike | None = None,
     *,
-    config: str | os.PathLike[str] | None = None,
+    config: PathLike | None = None,
     device: str = "auto",
     precision: str | None = None,
-    encoder: str | os.PathLike[str] | None = None,
+    encoder: PathLike | None = None,
     compile: bool = False,
 ) -> LoadedVoice:
-    """`model` is whatever `svc infer -m` takes, and the rest are as its options."""
+    """Open a voice: a run, an export, a so-vits-svc model, a Piper voice, or the name of one on the hub."""
     arguments.paths(model=model, config=config, encoder=encoder)
     devices.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
@@ -51,7 +56,7 @@ def load_voice(
 
 
 class LoadedVoice:
-    """Its networks are built on first use, and kept. `notes` are what a user should know about the file."""
+    """A voice whose networks are built on first use, and kept. `notes` are what a user should know about its file."""
 
     def __init__(
         self, model: StoredModel, device: str, precision: str | None, encoder: str | None, compile: bool
@@ -65,9 +70,8 @@ class LoadedVoice:
             "precision", str(precision or ("32" if self.reads_text else "auto")), devices.PRECISIONS
         )
         self._precision, self._int8 = devices.choose_precision(precision, self._device), precision == "auto"
-        self._engine: StoredModel | Converter | Synthesiser = (
-            model  # which may hold a whole checkpoint, and so is let go
-        )
+        # The model may hold a whole checkpoint, so it is let go once the networks are built.
+        self._engine: StoredModel | Converter | Synthesiser = model
 
     def convert(
         self,
@@ -79,11 +83,9 @@ class LoadedVoice:
         seed: int = 0,
         tuning: Tuning | None = None,
     ) -> Audio:
-        """`samples` is `[samples]` or `[samples, channels]`. The result lasts as long, at the voice's rate."""
-        source, options = (
-            self._source(samples, sample_rate),
-            (speaker, arguments.transpose(transpose), arguments.seed(seed)),
-        )
+        """Convert `[samples]` or `[samples, channels]`. The result lasts as long, at the voice's rate."""
+        source = self._source(samples, sample_rate)
+        options = speaker, arguments.transpose(transpose), arguments.seed(seed)
         return Audio(np.concatenate(list(self.converter(tuning).convert(source, *options).blocks)), self.sample_rate)
 
     def stream(
@@ -96,7 +98,7 @@ class LoadedVoice:
         tuning: Tuning | None = None,
         timing: Timing | None = None,
     ) -> Stream:
-        """It takes and gives `sample_rate`, by default the voice's. A voice can have several streams."""
+        """Start converting live sound at `sample_rate`, by default the voice's. A voice can have several streams."""
         rate, number = arguments.sample_rate(sample_rate or self.sample_rate), self.info.speaker_number(speaker)
         arguments.transpose(transpose)
         return Stream(self.converter(tuning), rate, number, transpose, arguments.seed(seed), timing, self._int8)
@@ -114,9 +116,8 @@ class LoadedVoice:
         language: str | None = None,
         normalize: bool = False,
     ) -> Audio:
-        """None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
-        arguments.within(speed=(speed, 0.1, 10), noise_scale=(noise_scale, 0, 10))
-        arguments.within(duration_noise=(duration_noise, 0, 2), sentence_pause=(sentence_pause, 0, 60))
+        """Read a text aloud. None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
+        arguments.delivery(speed, noise_scale, duration_noise, sentence_pause)
         synthesiser, number = self.synthesiser(), self.info.speaker_number(speaker)
         passage, delivery = synthesiser.read(text, language), synthesiser.delivery(speed, noise_scale, duration_noise)
         if passage.lacking:
@@ -133,25 +134,36 @@ class LoadedVoice:
         transpose: Transpose = 0,
         seed: int = 0,
     ) -> dict[str, np.ndarray]:
-        """What this voice's ONNX graph takes, to convert a recording in one piece."""
+        """Compute the inputs with which this voice's ONNX graph converts a recording in one piece."""
         source = self._source(samples, sample_rate)
         return graph_inputs(self.converter(), source, speaker, arguments.transpose(transpose), arguments.seed(seed))
 
+    def choose_speaker(self, speaker: str | int | None, say: Callable[[str], None]) -> int:
+        """The speaker's number. Scripts for some programs count on the first being taken if none is named."""
+        if speaker is None and len(self.speakers) > 1 and self.info.config.family.assumes_first_speaker:
+            # Rows that svc has trained come before others, and rows with no name come last.
+            rows = enumerate(self.info.speakers)
+            speaker = min((each.median_hz is None, each.name == str(row), row, each.name) for row, each in rows)[-1]
+            say(f"Using the first speaker, {speaker}. Choose another with {option('speaker')}.")
+        return self.info.speaker_number(speaker)
+
     def require_converting(self, what: object = "audio") -> None:
         if self.reads_text:
-            raise UserError(f"{self.path} reads text, and cannot convert {what}. Use svc infer --text or --text-file.")
+            raise UserError(f"{self.path} reads text, and cannot convert {what}. Give it a text to speak.")
 
     def require_speaking(self) -> None:
         if not self.reads_text:
             raise UserError(
                 f"{self.path} converts recordings, and cannot read text. Give it a recording, or use a voice that "
-                "was trained with -c tts, or one of Piper's, as in -m en_US-ljspeech-medium."
+                f"was trained with the tts preset, or one of Piper's, as in {option('model', 'en_US-ljspeech-medium')}."
             )
 
     def converter(self, tuning: Tuning | None = None, chunk_seconds: float = 10.0) -> Converter:
-        """For a recording too long to hold: it reads and gives blocks."""
+        """The converter, which takes and gives blocks, for a recording that is too long to hold."""
         self.require_converting()
         arguments.tuning(tuning)
+        if tuning and isinstance(tuning.clusters, (str, os.PathLike)):
+            tuning = replace(tuning, clusters=self._read_clusters(Path(tuning.clusters)))
         if isinstance(self._engine, StoredModel):
             settings = self._encoder, chunk_seconds, tuning, self._precision, self._compile
             self._engine = Converter(self._engine.voice(), self._device, *settings)
@@ -159,15 +171,19 @@ class LoadedVoice:
         return self._engine.retuned(tuning, chunk_seconds)
 
     def synthesiser(self) -> Synthesiser:
-        """For a text too long to wait for: it gives a sentence at a time."""
+        """The synthesiser, which gives a sentence at a time, for a text that is too long to wait for."""
         self.require_speaking()
         if isinstance(self._engine, StoredModel):
             self._engine = Synthesiser(self._engine.voice(), self._device, self._precision, self._compile)
         assert isinstance(self._engine, Synthesiser)
         return self._engine
 
+    def _read_clusters(self, path: Path) -> Clusters:
+        require_kind(path, "clusters")
+        return read_clusters(path) if path.suffix == ".safetensors" else read_kmeans(path, self.speakers)
+
     def _source(self, samples: np.ndarray, sample_rate: int) -> list[np.ndarray]:
-        """Mixed down and resampled as a file would be."""
+        """Mix down and resample an array, as a file would be."""
         channels, rate = arguments.channels(samples), arguments.sample_rate(sample_rate)
         mono, length = plan_mixdown([channels])(channels), max(1, round(len(channels) * self.sample_rate / rate))
         mono = mono if rate == self.sample_rate else soxr.resample(mono, rate, self.sample_rate)[:length]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 import re
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from svc.checkpoint.model_file import DamagedFile, ModelFile
 from svc.config import Config, dump_config, load_config
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.utils import files
 from svc.utils.text_files import read_text
 
@@ -54,7 +55,7 @@ class Run:
         return next(reversed(self._saved()), None)
 
     def latest(self) -> ModelFile | None:
-        """`newest`, opened. A damaged one is an error, never silently passed over."""
+        """Open the newest checkpoint. A damaged one is an error, never silently passed over."""
         path = self.newest()
         return self.open(path) if path else None
 
@@ -65,7 +66,7 @@ class Run:
         return file
 
     def _way_past(self, damaged: Path) -> str:
-        """Names a checkpoint that has been read through, and all that stand in its way."""
+        """Advise on a damaged checkpoint: name a whole one, and all that would be chosen before it."""
         newer: list[Path] = []
         for path in reversed(self._saved()):
             if path == damaged or not _is_whole(path):
@@ -75,10 +76,10 @@ class Run:
             else:
                 others = "".join(f" and {each.name}" for each in newer if each != damaged)
                 return f"Delete it{others} to go on from the one before, {path.name}."
-        return "No other checkpoint of this run is whole. Restore a copy, or start a new run with another -m."
+        return "No other checkpoint of this run is whole. Restore a copy, or start a new run in another folder."
 
     def write_config(self, config: Config) -> None:
-        """A file that says this already stays as it is, with any comments that were added."""
+        """Write config.yaml, unless it says the same already: it may hold the user's comments."""
         with suppress(UserError):
             if self.config.is_file() and load_config(self.config) == config:
                 return
@@ -97,15 +98,21 @@ class Run:
 
     @contextmanager
     def claim(self) -> Iterator[None]:
-        """Hold the folder for one training, and clear away what a killed one was writing."""
+        """Hold the folder for one training, and clear away what a killed one was writing.
+
+        A folder that was made for nothing, as when the recordings turn out to be unusable, is removed again.
+        """
+        new = [folder for folder in (self.folder, *self.folder.parents) if not os.path.lexists(folder)]
         lock = FileLock(self.folder / ".lock", timeout=0)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
-            raise UserError(f"Another training is using {self.folder}. Stop it, or choose another -m.") from None
+            raise UserError(f"Another training is using {self.folder}. Stop it, or name another run.") from None
         except OSError as error:
-            raise UserError(f"Cannot write in {self.folder}: {error.strerror}. Choose another -m.") from None
+            raise UserError(
+                f"Cannot write in {self.folder}: {error.strerror}. Choose another {option('run')}."
+            ) from None
         try:
             for folder in (self.folder, self.best.parent, self.samples):
                 for leftover in files.leftovers(folder):
@@ -113,6 +120,11 @@ class Run:
             yield
         finally:
             lock.release()
+            with suppress(OSError):
+                if new and set(os.listdir(self.folder)) <= {".lock"}:
+                    Path(lock.lock_file).unlink(missing_ok=True)
+                    for folder in new:
+                        folder.rmdir()
 
 
 def folder_id(folder: Path, *details: object) -> str:
@@ -146,21 +158,19 @@ def trained_runs() -> list[Run]:
     return [run for run in map(Run, sorted(RUNS_FOLDER.glob("*/"))) if run.is_trained()]
 
 
-def choose_folder(folders: list[Path], option: str = "-m") -> Path:
-    """The only one of the run folders under `logs/`."""
+def choose_folder(folders: list[Path], argument: str = "model") -> Path:
+    """Return the only one of the run folders under `logs/`, or ask for one as that `argument`."""
     if not folders:
-        raise UserError(f"There is no trained run under {RUNS_FOLDER}/. Run `svc train DATA`, or give {option} MODEL.")
+        advice = f"Run `svc train DATA`, or give {option(argument)}."
+        raise UserError(f"There is no trained run under {RUNS_FOLDER}/. {advice}")
     if len(folders) > 1:
-        raise UserError(f"\n  {option} ".join(["There are several runs. Choose one:", *map(str, folders)]))
+        choices = [option(argument, str(folder)) for folder in folders]
+        raise UserError("\n  ".join(["There are several runs. Choose one:", *choices]))
     return folders[0]
 
 
-def only_run() -> Run:
-    return Run(choose_folder([run.folder for run in trained_runs()]))
-
-
 def find_model(model: Path) -> ModelFile:
-    """`model` is a model file, or a run folder (its newest checkpoint)."""
+    """Open a model file, or a run folder's newest checkpoint."""
     if model.is_file():
         owner = run_of(model)
         return owner.open(model) if owner else ModelFile(model)

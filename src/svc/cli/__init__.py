@@ -1,4 +1,4 @@
-"""The `svc` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+"""The `svc` command. It parses options and prints results. The library loads on first use, so `--help` is instant."""
 
 from __future__ import annotations
 
@@ -7,20 +7,30 @@ from typing import Any
 import click
 
 from svc import __version__
-from svc.cli import align, demo, doctor, evaluate, export, infer, init, prepare, train, vc
+from svc.cli import evaluate, export, fork, getting_started, infer, train, vc
 from svc.cli.boundary import guarded
-from svc.cli.fork import cluster, dataset, others
 
 _SECTIONS = {  # each in the order of use
-    "Commands": [each.command for each in (demo, train, infer, vc, evaluate, export, prepare, align, init, doctor)],
+    "Commands": [
+        getting_started.demo,
+        train.train,
+        infer.command,
+        vc.command,
+        evaluate.command,
+        export.command,
+        train.prepare,
+        train.align,
+        getting_started.init,
+        getting_started.doctor,
+    ],
     "Commands from so-vits-svc-fork": [
-        dataset.pre_split,
-        dataset.pre_resample,
-        dataset.pre_config,
-        dataset.pre_hubert,
-        cluster.command,
-        others.clean,
-        *others.ABSENT,
+        fork.pre_split,
+        fork.pre_resample,
+        fork.pre_config,
+        fork.pre_hubert,
+        fork.train_cluster,
+        fork.clean,
+        *fork.ABSENT,
     ],
 }
 

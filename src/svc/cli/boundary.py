@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import importlib
 import io
-import os
 import shlex
 import signal
 import sys
@@ -41,6 +40,7 @@ class _Flags(Spelling):
 
 @contextmanager
 def guarded() -> Iterator[None]:
+    """Run a command, as the owner of the process. A user's mistake becomes a short message."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             stream.reconfigure(errors="backslashreplace")
@@ -62,14 +62,19 @@ def guarded() -> Iterator[None]:
         raise click.ClickException(f"{name}{error.strerror}. Correct that, and run the command again.") from None
 
 
-def import_torch(huge_pages: bool = False) -> None:
-    """It makes much that lasts and no garbage. Keeping the collector off that, now and at exit, saves a second.
+def note(text: str) -> None:
+    echo(text, err=True)
 
-    With `huge_pages`, Linux hands out large tensors sooner, but may pause to find room for one.
-    """
+
+def fail_if_unread(count: int) -> None:
+    """End with status 1 a command that has listed the files it could not use, and done the rest."""
+    if count:
+        raise click.ClickException(f"{count} of the recordings could not be read; they are listed above.")
+
+
+def import_torch() -> None:
+    """Import torch with the garbage collector off. It makes many lasting objects, and scanning them takes a second."""
     if "torch" not in sys.modules:
-        if huge_pages and os.path.exists("/sys/kernel/mm/transparent_hugepage/enabled"):
-            os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         gc.disable()
         try:
             importlib.import_module("torch")
@@ -80,7 +85,7 @@ def import_torch(huge_pages: bool = False) -> None:
 
 @contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
-    """By default these end Python at once, which would leave a file half written."""
+    """Make SIGTERM and SIGHUP exit through Python's handlers. By default they would leave a file half written."""
     with ExitStack() as stack:
         for name in ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ():
             if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:

@@ -8,8 +8,16 @@ from typing import Any
 import click
 
 from svc.cli import converting
-from svc.cli.boundary import echo, import_torch
-from svc.cli.options import PATH, fail_if_unread, force_option, model_option, so_vits_config_option
+from svc.cli.boundary import echo, fail_if_unread, import_torch
+from svc.cli.options import (
+    PATH,
+    device_option,
+    encoder_option,
+    force_option,
+    model_option,
+    so_vits_config_option,
+    speaker_option,
+)
 
 
 @click.command("eval", short_help="Score a voice, and write a page to listen to.")
@@ -23,7 +31,7 @@ from svc.cli.options import PATH, fail_if_unread, force_option, model_option, so
     help="The scores go beside it, as PAGE.json.  [default: eval.html in the run]",
 )
 @force_option
-@converting.speaker_option
+@speaker_option
 @click.option(
     "-t",
     "--transpose",
@@ -38,8 +46,8 @@ from svc.cli.options import PATH, fail_if_unread, force_option, model_option, so
 @click.option("--language", metavar="CODE", help="Of the words, such as de or ja.  [default: detected]")
 @click.option("--listener", metavar="NAME|FOLDER", help="A Whisper model.  [default: openai/whisper-base]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
-@converting.encoder_option
-@converting.device_option
+@encoder_option
+@device_option
 @so_vits_config_option
 def command(
     model: Path | None, config: Path | None, output: Path | None, as_json: bool, listener: str | None, **options: Any

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
+import svc
 from svc.cli import converting
-from svc.cli.boundary import echo, import_torch
+from svc.cli.boundary import echo, import_torch, note
 from svc.cli.options import (
     PATH,
     Number,
@@ -19,18 +20,18 @@ from svc.cli.options import (
     model_option,
     precision_option,
     so_vits_config_option,
+    speaker_option,
     tracker_option,
 )
-from svc.cli.speak import STANDARD_INPUT, speak
-from svc.errors import AudioError
+from svc.errors import UserError
+from svc.utils.text_files import read_stream
 
-if TYPE_CHECKING:
-    from svc.inference.convert import Transpose
-
-_LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
+_STANDARD_INPUT = Path("-")
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize"}
 _FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "device", "precision", "compile"}
 _FOR_BOTH |= {"noise_scale"}
+_FOR_TUNING = {"noise_scale", "contrast", "tracker", "predict_pitch", "follow_level", "pad_seconds"}
+_FOR_TUNING |= {"clusters", "ratio", "db_thresh", "absolute_thresh", "chunk_seconds"}
 
 
 @click.command("infer", short_help="Convert recordings into a voice, or speak a text with it.")
@@ -47,7 +48,7 @@ _FOR_BOTH |= {"noise_scale"}
     help="A file or a folder.  [default: NAME.out.wav, or FOLDER.out/]",
 )
 @force_option
-@converting.speaker_option
+@speaker_option
 @click.option(
     "-t",
     "--transpose",
@@ -83,10 +84,11 @@ def command(source: Path | None, text: str | None, text_file: Path | None, **opt
         raise click.UsageError("Give one of a recording, --text and --text-file. A text of several words needs quotes.")
     if source is None and text is None and text_file is None and sys.stdin.isatty():
         raise click.UsageError("Give a recording to convert, or --text or --text-file to speak.")
-    if source is not None and source != STANDARD_INPUT:
+    import_torch()
+    if source is not None and source != _STANDARD_INPUT:
         _convert(source, **_only(options, set(options) - _FOR_TEXT, "speaking a text"))
     else:
-        speak(text, text_file or STANDARD_INPUT, **_only(options, _FOR_TEXT | _FOR_BOTH, "converting a recording"))
+        _speak(text, text_file, **_only(options, _FOR_TEXT | _FOR_BOTH, "converting a recording"))
 
 
 def _only(options: dict[str, Any], wanted: set[str], other_task: str) -> dict[str, Any]:
@@ -98,61 +100,22 @@ def _only(options: dict[str, Any], wanted: set[str], other_task: str) -> dict[st
     return {name: options[name] for name in wanted}
 
 
-def _convert(
-    source: Path,
-    model: Path | None,
-    config: Path | None,
-    output: Path | None,
-    overwrite: bool,
-    speaker: str | None,
-    transpose: Transpose,
-    seed: int,
-    encoder: str | None,
-    device: str,
-    precision: str | None,
-    compile: bool | None,
-    max_chunk_seconds: float,
-    **finer: Any,
-) -> None:
-    from svc.inference.jobs import plan_jobs
+def _convert(source: Path, **options: Any) -> None:
+    def show(file: svc.Converted) -> None:
+        echo(f"{file.output} ({file.semitones:+.1f} semitones)" if is_chosen else str(file.output))
 
-    plan_jobs(source, output, overwrite or output is None)  # mistakes, before seconds of imports
-    import_torch(huge_pages=True)
+    is_chosen = isinstance(options["transpose"], str)
+    tuning = converting.tuning_of(**{name: options.pop(name) for name in _FOR_TUNING})
+    done = svc.convert(source, tuning=tuning, say=note, on_file=show, **options)
+    if done.failed:
+        total = len(done.files) + len(done.failed)
+        heading = [f"{len(done.failed)} of {total} files were not converted:"] if total > 1 else []
+        raise click.ClickException("\n  ".join(heading + done.failed))
 
-    from svc.api.voices import load_voice
-    from svc.audio.reading import AudioFile
-    from svc.audio.writing import Purpose, check_output_format, write_audio
-    from svc.utils import memory
-    from svc.utils.progress import Stage
 
-    voice = load_voice(model, config=config, device=device, precision=precision, encoder=encoder, compile=bool(compile))
-    voice.require_converting(source)
-    keep_suffix = voice.info.config.analysis.convention == "so-vits"  # that program's scripts count on it
-    jobs = plan_jobs(source, output, overwrite, keep_suffix)
-    number, rate = converting.chosen_speaker(voice, speaker), voice.sample_rate
-    tuning = converting.tuning_of(voice.info, **finer)
-    for job in jobs:
-        check_output_format(job.output, rate, AudioFile(job.source, rate).seconds())
-    for note in voice.notes:
-        echo(note, err=True)
-    memory.keep_heap_small()
-    chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
-    converter = voice.converter(tuning, chunk_seconds)
-    if transpose == "octave" and len(jobs) > 1:  # or the lines of one song could move apart
-        transpose = converter.octave_shift([AudioFile(job.source, rate) for job in jobs], number)
-        echo(f"Moving every file by {transpose:+.0f} semitones.", err=True)
-    failures = []
-    for job in jobs:
-        try:
-            with memory.reported(f"converting {job.source}", f"Lower -mc, as in: -mc {chunk_seconds / 2:g}"):
-                conversion = converter.convert(AudioFile(job.source, rate), number, transpose, seed)
-                with Stage(job.source.name, conversion.samples) as bar:
-                    write_audio(job.output, bar.through(conversion.blocks, len), rate, Purpose.RESULT)
-        except AudioError as error:
-            failures.append(str(error))
-        else:
-            moved = f" ({conversion.semitones:+.1f} semitones)" if isinstance(transpose, str) else ""
-            echo(f"{job.output}{moved}")
-    if failures:
-        heading = [f"{len(failures)} of {len(jobs)} files were not converted:"] if len(jobs) > 1 else []
-        raise click.ClickException("\n  ".join(heading + failures))
+def _speak(text: str | bytes | None, text_file: Path | None, **options: Any) -> None:
+    if text is None and text_file in (None, _STANDARD_INPUT):
+        text, text_file = read_stream(sys.stdin.buffer, "Standard input"), None
+        if not text.strip():
+            raise UserError("There is nothing to do. Give a recording, --text, --text-file, or text on standard input.")
+    echo(str(svc.speak(text, text_file=text_file, say=note, **options)))

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import math
 from pathlib import Path
 from typing import Any
 
 import click
-
-from svc.utils.files import real_path
 
 PATH = click.Path(path_type=Path)
 
@@ -53,6 +50,19 @@ precision_option = click.option(
 compile_option = click.option(
     "--compile/--no-compile", default=None, help="Use torch.compile, which takes minutes to start."
 )
+encoder_option = click.option("--encoder", metavar="FOLDER", help="The voice's content encoder, if it has moved.")
+device_option = click.option(
+    "--accelerator",
+    "-d",
+    "--device",
+    "device",
+    default="auto",
+    metavar="auto|cpu|cuda[:N]|mps",
+    help="auto: a GPU if there is one.",
+)
+speaker_option = click.option(
+    "-s", "--speaker", metavar="SPEAKER", help="A name or a number, if the voice has several."
+)
 force_option = click.option(
     "--force", "overwrite", is_flag=True, help="Replace files that svc did not write for this purpose."
 )
@@ -62,18 +72,6 @@ alignments_option = click.option(
     metavar="FOLDER",
     help="For tts-aligned: the TextGrid or JSON files, if they are not in DATA.",
 )
-
-
-def fail_if_unread(count: int) -> None:
-    """The last act of a command that has listed the files it could not use, and done the rest."""
-    if count:
-        raise click.ClickException(f"{count} of the recordings could not be read; they are listed above.")
-
-
-def with_alignments(settings: tuple[str, ...], folder: Path | None) -> tuple[str, ...]:
-    return (
-        (*settings, f"data.alignments={json.dumps(str(real_path(folder)), ensure_ascii=False)}") if folder else settings
-    )
 
 
 class Number(click.FloatRange):

@@ -1,29 +1,27 @@
-"""`svc train`"""
+"""`svc train`, and the commands that get its recordings ready: `svc prepare` and `svc align`."""
 
 from __future__ import annotations
 
+import os
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from svc.cli.boundary import echo
+import svc
+from svc.cli.boundary import echo, fail_if_unread
 from svc.cli.options import (
     PATH,
     alignments_option,
     compile_option,
     config_option,
-    fail_if_unread,
+    device_option,
+    model_option,
     precision_option,
     set_option,
-    with_alignments,
 )
-
-if TYPE_CHECKING:
-    from svc.training.setup import Setup
-    from svc.training.train import Outcome
 
 
 @click.command("train", short_help="Train a voice, or resume its training.")
@@ -59,17 +57,7 @@ if TYPE_CHECKING:
 @click.option("--devices", type=click.IntRange(1), metavar="N", help="Copies of the model to train on each machine.")
 @click.option("--num-nodes", type=click.IntRange(1), metavar="N", help="Machines, each running this command.")
 @compile_option
-def command(
-    data: Path | None,
-    config: str | None,
-    run: Path | None,
-    settings: tuple[str, ...],
-    alignments: Path | None,
-    init_from: str | None,
-    reset_optimizer: bool,
-    tensorboard: bool,
-    **flags: Any,
-) -> None:
+def train(tensorboard: bool, **options: Any) -> None:
     """Train on DATA: a folder of one voice's recordings, or of a folder per speaker (default: dataset_raw).
 
     Training takes 15 minutes unless told otherwise. Ctrl-C saves and stops; the same command resumes.
@@ -78,46 +66,65 @@ def command(
 
     In a so-vits-svc-fork project, or with -c config.json, it continues that project and changes none of its files.
     """
-    from svc.api.training import Call
+    done = svc.train(**options, say=echo, on_start=_serve if tensorboard else None)
+    if done is None:  # another process reports
+        return
+    folder, extent = shlex.quote(str(done.run)), f"{done.steps} steps in {done.seconds / 60:.1f} minutes"
+    if done.signal:
+        echo(f"Stopped and saved after {extent}. Resume with: svc train -m {folder}")
+        sys.exit(128 + done.signal)
+    if done.did == "compile":
+        echo("The training step compiles. Nothing was trained: for that, set ipu.target to hardware.")
+    elif done.did == "nothing":
+        echo(f"{folder} is already finished: {extent}.\nTo train it further: svc train -m {folder} --max-minutes 15")
+    else:
+        score = "" if done.held_out_error is None else f" Mel error on held-out clips: {done.held_out_error:.3f}."
+        what = '--text "Hello there."' if done.reads_text else "song.wav"
+        echo(f"Finished: {extent}.{score}\nNext: svc infer {what} -m {folder}")
+        fail_if_unread(done.failed_files)
 
-    def serve(setup: Setup) -> None:
-        if tensorboard:
-            echo(f"TensorBoard: {_serve(setup.run.tensorboard)}")
 
-    settings = with_alignments(settings, alignments)
-    settings += tuple(f"train.{name}={value}" for name, value in flags.items() if value is not None)
-    call = Call(data, run, config, settings, init_from, reset_optimizer)
-    if done := call.make(flags["devices"], flags["num_nodes"], echo, serve):
-        _conclude(*done)
-
-
-def _serve(folder: Path) -> str:
-    """On this machine only, until the process ends. Returns the address."""
+def _serve(run: Path) -> None:
+    """Serve the run's curves, on this machine only, until the process ends."""
+    folder = str(run / "tensorboard")
     try:
         from tensorboard.program import TensorBoard
 
         board = TensorBoard()
-        board.configure([None, "--logdir", str(folder), "--host", "localhost", "--load_fast", "false"])
-        return board.launch()
+        board.configure([None, "--logdir", folder, "--host", "localhost", "--load_fast", "false"])
+        echo(f"TensorBoard: {board.launch()}")
     except Exception as error:  # training matters more than its curves
-        return f"could not start ({error}). Try `tensorboard --logdir {shlex.quote(str(folder))}`."
+        echo(f"TensorBoard could not start ({error}). Try `tensorboard --logdir {shlex.quote(folder)}`.")
 
 
-def _conclude(setup: Setup, outcome: Outcome) -> None:
-    folder, progress = shlex.quote(str(setup.run.folder)), outcome.progress
-    extent = f"{progress.step} steps in {progress.seconds / 60:.1f} minutes"
-    if outcome.signal:
-        echo(f"Stopped and saved after {extent}. Resume with: svc train -m {folder}")
-        sys.exit(128 + outcome.signal)
-    if outcome.compiled_only:
-        echo("The training step compiles. Nothing was trained: for that, set ipu.target to hardware.")
-        return
-    if not outcome.trained:
-        echo(f"{folder} is already finished: {extent}.")
-        echo(f"To train it further: svc train -m {folder} --max-minutes 15")
-        return
-    score = "" if outcome.held_out_error is None else f" Mel error on held-out clips: {outcome.held_out_error:.3f}."
-    echo(f"Finished: {extent}.{score}")
-    what = '--text "Hello there."' if setup.config.reads_text else "song.wav"
-    echo(f"Next: svc infer {what} -m {folder}")
-    fail_if_unread(outcome.failed_files)
+@click.command("prepare", short_help="Analyse recordings and report on them, without training.")
+@click.argument("data", type=PATH, default="dataset_raw")
+@config_option
+@set_option
+@alignments_option
+def prepare(**options: Any) -> None:
+    """Do what `svc train` does first with the recordings in DATA. Training then starts at once."""
+    done = svc.prepare(**options)
+    echo(done.report)
+    fail_if_unread(len(done.failed))
+
+
+@click.command("align", short_help="Write TextGrids for transcribed recordings, with a tts voice.")
+@click.argument("data", type=PATH, default="dataset_raw")
+@model_option
+@click.option("-o", "--output", type=PATH, metavar="FOLDER", help="Where they go.  [default: DATA.aligned/]")
+@click.option("-s", "--speaker", metavar="SPEAKER", help="Whom the voice should take unknown speakers for.")
+@device_option
+@click.option("--force", "--overwrite", "overwrite", is_flag=True, help="Replace TextGrids that are there already.")
+def align(data: Path, **options: Any) -> None:
+    """Time the phones of each recording in DATA, as a forced aligner would, for `svc train -c tts-aligned`.
+
+    MODEL is a run trained with -c tts, ideally on these recordings.
+    """
+    done = svc.align(data, **options)
+    echo("\n".join([*done.notes, f"Wrote {len(done.files)} TextGrids to {done.folder}."]))
+    run = f"logs/{os.path.basename(os.path.abspath(data))}-aligned"
+    flags = [part for key, value in done.settings.items() for part in ("--set", f"{key}={value}")]
+    words = [str(data), "-c", "tts-aligned", "--alignments", str(done.folder), "-m", run, *flags]
+    echo(f"Next: svc train {shlex.join(words)}")
+    fail_if_unread(len(done.failed))

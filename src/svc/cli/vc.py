@@ -15,7 +15,14 @@ import click
 from svc import limits
 from svc.cli import converting
 from svc.cli.boundary import echo, import_torch
-from svc.cli.options import Number, model_option, precision_option, so_vits_config_option, tracker_option
+from svc.cli.options import (
+    Number,
+    model_option,
+    precision_option,
+    so_vits_config_option,
+    speaker_option,
+    tracker_option,
+)
 from svc.inference.live.timing import Timing
 from svc.utils import memory
 
@@ -31,7 +38,7 @@ def _seconds(*names: str, default: float | None, help: str) -> Any:
 
 @click.command("vc", short_help="Convert live: microphone to speakers, or through a pipe.")
 @model_option
-@converting.speaker_option
+@speaker_option
 @click.option(
     "-t",
     "--transpose",
@@ -182,8 +189,8 @@ def _start(
 
     voice = load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
-    number = converting.chosen_speaker(voice, speaker)
-    tuning = converting.tuning_of(voice.info, absolute_thresh=finer["db_thresh"] is not None, **finer)
+    number = voice.choose_speaker(speaker, _say)
+    tuning = converting.tuning_of(absolute_thresh=finer["db_thresh"] is not None, **finer)
     for note in voice.notes:
         _say(note)
     memory.keep_freed_memory()

@@ -1,4 +1,4 @@
-"""Settings: their types, and how presets, files and `--set` combine. No torch."""
+"""Settings: their types, and how presets, files and single settings combine. No torch."""
 
 from svc.config.load import DEFAULT_PRESET, apply_settings, dump_config, load_config, preset_text, presets
 from svc.config.schema import Config

@@ -1,10 +1,12 @@
-"""Combines a preset, the files that extend it, and `--set` into one checked `Config`."""
+"""Combines a preset, the files that extend it, and single settings into one checked `Config`."""
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
 from pathlib import Path
-from typing import Any, Dict, Iterable
+from typing import Any, Dict, Mapping, Sequence, Union
 
 import yaml
 from pydantic import ValidationError
@@ -13,7 +15,7 @@ from svc import limits
 from svc.config.problems import describe
 from svc.config.schema import CONFIG_VERSION, Config
 from svc.config.yaml_file import parse_yaml, read_yaml
-from svc.errors import UserError, nearest
+from svc.errors import UserError, nearest, option
 from svc.utils.files import real_path
 
 DEFAULT_PRESET = "sing-fast"
@@ -21,6 +23,7 @@ DEFAULT_PRESET = "sing-fast"
 _BUDGETS = ("max_minutes", "max_steps")
 
 Tree = Dict[str, Any]
+Settings = Union[Mapping[str, Any], Sequence[str]]
 
 
 def presets() -> dict[str, Path]:
@@ -37,15 +40,14 @@ def preset_text(name: str) -> str:
     return presets()[name].read_text("utf-8")
 
 
-def load_config(source: str | Path = DEFAULT_PRESET, settings: Iterable[str] = ()) -> Config:
-    """`source` is a preset's name or a YAML file; each of `settings` is `KEY=VALUE`."""
-    settings = list(settings)
+def load_config(source: str | Path = DEFAULT_PRESET, settings: Settings = ()) -> Config:
+    """Load a preset by its name, or a YAML file, and apply `settings` on top."""
     tree = with_settings(read_tree(source), settings)
-    return check_config(tree, f"{source} with the command line's settings" if settings else str(source))
+    return check_config(tree, f"{source} with this call's settings" if settings else str(source))
 
 
-def apply_settings(config: Config, settings: Iterable[str]) -> Config:
-    return check_config(with_settings(config.model_dump(), settings), "the command line's settings")
+def apply_settings(config: Config, settings: Settings) -> Config:
+    return check_config(with_settings(config.model_dump(), settings), "this call's settings")
 
 
 def read_tree(source: str | Path | Config, defaults: Tree | None = None) -> Tree:
@@ -55,7 +57,7 @@ def read_tree(source: str | Path | Config, defaults: Tree | None = None) -> Tree
     return _read_tree(_locate(str(source), Path()), (), defaults or {})
 
 
-def with_edits(base: Tree, before: Tree, after: Tree, settings: Iterable[str], origin: str) -> Config:
+def with_edits(base: Tree, before: Tree, after: Tree, settings: Settings, origin: str) -> Config:
     """`base`, changed where `after` differs from `before`, and then by `settings`."""
     return check_config(with_settings(_layer(base, _edits(before, after)), settings), origin)
 
@@ -71,11 +73,9 @@ def _edits(before: Tree, after: Tree) -> Tree:
 
 
 def without_local_paths(config: Config) -> Config:
-    """`config` without the folders and files that its run used. The encoder is left to the caller."""
-    tree = config.model_dump()
-    tree["data"]["alignments"] = tree["train"]["init_from"] = None
-    tree["ipu"]["executable_cache"] = config.ipu.executable_cache and "auto"
-    return Config.model_validate(tree)
+    """Clear the folders and files that a run used. The encoder is left to the caller."""
+    cache = config.ipu.executable_cache and "auto"
+    return apply_settings(config, {"data.alignments": None, "train.init_from": None, "ipu.executable_cache": cache})
 
 
 def with_encoder(config: Config, encoder: str) -> Config:
@@ -92,6 +92,14 @@ def check_config(tree: Tree, origin: str) -> Config:
         return Config.model_validate(tree)
     except ValidationError as error:
         raise UserError("\n  ".join([f"In {origin}:", *describe(error)])) from None
+
+
+def preset_naming(start: str) -> Config | None:
+    """The preset whose own file names `start` as the model to start from."""
+    for name, path in presets().items():
+        if read_yaml(path).get("train", {}).get("init_from") == start:
+            return load_config(name)
+    return None
 
 
 def _locate(source: str, beside: Path) -> Path:
@@ -124,17 +132,28 @@ def _read_tree(path: Path, children: tuple[Path, ...], defaults: Tree) -> Tree:
     return _layer(_read_tree(_locate(str(parent), path.parent), (*children, real_path(path)), defaults), tree)
 
 
-def with_settings(base: Tree, settings: Iterable[str]) -> Tree:
-    changes: Tree = {}
-    for setting in settings:
-        key, equals, text = setting.partition("=")
-        if not equals or not all(key.strip().split(".")) or key.count(".") >= limits.NESTING:
-            raise UserError(f"--set {setting}: write KEY=VALUE, as in --set train.batch_size=8")
-        value = parse_yaml(text, f"--set {setting}", key.strip().rpartition(".")[2])
-        for part in reversed(key.strip().split(".")):
+def settings_tree(*groups: Settings) -> Tree:
+    """Nest settings that are given by dotted keys: as a mapping, or as texts of the form `KEY=VALUE`."""
+    tree: Tree = {}
+    pairs = (each.items() if isinstance(each, Mapping) else map(_parsed, each) for each in groups)
+    for key, value in itertools.chain.from_iterable(pairs):
+        value = json.loads(json.dumps(value, default=str))  # tuples and paths, as YAML would give them
+        for part in reversed(key.split(".")):
             value = {part: value}
-        changes = _merge(changes, value)
-    return _layer(base, changes)
+        tree = _merge(tree, value)
+    return tree
+
+
+def _parsed(text: str) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    origin = option("settings", text)
+    if not equals or not all(key.split(".")) or key.count(".") >= limits.NESTING:
+        raise UserError(f"{origin}: write KEY=VALUE, as in train.batch_size=8")
+    return key, parse_yaml(value, origin, key.rpartition(".")[2])
+
+
+def with_settings(base: Tree, settings: Settings) -> Tree:
+    return _layer(base, settings_tree(settings))
 
 
 def _layer(base: Tree, changes: Tree) -> Tree:

@@ -12,6 +12,7 @@ from typing_extensions import Annotated, Self
 from svc import limits
 from svc.config.parts import FullDiscriminatorConfig, LightDiscriminatorConfig, ModelConfig
 from svc.config.values import BelowOne, Count, FftSize, Positive, Section, Share, Tracker, Weight
+from svc.errors import option
 
 CONFIG_VERSION = 1
 
@@ -246,9 +247,11 @@ class Config(Section):
         if train.accelerator != "ipu":
             return self
         if train.num_nodes > 1:
-            raise ValueError(f"train.num_nodes is {train.num_nodes}, but IPUs train from one host; use --num-nodes 1")
+            raise ValueError(
+                f"train.num_nodes is {train.num_nodes}, but IPUs have one host; use {option('num_nodes', 1)}"
+            )
         if train.compile:
-            raise ValueError("train.compile is for CPUs and GPUs, and PopTorch has its own; use --no-compile")
+            raise ValueError(f"train.compile is for CPUs and GPUs, not for PopTorch; use {option('compile', False)}")
         if self.searches_alignment:
             raise ValueError(
                 "alignment search (model.prior.kind: text) cannot be part of an IPU's graph; "
@@ -262,7 +265,7 @@ class Config(Section):
             raise ValueError(f"train.devices is {train.devices}, but IPUs come in powers of two; use 1, 2, 4, 8, ...")
         if ipu.target == "simulator" and train.devices > 1:
             raise ValueError(
-                f"train.devices is {train.devices}, but the IPU simulator has no replicas; use --devices 1"
+                f"train.devices is {train.devices}, but the IPU simulator has no replicas; use {option('devices', 1)}"
             )
         if ipu.pipeline and not ipu.split_networks:
             raise ValueError("ipu.pipeline needs two IPUs; set ipu.split_networks to true")

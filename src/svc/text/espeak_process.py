@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from svc.errors import UserError
 from svc.text import espeak
-from svc.utils.python_process import python_command
+from svc.utils.extras import python_command
 
 _LOCK = threading.Lock()
 _workers: dict[int, subprocess.Popen[bytes]] = {}  # by the process that started it, since a fork cannot share one

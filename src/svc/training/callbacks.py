@@ -16,16 +16,15 @@ import torch
 from torch import Tensor
 
 from svc.audio.writing import Purpose, purpose_of, write_audio
-from svc.checkpoint.runs import Run
 from svc.data.batches import Batch, Example
 from svc.data.cache import CacheError
 from svc.training import validation
 from svc.training.checkpoint import save_checkpoint, set_random_state
 from svc.training.event_writer import EventWriter
 from svc.training.module import VoiceModule
-from svc.training.origin import Origin
+from svc.training.setup import Setup
 from svc.utils import devices, memory
-from svc.utils.progress import Stage
+from svc.utils.progress import Stage, is_cancelled
 
 _LOG_STEPS = 20
 _SAMPLES_SHOWN = 3
@@ -45,19 +44,19 @@ class RandomState(_VoiceCallback):
 
     def __init__(self, module: VoiceModule, state: dict[str, Tensor]) -> None:
         super().__init__(module)
-        self.state = state
+        self.random_state = state
 
     def on_train_batch_start(self, *_: Any) -> None:
-        if (place := self.module.team.place).size > 1:
-            entropy = np.random.SeedSequence([self.train.seed, self.module.progress.step, place.rank])
+        if (rank := self.module.group.rank).world_size > 1:
+            entropy = np.random.SeedSequence([self.train.seed, self.module.state.step, rank.global_rank])
             torch.manual_seed(int(entropy.generate_state(1)[0]))
-        elif self.state:
-            set_random_state(self.state, self.module.device)
-            self.state = {}
+        elif self.random_state:
+            set_random_state(self.random_state, self.module.device)
+            self.random_state = {}
 
 
 class MemoryCeiling(L.Callback):
-    """For a CPU. A GPU fails a request that is too large by itself."""
+    """Turns running out of a CPU's memory into an error. A GPU fails a request that is too large by itself."""
 
     def __init__(self, ceiling: memory.Ceiling) -> None:
         self.ceiling = ceiling
@@ -67,7 +66,10 @@ class MemoryCeiling(L.Callback):
 
 
 class Budget(_VoiceCallback):
-    """Keeps the clock, and ends training after the step in which the budget ran out or a signal came."""
+    """Keeps the clock, and ends training after the step in which the budget ran out or a signal came.
+
+    Cancelling counts as Ctrl-C.
+    """
 
     def __init__(self, module: VoiceModule) -> None:
         super().__init__(module)
@@ -84,29 +86,30 @@ class Budget(_VoiceCallback):
             self._handlers = {number: signal.getsignal(number) for number in numbers}
 
     def on_train_start(self, *_: Any) -> None:
-        self._origin = time.monotonic() - self.module.progress.seconds
+        self._origin = time.monotonic() - self.module.state.seconds
         for number in self._handlers:
             signal.signal(number, self._receive)  # in place of Lightning's, which exit without saving
 
     def _receive(self, number: int, _: object) -> None:
         if number == getattr(signal, "SIGCONT", None):  # the time since Ctrl-Z was not training
-            self._origin = time.monotonic() - self.module.progress.seconds
+            self._origin = time.monotonic() - self.module.state.seconds
         elif self._own == number == signal.SIGINT:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         else:
             self._own = number
 
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
-        progress = self.module.progress
+        state = self.module.state
         seconds = time.monotonic() - self._origin
-        progress.seconds, number, lost = self.module.team.greatest(seconds, self._own or 0, self.cache_lost)
+        own = self._own or (signal.SIGINT if is_cancelled() else 0)
+        state.seconds, number, lost = self.module.group.all_max(seconds, own, self.cache_lost)
         self.received, self.cache_lost = int(number) or None, bool(lost)
         # A run ends only on a good step. If none comes, the module gives up, and the last checkpoint stands.
-        if (self.received or self.cache_lost or progress.done(self.train) >= 1) and not self.module.skips.is_failing():
+        if (self.received or self.cache_lost or state.done(self.train) >= 1) and not self.module.skips.is_failing():
             trainer.should_stop = True
 
     def watching(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        """If the cache is lost, the last batch stands in. Lightning reads one ahead, and stops before it is used."""
+        """Repeat the last batch if the cache is lost. Lightning reads one ahead, so it stops before using that."""
         batch = next(batches)
         with suppress(CacheError):
             while True:
@@ -121,52 +124,54 @@ class Budget(_VoiceCallback):
 
 
 class Checkpoints(_VoiceCallback):
-    """On a timer and at the end: validate, save, and write samples. It must come after `Budget`."""
+    """Validates, saves and writes samples, on a timer and at the end. It must come after `Budget`."""
 
-    def __init__(
-        self, module: VoiceModule, run: Run, origin: Origin, held_out: Sequence[Example], writer: EventWriter
-    ) -> None:
+    def __init__(self, module: VoiceModule, setup: Setup, held_out: Sequence[Example], writer: EventWriter) -> None:
         super().__init__(module)
-        self.run, self.origin, self.held_out, self.writer = run, origin, held_out, writer
-        self.saved_at = module.progress.seconds
+        self._setup, self.run, self.origin = setup, setup.run, setup.origin
+        self.held_out, self.writer = held_out, writer
+        self.saved_at = module.state.seconds
         self.error: float | None = None
         self._in_doubt = False
 
+    def setup(self, *_: Any, **__: Any) -> None:
+        self._setup.write_config(self.module.config)
+
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
-        progress = self.module.progress
-        is_due = self._in_doubt or progress.seconds - self.saved_at >= 60 * self.train.save_minutes
+        state = self.module.state
+        is_due = self._in_doubt or state.seconds - self.saved_at >= 60 * self.train.save_minutes
         if not trainer.should_stop and (not is_due or self.module.skips.is_failing()):
             return
-        self.saved_at = progress.seconds
-        self.module.fetch_weights()
-        interrupted = trainer.should_stop and progress.done(self.train) < 1  # a SIGKILL may be on its way
+        self.saved_at = state.seconds
+        self.module.sync_weights()
+        interrupted = trainer.should_stop and state.done(self.train) < 1  # a SIGKILL may be on its way
         clips = [] if interrupted else self.held_out
         try:
             with devices.cuda_tuning(autotune=False):
-                made = validation.validate(self.module.objective, clips, self.module.device)
+                results = validation.validate(self.module.objective, clips, self.module.device)
         except CacheError:  # the batches will meet it too, if it matters to them
-            made = []
+            results = []
         except Exception:  # such as running out of memory; the steps are still worth keeping
-            save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
+            save_checkpoint(self.run.checkpoint(state.step), self.module, self.origin)
             raise
-        samples, is_best = [sample for sample in made if sample.made.isfinite().all()], False
+        samples, is_best = [sample for sample in results if sample.made.isfinite().all()], False
         # The last update may have wrecked the weights. If so, the next step shows it, and they are never saved.
-        self._in_doubt = bool(made) and not samples and not self._in_doubt
+        self._in_doubt = bool(results) and not samples and not self._in_doubt
         if self._in_doubt:
             trainer.should_stop = False
             return
         if samples:
             self.error = validation.mel_error(samples)
-            self.writer.add_scalar("held_out/mel", self.error, progress.step)
-            if is_best := progress.best_error is None or self.error < progress.best_error:
-                progress.best_error = self.error
-        save_checkpoint(self.run.checkpoint(progress.step), self.module, self.origin)
+            self.writer.add_scalar("held_out/mel", self.error, state.step)
+            if is_best := state.best_error is None or self.error < state.best_error:
+                state.best_error = self.error
+        save_checkpoint(self.run.checkpoint(state.step), self.module, self.origin)
         self.run.prune(self.train.keep_checkpoints)
         self.run.first_call.unlink(missing_ok=True)
         if is_best:
             save_checkpoint(self.run.best, self.module, self.origin)
         if samples:
-            self._show(samples, progress.step)
+            self._show(samples, state.step)
 
     def _show(self, samples: list[validation.ValidationSample], step: int) -> None:
         rate = self.module.config.audio.sample_rate
@@ -181,36 +186,37 @@ class Checkpoints(_VoiceCallback):
 
 
 class StopTogether(_VoiceCallback):
-    """It must come last, since the leader's `Checkpoints` may ask for one more step."""
+    """Stops all processes at once. It comes last, since `Checkpoints` may ask for one more step."""
 
     def on_train_batch_end(self, trainer: L.Trainer, *_: Any) -> None:
-        trainer.should_stop = self.module.team.leaders(trainer.should_stop)
+        trainer.should_stop = self.module.group.decided_by_first(trainer.should_stop)
 
 
 class Report(_VoiceCallback):
-    """TensorBoard scalars, averaged over a few steps, and a bar that fills over the budget."""
+    """Logs the losses, averaged over a few steps, and reports progress through the budget."""
 
     def __init__(self, module: VoiceModule, writer: EventWriter) -> None:
         super().__init__(module)
-        self.writer, self.logged_at = writer, module.progress.step
+        self.writer, self.logged_at = writer, module.state.step
         self.pending: dict[str, list[Any]] = {}
         self.summary = ""
-        self.bar: Any = None
+        self.stage: Stage | None = None
 
     def on_train_start(self, *_: Any) -> None:
-        self.bar = Stage("Training", done=self.module.progress.done(self.train))
+        self.stage = Stage("Training", done=self.module.state.done(self.train))
 
     def on_train_batch_end(self, trainer: L.Trainer, _: Any, outputs: Any, *rest: Any) -> None:
-        progress = self.module.progress
+        state = self.module.state
         for name, value in outputs.items():
             self.pending.setdefault(name, []).append(torch.as_tensor(value))
-        if progress.step - self.logged_at >= _LOG_STEPS or trainer.should_stop:
+        if state.step - self.logged_at >= _LOG_STEPS or trainer.should_stop:
             means = {name: torch.stack(values).nanmean().item() for name, values in self.pending.items()}
             for name, mean in means.items():
-                self.writer.add_scalar(f"train/{name}", mean, progress.step)
-            self.pending, self.logged_at, self.summary = {}, progress.step, f", mel {means['mel']:.3f}"
-        self.bar.show(progress.done(self.train), f"step {progress.step}{self.summary}")
+                self.writer.add_scalar(f"train/{name}", mean, state.step)
+            self.pending, self.logged_at, self.summary = {}, state.step, f", mel {means['mel']:.3f}"
+        assert self.stage is not None
+        self.stage.show(state.done(self.train), f"step {state.step}{self.summary}")
 
     def close(self) -> None:
-        if self.bar is not None:
-            self.bar.__exit__()
+        if self.stage is not None:
+            self.stage.close()

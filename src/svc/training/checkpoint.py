@@ -18,7 +18,7 @@ from svc.checkpoint.model_file import (
     first_not_finite,
     write_model_file,
 )
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.training.module import VoiceModule
 from svc.training.origin import Origin
 
@@ -36,22 +36,17 @@ def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
         getattr(torch, device.type).set_rng_state(state[device.type])
 
 
-def _optimizer_group(on_ipu: bool) -> str:
-    """PopTorch keeps its optimiser's state under names and in forms of its own."""
-    return "ipu_adamw" if on_ipu else "adamw"
-
-
 def save_checkpoint(path: Path, module: VoiceModule, origin: Origin) -> None:
     groups = {name: network.state_dict() for name, network in module.networks().items()}
     if name := first_not_finite({**groups["generator"], **groups["discriminator"]}):
         raise UserError(f"Training stopped: {name} is not finite. Checkpoints are unharmed. Lower train.learning_rate.")
-    groups.update({_optimizer_group(module.on_ipu): module.optimizer_tensors(), "random": random_state(module.device)})
-    training = {"progress": asdict(module.progress), "scaler": module.scaler.state_dict(), **asdict(origin)}
+    groups.update({module.optimizer_group: module.optimizer_tensors(), "random": random_state(module.device)})
+    training = {"progress": asdict(module.state), "scaler": module.scaler.state_dict(), **asdict(origin)}
     write_model_file(path, module.info, groups, training)
 
 
 def restore_checkpoint(module: VoiceModule, file: StoredModel, reset_optimizer: bool = False) -> list[str]:
-    """Weights and optimiser state, with notes on what was left out. The random state is set apart, later."""
+    """Load the weights and the optimiser state, but not yet the random state. Returns notes for the user."""
     assert file.training is not None
     for name, network in module.networks().items():
         try:
@@ -60,30 +55,26 @@ def restore_checkpoint(module: VoiceModule, file: StoredModel, reset_optimizer: 
             raise DamagedFile(
                 f"The weights in {file.path} do not fit its config. Delete it to use the one before."
             ) from None
-    state = file.tensors(_optimizer_group(module.on_ipu))
-    module.adam_state = state if module.on_ipu else _grown(state, module)
-    has_grown = (len(module.info.speakers), module.info.content_width) != (
-        len(file.info.speakers),
-        file.info.content_width,
-    )
+    state = file.tensors(module.optimizer_group)
+    old, new = file.info, module.info
+    has_grown = len(new.speakers) > len(old.speakers) or new.content_width > old.content_width
     if file.training["scaler"]:
         module.scaler.load_state_dict(file.training["scaler"])
     if reset_optimizer:
-        cause = "--reset-optimizer was given"
-    elif not module.adam_state and file.tensors(_optimizer_group(not module.on_ipu)):
-        cause = "Optimiser state does not move between IPUs and other devices"
-    elif not module.adam_state:
-        cause = f"{file.path} has no usable optimiser state"
-    elif module.on_ipu and has_grown:
-        cause = "An IPU's optimiser state cannot grow with the speaker table or the symbols"
+        cause = f"{option('reset_optimizer', True)} was given"
+    elif not state:
+        cause = f"{file.path} has no optimiser state that this kind of device can use"
+    elif has_grown and not module.optimizer_can_grow:
+        cause = "On this device, optimiser state cannot grow with the speaker table or the symbols"
     else:
+        module.optimizer_state = _grown(state, module) if has_grown else state
         return []
-    module.adam_state, module.progress.optimizer_since = {}, module.progress.step
+    module.state.optimizer_since = module.state.step
     return [f"{cause}. The weights are kept; the optimiser starts afresh and warms up."]
 
 
 def _grown(tensors: dict[str, Tensor], module: VoiceModule) -> dict[str, Tensor]:
-    """Weights, or their optimiser state, with rows for the speakers and symbols added since they were stored."""
+    """Add rows to weights, or to their optimiser state, for the speakers and symbols that are new."""
     grown = dict(tensors)
     for table, rows in ((SPEAKER_TABLE, len(module.info.speakers)), (SYMBOL_TABLE, module.info.content_width)):
         grown.update(
@@ -93,7 +84,7 @@ def _grown(tensors: dict[str, Tensor], module: VoiceModule) -> dict[str, Tensor]
 
 
 def _with_rows(table: Tensor, rows: int) -> Tensor:
-    """New rows start as the average of the others."""
+    """Extend a table with rows that start as the average of the others."""
     return torch.cat([table, table.mean(0, keepdim=True).expand(rows - len(table), -1)])
 
 
@@ -109,7 +100,7 @@ def take_weights(module: VoiceModule, file: StoredModel) -> list[str]:
         rows[new[0]] = weights[SPEAKER_TABLE].mean(0)
     table = zip(module.info.speakers, module.objective.generator.speaker_table.weight.detach())
     weights[SPEAKER_TABLE] = torch.stack([rows.get(speaker.name, random) for speaker, random in table])
-    if module.config.reads_text:
+    if SYMBOL_TABLE in weights:
         own = module.objective.generator.state_dict()
         weights[SYMBOL_TABLE] = _with_rows(weights[SYMBOL_TABLE], module.info.content_width)
         weights = {
@@ -130,7 +121,7 @@ def take_weights(module: VoiceModule, file: StoredModel) -> list[str]:
         elif part == "prior":
             raise UserError(
                 f"{file.path} does not fit this config, starting with prior.{misfit}. "
-                "Use its own config, or give --init-from none."
+                f"Use its own config, or give {option('init_from', 'none')}."
             )
         else:
             cause = f"the stored one differs, starting with {misfit}" if given else "none is stored"

@@ -1,4 +1,7 @@
-"""TensorBoard's event file. Its own writer has a thread, which hangs the training or crashes it on a full disk."""
+"""Writes TensorBoard's event file.
+
+`SummaryWriter`, and so Lightning's logger, writes from a thread that hangs or crashes the training on a full disk.
+"""
 
 from __future__ import annotations
 
@@ -18,15 +21,14 @@ from svc.errors import printable
 
 
 class EventWriter:
-    """What an earlier call logged from `first_step` on is hidden, since those steps are taken again."""
+    """Hides what an earlier call logged from `first_step` on, since those steps are taken again."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)  # files are read in the order of their names
         self.path = folder / f"events.out.tfevents.{seconds}.{nanoseconds:09d}.{os.getpid()}"
         self._file: BinaryIO | None = None
         self._failed = False
-        self._write(0, file_version="brain.Event:2")
-        self._write(first_step, session_log=SessionLog(status=SessionLog.START))
+        self._first_step = first_step
 
     def add_scalar(self, name: str, value: float, step: int) -> None:
         self._write(step, summary=summary.scalar(name, value))
@@ -44,6 +46,8 @@ class EventWriter:
             if self._file is None:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 self._file = open(self.path, "wb")  # noqa: SIM115
+                self._write(0, file_version="brain.Event:2")
+                self._write(self._first_step, session_log=SessionLog(status=SessionLog.START))
             RecordWriter(self._file).write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
             self._file.flush()
         except OSError as error:

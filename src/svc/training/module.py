@@ -14,12 +14,11 @@ from svc.data.batches import Batch
 from svc.models.build import build_discriminator
 from svc.models.layers.cpu import tune_for_cpu
 from svc.models.layers.weight_norm import weights_computed_once
-from svc.training.compiled import CompiledStrategy
 from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_terms, discriminator_loss
 from svc.training.parallel.group import ProcessGroup
 from svc.training.schedule import Plan, TrainingState, plan_step, rate_share
 from svc.training.skips import GRADIENT, Skips
-from svc.utils import devices, memory, torch_compat
+from svc.utils import devices, torch_compat
 
 # The first that a weight's name starts with is its part in `config.fine_tuning`.
 _INHERITED = {
@@ -34,49 +33,41 @@ _INHERITED = {
 class VoiceModule(L.LightningModule):
     """A Lightning batch is one step: `train.accumulate` micro-batches, joined end to end.
 
-    A `CompiledStrategy` makes the updates itself, and may take the batches of several steps at once.
     `device_type` is where float16's loss scale is kept.
     """
+
+    optimizer_group = "adamw"  # where a checkpoint holds the optimiser's state
+    optimizer_can_grow = True  # when speakers or symbols are added
 
     def __init__(self, info: VoiceInfo, precision: str = "32", device_type: str = "cuda") -> None:
         super().__init__()
         self.automatic_optimization = False
         self.info, self.precision = info, precision
         self.config: Config = info.config
-        self.on_ipu = info.config.train.accelerator == "ipu"
         self.objective = Objective(info.config, info.build(), build_discriminator(info.config))
-        self.progress = TrainingState()
-        self.scaler = torch_compat.grad_scaler(precision == "16-mixed" and not self.on_ipu, device_type)
-        self.adam_state: dict[str, Tensor] = {}  # from a checkpoint, for `configure_optimizers` to take
-        self.skips, self.team = Skips(precision), ProcessGroup()
+        self.state = TrainingState()
+        self.scaler = torch_compat.grad_scaler(precision == "16-mixed", device_type)
+        self.optimizer_state: dict[str, Tensor] = {}  # from a checkpoint, for `configure_optimizers` to take
+        self.skips, self.group = Skips(precision), ProcessGroup()
 
     def networks(self) -> dict[str, nn.Module]:
-        """By name, in the order of their optimisers."""
+        """Return the two networks by name, in the order of their optimisers."""
         return {"generator": self.objective.generator, "discriminator": self.objective.discriminator}
 
-    def _compiled(self) -> CompiledStrategy | None:
-        strategy = self.trainer.strategy
-        return strategy if isinstance(strategy, CompiledStrategy) else None
-
-    def fetch_weights(self) -> None:
-        """Call this before using the networks between steps."""
-        if compiled := self._compiled():
-            compiled.fetch_weights()
+    def sync_weights(self) -> None:
+        """Bring the networks up to date. A subclass that trains a copy on another device needs this."""
 
     def on_fit_start(self) -> None:
-        if self.device.type == "cpu" and not self.on_ipu:
+        if self.device.type == "cpu":
             tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
-            memory.keep_freed_memory(however_much=not self.config.reads_text)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        if compiled := self._compiled():
-            return [compiled.make_optimizer(self.objective, self.adam_state)]
         train, optimizers = self.config.train, []
         for prefix, network in self.networks().items():
             parts: dict[str | None, dict[str, nn.Parameter]] = {}
             for name, parameter in network.named_parameters():
                 starts = [part for start, part in _INHERITED.items() if name.startswith(start)]
-                parts.setdefault(starts[0] if starts and self.progress.fine_tuning else None, {})[name] = parameter
+                parts.setdefault(starts[0] if starts and self.state.fine_tuning else None, {})[name] = parameter
             optimizer = torch.optim.AdamW(
                 [{"params": list(named.values()), "part": part} for part, named in parts.items()],
                 train.learning_rate,
@@ -85,18 +76,18 @@ class VoiceModule(L.LightningModule):
                 fused=torch_compat.has_fused_adamw(self.device.type) or None,
             )
             stored = {
-                index: {key: self.adam_state.pop(f"{prefix}.{name}.{key}") for key in ("step", "exp_avg", "exp_avg_sq")}
+                index: {
+                    key: self.optimizer_state.pop(f"{prefix}.{name}.{key}") for key in ("step", "exp_avg", "exp_avg_sq")
+                }
                 for index, name in enumerate(name for named in parts.values() for name in named)
-                if f"{prefix}.{name}.step" in self.adam_state
+                if f"{prefix}.{name}.step" in self.optimizer_state
             }
             optimizer.load_state_dict({**optimizer.state_dict(), "state": stored})
             optimizers.append(optimizer)
         return list(optimizers)
 
     def optimizer_tensors(self) -> dict[str, Tensor]:
-        """AdamW's state by parameter name, as `adam_state` takes it."""
-        if compiled := self._compiled():
-            return compiled.optimizer_tensors()
+        """AdamW's state by parameter name, as `optimizer_state` takes it."""
         return {
             f"{prefix}.{name}.{key}": value
             for (prefix, network), optimizer in zip(self.networks().items(), self.trainer.optimizers)
@@ -105,18 +96,13 @@ class VoiceModule(L.LightningModule):
         }
 
     def training_step(self, batch: Batch, _: int) -> dict[str, Any]:
-        train = self.config.train
-        plan = plan_step(self.progress, train)
-        if compiled := self._compiled():
-            terms = compiled.update(batch, plan)
-            self.progress.step += compiled.steps_per_call
-        else:
-            micro_batches = batch.split(train.accumulate)
-            parts = [self._backward(each, plan.adversarial_weight, each is micro_batches[-1]) for each in micro_batches]
-            means = [torch.stack([part[name] for part in parts]).mean() for name in parts[0]]
-            terms = dict(zip(parts[0], self.team.averaging(means)()))
-            self._update(plan, terms)
-            self.progress.step += 1
+        plan = plan_step(self.state, self.config.train)
+        micro_batches = batch.split(self.config.train.accumulate)
+        parts = [self._backward(each, plan.adversarial_weight, each is micro_batches[-1]) for each in micro_batches]
+        means = [torch.stack([part[name] for part in parts]).mean() for name in parts[0]]
+        terms = dict(zip(parts[0], self.group.start_averaging(means)()))
+        self._update(plan, terms)
+        self.state.step += 1
         return {**terms, "learning_rate": plan.generator_rate}
 
     def _backward(self, batch: Batch, adversarial_weight: float, is_last: bool = True) -> Terms:
@@ -127,41 +113,41 @@ class VoiceModule(L.LightningModule):
         """
         objective = self.objective
         with devices.autocast(self.precision, self.device):
-            terms, real, made = objective.reconstruct(batch)
+            terms, real, generated = objective.reconstruct(batch)
             terms, totals = self._as_share_of_all(terms, batch), []
             if adversarial_weight:
                 with weights_computed_once(objective.discriminator, devices.number_type(self.precision)):
-                    verdicts = objective.discriminator(real), objective.discriminator(made)
-                terms.update(adversarial_terms(*verdicts))
-                totals.append(discriminator_loss(*verdicts))
+                    outputs = objective.discriminator(real), objective.discriminator(generated)
+                terms.update(adversarial_terms(*outputs))
+                totals.append(discriminator_loss(*outputs))
             totals.insert(0, objective.generator_loss(terms, adversarial_weight))
         under_way = []  # the generator's gradients travel while the discriminators' are computed
         for total, network in zip(totals, self.networks().values()):
             scaled = self.scaler.scale(total / self.config.train.accumulate)
             self.manual_backward(scaled, inputs=list(network.parameters()), retain_graph=total is not totals[-1])
-            if is_last and self.team.place.size > 1:
+            if is_last and self.group.rank.world_size > 1:
                 gradients = _gradients(network)
-                under_way.append((gradients, self.team.averaging(gradients)))
+                under_way.append((gradients, self.group.start_averaging(gradients)))
         for gradients, means in under_way:
             for gradient, mean in zip(gradients, means()):
                 gradient.copy_(mean)
         return {name: value.detach() for name, value in {**terms, **dict(zip(self.networks(), totals))}.items()}
 
     def _as_share_of_all(self, terms: Terms, batch: Batch) -> Terms:
-        """A process with more padding counts for less, so that their average is that of the joined batch."""
-        if self.team.place.size == 1:
+        """Weight the losses by this process's unpadded frames, so that their average is that of the joined batch."""
+        if self.group.rank.world_size == 1:
             return terms
         counts = self.objective.counts(batch)
-        shares = counts / self.team.averaging([counts])()[0]
+        shares = counts / self.group.start_averaging([counts])()[0]
         return {name: x * shares[COUNTED_BY[name]] if name in COUNTED_BY else x for name, x in terms.items()}
 
     def _update(self, plan: Plan, terms: Terms) -> None:
-        """Both networks move, or neither does. They share one loss scale, which changes once for the two."""
+        """Step both optimisers, or neither if anything is not finite. They share one loss scale."""
         optimizers, limit = self.trainer.optimizers[: 2 if plan.adversarial_weight else 1], self.config.train.clip_norm
         rates, norms = (plan.generator_rate, plan.discriminator_rate), []
         for optimizer, network, rate in zip(optimizers, self.networks().values(), rates):
-            for group in optimizer.param_groups:
-                group["lr"] = rate * rate_share(group["part"], self.progress, self.config)
+            for weights in optimizer.param_groups:
+                weights["lr"] = rate * rate_share(weights["part"], self.state, self.config)
             self.scaler.unscale_(optimizer)
             if limit:
                 norms.append(nn.utils.clip_grad_norm_(network.parameters(), limit))
@@ -175,9 +161,9 @@ class VoiceModule(L.LightningModule):
                 optimizer.step()
             optimizer.zero_grad(set_to_none=True)
         self.scaler.update()
-        if self.team.leads:
+        if self.group.is_first:
             names = [*(f"the {name} loss" for name in terms), *[GRADIENT] * len(norms)]
-            self.skips.record(self.progress.step, names, finite)
+            self.skips.record(self.state.step, names, finite)
 
 
 def _gradients(network: nn.Module) -> list[Tensor]:

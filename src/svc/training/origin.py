@@ -1,21 +1,29 @@
-"""What a run is trained from. Its checkpoints hold this, so that resuming can tell what has changed."""
+"""What a run was started with, kept so that the next call can tell what has changed."""
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Any, Dict, Iterable, Iterator, Optional
 
+from pydantic import BaseModel
+
+from svc.checkpoint.runs import Run
 from svc.data.cache import digest_file
 from svc.data.corpus import Corpus
 from svc.errors import AudioError
+from svc.utils import files
+from svc.utils.text_files import read_text
 
 _SAMPLED_FILES, _DIGEST_LENGTH = 16, 16
 
 
 @dataclass(frozen=True)
 class Origin:
+    """Stored in every checkpoint."""
+
     data: str  # the folder of recordings, or a project's config.json
     source: dict[str, Any] | None = None  # the settings as `-c` last gave them, before any flags
     recordings: list[str] = field(default_factory=list)  # the digests of a few
@@ -41,3 +49,23 @@ def _digests(paths: Iterable[Path]) -> Iterator[str]:
     for path in paths:
         with suppress(AudioError):  # preparation reports it
             yield digest_file(path)[:_DIGEST_LENGTH]
+
+
+class FirstCall(BaseModel):
+    """Stored beside config.yaml until the first checkpoint."""
+
+    source: Optional[Dict[str, Any]] = None  # the settings that `-c` gave
+    init_from: Optional[str] = None
+    unedited: Optional[str] = None  # the text of config.yaml, unless it holds the user's edits
+
+    @staticmethod
+    def of(run: Run) -> FirstCall:
+        with suppress(OSError, ValueError):
+            return FirstCall.model_validate(json.loads(run.first_call.read_bytes()))
+        return FirstCall()
+
+    def is_edited(self, run: Run) -> bool:
+        return run.config.is_file() and read_text(run.config) != self.unedited
+
+    def write(self, run: Run) -> None:
+        files.write_text(run.first_call, json.dumps(self.model_dump()))

@@ -22,7 +22,7 @@ class TrainingState:
     fine_tuning: bool = False  # a text voice that started from another
 
     def done(self, train: TrainConfig) -> float:
-        """From 0 to 1, by whichever budget is closer to running out."""
+        """The share of the budget that is used, by whichever one is closer to running out."""
         by_steps = self.step / train.max_steps if train.max_steps else 0.0
         by_time = self.seconds / self.max_seconds if self.max_seconds else 0.0
         return min(1.0, max(by_steps, by_time))
@@ -34,25 +34,25 @@ class Plan(NamedTuple):
     adversarial_weight: float  # 0 until the discriminators join
 
 
-def rate_share(part: str | None, progress: TrainingState, config: Config) -> float:
-    """Of the generator's rate, for a part that came from another voice. It waits until the new parts have settled."""
+def rate_share(part: str | None, state: TrainingState, config: Config) -> float:
+    """A part's share of the generator's learning rate. An inherited part waits until the new ones have settled."""
     if part is None:
         return 1.0
-    waited = (progress.step - config.fine_tuning.hold_steps + 1) / (config.train.warmup_steps + 1)
+    waited = (state.step - config.fine_tuning.hold_steps + 1) / (config.train.warmup_steps + 1)
     return getattr(config.fine_tuning, part) * min(1.0, max(0.0, waited))
 
 
-def plan_step(progress: TrainingState, train: TrainConfig) -> Plan:
-    """Cosine decay over the budget. Once the discriminators have joined they stay, even if the budget grows."""
-    done = progress.done(train)
-    if progress.adversarial_since is None and done >= train.adversarial_start:
-        progress.adversarial_since = progress.step
+def plan_step(state: TrainingState, train: TrainConfig) -> Plan:
+    """Decay the rates over the budget by a cosine. The discriminators stay once they join, even if it grows."""
+    done = state.done(train)
+    if state.adversarial_since is None and done >= train.adversarial_start:
+        state.adversarial_since = state.step
 
     def warmed(since: int | None) -> float:
-        return 0.0 if since is None else min(1.0, (progress.step - since + 1) / (train.warmup_steps + 1))
+        return 0.0 if since is None else min(1.0, (state.step - since + 1) / (train.warmup_steps + 1))
 
     remaining = 0.5 * (1 + math.cos(math.pi * done))
     rate = train.final_learning_rate + (train.learning_rate - train.final_learning_rate) * remaining
-    joined = warmed(progress.adversarial_since)
-    fresh = warmed(progress.optimizer_since)
+    joined = warmed(state.adversarial_since)
+    fresh = warmed(state.optimizer_since)
     return Plan(rate * fresh, rate * min(fresh, joined), joined)

@@ -1,34 +1,58 @@
-"""Decides which run, data and settings a call to `svc train` means, before any work starts."""
+"""Decides which run, recordings and settings a call to train means, before any work starts.
+
+A run's settings are these layers, of which later ones win:
+
+| | A new run | A resumed run |
+|---|---|---|
+| 1 | The config: a preset, or a file on top of one. With only a starting model, that model's | The run's config.yaml |
+| 2 | | What was edited in the config since the last call |
+| 3 | This call's settings and flags | This call's settings and flags |
+| 4 | The shape of the starting model, as far as it is free to differ | Nothing: a change of shape is refused |
+
+A run that has no checkpoint yet is new, but takes layers 1 and 2 of a resumed one if its config.yaml was edited.
+"""
 
 from __future__ import annotations
 
 import os
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Callable, Iterator, Optional, Sequence
+from typing import Sequence
 
 from svc.checkpoint.model_file import ImportedModel, Speaker, StoredModel
-from svc.checkpoint.runs import RUNS_FOLDER, Run, find_model, only_run, trained_runs
+from svc.checkpoint.runs import RUNS_FOLDER, Run, choose_folder, trained_runs
 from svc.config import DEFAULT_PRESET, Config, apply_settings, load_config
-from svc.config.load import check_config, read_tree, with_edits, with_settings, without_local_paths
+from svc.config.load import Tree, check_config, preset_naming, read_tree, with_edits, with_settings, without_local_paths
+from svc.config.shape import RUN_SHAPE, VOICE_SHAPE, changes, shape_change
 from svc.data.corpus import Corpus, find_corpus, folder_name
 from svc.data.speech_corpus import find_data, fit_to_data
-from svc.errors import UserError
-from svc.training.first_call import FirstCall
-from svc.training.origin import Origin
+from svc.errors import UserError, option
+from svc.importers.opening import open_model
+from svc.training.fork_project import find_project, open_project, require_no_models_in
+from svc.training.origin import FirstCall, Origin
+from svc.training.tasks import task_for
 from svc.utils.files import real_path
+from svc.utils.text_files import read_text
 
 DEFAULT_DATA = Path("dataset_raw")
+_BUDGET_AND_DEVICES = {"max_minutes", "max_steps", "accelerator", "devices", "num_nodes", "precision", "compile"}
 
-# What weights depend on. An encoder may move, so it is compared by its fingerprint instead of its name.
-_SIGNAL_KEYS = ("analysis.convention", "content.centring", "audio.sample_rate", "audio.hop")
-_VOICE_KEYS = (*_SIGNAL_KEYS, "audio.", "content.layer", "content.projection", "text.symbols", "model.")
-_RUN_KEYS = (*_VOICE_KEYS, "text.", "discriminator.")
-_OF_THE_CALL = ("max_minutes", "max_steps", "accelerator", "devices", "num_nodes", "precision", "compile")
 
-OpenStart = Callable[[str, Optional[Config]], StoredModel]
+@dataclass(frozen=True)
+class Request:
+    """The arguments of the call. `config` is a preset's name or a file."""
+
+    data: Path | None = None
+    run: Path | None = None
+    config: str | Config | None = None
+    settings: Tree = field(default_factory=dict)
+    init_from: str | None = None
+
+    def sets(self, key: str) -> bool:
+        """Whether the settings hold that key of the `train` section."""
+        return isinstance(train := self.settings.get("train"), dict) and key in train
 
 
 @dataclass(frozen=True)
@@ -37,226 +61,162 @@ class Setup:
     data: Path
     origin: Origin
     config: Config
-    resume: StoredModel | None
-    init_from: StoredModel | None
-    new_time_budget: bool  # false when a resumed run should use up what is left of its old one
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
+    resume: StoredModel | None = None
+    start: StoredModel | None = None  # whose weights a new run takes
+    new_time_budget: bool = True  # false when a resumed run should use up what is left of its old one
+    first_call: FirstCall | None = None
+    edited: bool = False  # whether a new run's settings come from its edited config.yaml
+    named_encoder: str | None = None  # by the call, as opposed to a model file
     corpus: Corpus | None = None  # if it is not simply what `data` holds
     speakers: Sequence[Speaker] = ()  # whose numbers are already given out
-    reset_optimizer: bool = False
-    first_call: FirstCall | None = None  # for a new run
-    edited: bool = False  # whether a new run's settings come from its edited config.yaml
-    asked_encoder: str | None = None  # the one that this call names, as opposed to a model file
+
+    def write_config(self, config: Config) -> None:
+        self.run.write_config(config)
+        if self.first_call:
+            unedited = None if self.edited else read_text(self.run.config)
+            self.first_call.model_copy(update={"unedited": unedited}).write(self.run)
 
 
-def resolve(
-    data: Path | None,
-    run_folder: Path | None,
-    source: str | Config | None,
-    settings: Sequence[str],
-    init_from: str | Path | None,
-    open_start: OpenStart = lambda name, _: find_model(Path(name)),
-    earlier: StoredModel | None = None,
-) -> Setup:
-    """`source` is `-c`, `settings` are `KEY=VALUE`, and the first five are as on the command line.
+def resolve(request: Request) -> Setup:
+    assert not isinstance(request.config, Config)
+    if (path := find_project(request.data, request.run, request.config)) is None:
+        setup = _resolve_in(_choose_run(request), request, None)
+        if setup.resume is None:
+            require_no_models_in(setup.run)
+        return setup
+    has_budget = request.sets("max_steps") or request.sets("max_minutes")
+    project = open_project(path, request.run, request.init_from, has_budget)
+    request = Request(path, project.run.folder, project.config, request.settings, project.init_from)
+    setup = _resolve_in(project.run, request, project.pair)
+    origin, notes = replace(setup.origin, first_epoch=project.epoch), [*project.notes, *setup.notes]
+    return replace(setup, origin=origin, notes=notes, corpus=project.corpus, speakers=project.speakers)
 
-    `open_start` opens the model that a new run starts from, given the run's config if one was chosen.
-    `earlier` is resumed if the run has no checkpoint of its own.
-    """
-    if run_folder is not None:
-        run = Run(run_folder)
-    elif data is None and not DEFAULT_DATA.exists() and trained_runs():
-        run = only_run()
-    else:
-        run = Run(RUNS_FOLDER / folder_name(data or DEFAULT_DATA))
+
+def _choose_run(request: Request) -> Run:
+    if request.run is not None:
+        return Run(request.run)
+    if request.data is None and not DEFAULT_DATA.exists() and (runs := trained_runs()):
+        return Run(choose_folder([run.folder for run in runs], "run"))
+    return Run(RUNS_FOLDER / folder_name(request.data or DEFAULT_DATA))
+
+
+def _resolve_in(run: Run, request: Request, imported: StoredModel | None) -> Setup:
+    """`imported` is resumed if the run has no checkpoint of its own."""
     latest = run.latest()
     if latest is None and run.config.exists() and not run.is_ours():
-        raise UserError(f"{run.config} was not written by svc train, and would be replaced. Choose another -m.")
-    resume = latest or earlier
-    if resume is None:
-        setup = _unsaved_run(run, data or DEFAULT_DATA, source, settings, init_from, open_start)
-    else:
-        setup = _resumed_run(run, resume, data, source, settings, insisted=None not in (data, run_folder))
-    asked = with_settings(read_tree(source or DEFAULT_PRESET), settings).get("content", {}).get("encoder")
-    return replace(setup, asked_encoder=asked)
+        raise UserError(f"{run.config} is not a run's, and would be replaced. Choose another {option('run')}.")
+    resume = latest or imported
+    setup = _resumed_run(run, resume, request) if resume else _new_run(run, request)
+    named = with_settings(read_tree(request.config or DEFAULT_PRESET), request.settings)
+    return replace(setup, named_encoder=named.get("content", {}).get("encoder"))
 
 
-def _unsaved_run(
-    run: Run,
-    data: Path,
-    source: str | Config | None,
-    settings: Sequence[str],
-    init_from: str | Path | None,
-    open_start: OpenStart,
-) -> Setup:
-    """An earlier call may have ended before its first checkpoint. If its config.yaml was edited since, that stands."""
-    first = FirstCall.of(run)
-    if edited := first.is_edited(run):
-        given = first.source if source is None else read_tree(source)
-        init_from, own = init_from or first.init_from, read_tree(run.config, first.source)
-        config = with_edits(own, first.source or given or {}, given or {}, settings, str(run.config))
-        setup = _new_run(run, data, config, [], init_from, open_start)
-        note = f"Using the settings in {run.config}. To start without them, delete that file."
-        with suppress(UserError):  # the flags may mend what is wrong with it
-            if changed := _differences(check_config(own, ""), config):
-                note += f" This call changes them: {', '.join(changed)}."
-        setup = replace(setup, origin=replace(setup.origin, source=given), notes=[note, *setup.notes])
-    else:
-        setup = _new_run(run, data, source, settings, init_from, open_start)
-    start = str(real_path(Path(init_from)) if os.path.exists(init_from) else init_from) if init_from else None
-    call = FirstCall(source=setup.origin.source, init_from=start)
-    return replace(setup, first_call=call, edited=edited)
-
-
-def _resumed_run(
-    run: Run,
-    resume: StoredModel,
-    data: Path | None,
-    source: str | Config | None,
-    settings: Sequence[str],
-    insisted: bool,
-) -> Setup:
-    """The run's own settings stand, except where `source` was edited since the last call, or a flag differs."""
+def _resumed_run(run: Run, resume: StoredModel, request: Request) -> Setup:
     if resume.training is None:
-        raise UserError(f"{resume.path} holds no training state. Start a new run with --init-from {resume.path}.")
+        advice = f"Start a new run with {option('init_from', str(resume.path))}."
+        raise UserError(f"{resume.path} holds no training state. {advice}")
     stored, origin = resume.info.config, Origin.stored_in(resume.training)
-    data, before = data or Path(origin.data), Path(origin.data)
     own = read_tree(run.config if run.config.exists() else stored, stored.model_dump())
     # A run keeps its encoder, whatever the preset's has become.
     encoder = {key: (origin.source or own)["content"][key] for key in ("encoder", "layer")}
-    given = origin.source if source is None else read_tree(source, {"content": encoder})
-    named = [str(run.config), *([source] if isinstance(source, str) else []), *(["the flags"] if settings else [])]
-    config = with_edits(own, origin.source or {}, given or {}, settings, " with ".join(named))
-    elsewhere = before.exists() and real_path(data) != real_path(before)
-    same_task = config.model.prior.kind == stored.model.prior.kind
-    if (
-        not insisted
-        and data.is_dir()
-        and same_task
-        and (elsewhere or not origin.shares_recordings_with(find_data(data, config)))
-    ):
-        raise UserError(
-            f"{run.folder} was trained on other recordings than those in {data}. Name a new run with -m, "
-            f"or go on with these: svc train {shlex.quote(str(data))} -m {shlex.quote(str(run.folder))}"
-        )
+    given = origin.source if request.config is None else read_tree(request.config, {"content": encoder})
+    named = [str(run.config), request.config, "this call's settings" * bool(request.settings)]
+    where = " with ".join(name for name in named if name and isinstance(name, str))
+    config = with_edits(own, origin.source or {}, given or {}, request.settings, where)
+
+    data = request.data or Path(origin.data)
+    if not (request.data and request.run) and data.is_dir() and config.model.prior.kind == stored.model.prior.kind:
+        _require_same_recordings(run, origin, data, config)
     config = fit_to_data(config, data)
-    _require_same(stored, config, _RUN_KEYS, run.folder, "Leave it as it was, or start a new run with another -m.")
-    asked = any(setting.partition("=")[0].strip() == "train.max_minutes" for setting in settings)
-    new_time_budget = asked or config.train.max_minutes != stored.train.max_minutes
-    changed = _differences(stored, config) if origin.source else []
-    notes = [*resume.notes, *([f"Changed since the last call: {', '.join(changed)}."] if changed else [])]
+    if change := shape_change(stored, config, RUN_SHAPE):
+        advice = f"Leave it as it was, or start a new run with another {option('run')}."
+        raise UserError(f"{change}, but {run.folder} was trained with {change.old}. {advice}")
+
+    notes = [f"{run.folder} has already started, so {option('init_from')} is not used again."] * bool(request.init_from)
+    notes += [*resume.notes, *(_listed("Changed since the last call:", stored, config) if origin.source else [])]
+    new_time_budget = request.sets("max_minutes") or config.train.max_minutes != stored.train.max_minutes
     origin = replace(origin, data=str(real_path(data)), source=given)
-    return Setup(run, data, origin, config, resume, None, new_time_budget, notes)
+    return Setup(run, data, origin, config, notes, resume=resume, new_time_budget=new_time_budget)
 
 
-def _configured(source: str | Path | Config, settings: Sequence[str]) -> Config:
-    return apply_settings(source, settings) if isinstance(source, Config) else load_config(source, settings)
-
-
-def _new_run(
-    run: Run,
-    data: Path,
-    source: str | Config | None,
-    settings: Sequence[str],
-    init_from: str | Path | None,
-    open_start: OpenStart,
-) -> Setup:
-    inherits = source is None and init_from not in (None, "none")
-    chosen = None if inherits else _configured(source or DEFAULT_PRESET, settings)
-    name = init_from if chosen is None else init_from or chosen.train.init_from
-    origin = Origin(str(real_path(data)), read_tree(source or DEFAULT_PRESET))
-    if chosen is not None and name in (None, "none"):
-        config = fit_to_data(chosen, data)
-        notes = [f"To fit the shards, {change}." for change in _differences(chosen, config)]
-        return Setup(run, data, origin, config, None, None, True, notes)
-    # Before a download, which a mistyped folder would waste.
-    if chosen is not None and not isinstance(source, Config):
-        find_data(data, chosen)
-    elif not data.is_dir() and chosen is None:
-        find_corpus(data)
-    start = open_start(str(name), chosen)
-    theirs = start.info.config
-    if chosen is None and theirs.reads_text:  # so that naming this preset later changes nothing
-        origin = replace(origin, source=read_tree(_nearest_preset(theirs)))
-    if chosen is None and theirs.searches_alignment and isinstance(start, ImportedModel):
-        chosen = load_config("tts", settings)  # Piper's files say nothing about training
-    elif chosen is None:
-        # The model's own shape and losses, but not the budget or the device of the run that made it.
-        fresh = load_config(_nearest_preset(theirs)).train
-        kept = {key: getattr(fresh, key) for key in _OF_THE_CALL}
-        own = without_local_paths(theirs)
-        chosen = apply_settings(own.model_copy(update={"train": own.train.model_copy(update=kept)}), settings)
-    config = _fitted_to(start, chosen, data)
-    changed = _differences(chosen, config)
-    notes = [f"To fit {start.path.name}, {' and '.join(changed)}."] if changed else []
-    return Setup(run, data, origin, config, None, start, True, [*start.notes, *notes])
-
-
-def _fitted_to(start: StoredModel, chosen: Config, data: Path) -> Config:
-    """`chosen` with what it must take from the model that it starts from; an error if they cannot agree."""
-    theirs = start.info.config
-    config = _with_widths_of(theirs, chosen)
-    if theirs.reads_text and theirs.model.prior.kind == chosen.model.prior.kind:
-        config = _with_shape_of(theirs, chosen)
-        if fit_to_data(config, data) != config:
-            raise UserError(f"{start.path} reads espeak-ng's phonemes, which the shards do not hold. Drop --init-from.")
-    elif theirs.reads_text or chosen.reads_text:
+def _require_same_recordings(run: Run, origin: Origin, data: Path, config: Config) -> None:
+    elsewhere = os.path.exists(origin.data) and real_path(data) != real_path(Path(origin.data))
+    if elsewhere or not origin.shares_recordings_with(find_data(data, config)):
         raise UserError(
-            f"{start.path} has a prior of kind {theirs.model.prior.kind}, but this config's is "
-            f"{chosen.model.prior.kind}. Use -c {_nearest_preset(theirs)}, or drop --init-from."
+            f"{run.folder} was trained on other recordings than those in {data}. Name a new run with {option('run')}, "
+            f"or go on with these: `svc train {shlex.quote(str(data))}` with {option('run', str(run.folder))}"
         )
-    elif theirs.analysis.convention == "so-vits":  # base weights, of which `take_weights` uses the parts that fit
-        _require_same(theirs, chosen, _SIGNAL_KEYS, start.path, "Leave out -c, or build on the sing-44k preset.")
+
+
+def _new_run(run: Run, request: Request) -> Setup:
+    data, first, init_from = request.data or DEFAULT_DATA, FirstCall.of(run), request.init_from
+    source: Tree | None = read_tree(request.config or DEFAULT_PRESET)
+    recipe, notes = None, []
+    if edited := first.is_edited(run):
+        source = first.source if request.config is None else source
+        init_from, own = init_from or first.init_from, read_tree(run.config, first.source)
+        recipe = with_edits(own, first.source or source or {}, source or {}, request.settings, str(run.config))
+        notes.append(f"Using the settings in {run.config}. To start without them, delete that file.")
+        with suppress(UserError):  # the call may mend what is wrong with it
+            notes += _listed("This call changes them:", check_config(own, ""), recipe)
+    elif isinstance(request.config, Config):
+        recipe = apply_settings(request.config, request.settings)
+    elif request.config or init_from in (None, "none"):
+        recipe = load_config(request.config or DEFAULT_PRESET, request.settings)
+
+    name = init_from or (recipe and recipe.train.init_from)
+    if recipe and name and not init_from and (reason := _why_not_inherited(name, recipe)):
+        recipe, name = apply_settings(recipe, {"train.init_from": None}), None
+        notes.append(reason)
+    if name and name != "none":
+        _require_recordings(data, recipe, request)  # before a download, which a mistyped folder would waste
+        start = open_model(name, trainable=True, recipe=recipe)
+        if recipe is None:
+            recipe = _recipe_of(start, request.settings)
+            if (task := task_for(recipe)).fine_tunes_in_stages:  # so that naming its preset later changes nothing
+                source = read_tree(task.preset)
+        config = task_for(recipe).shaped_like(start)
+        if fit_to_data(config, data) != config:
+            advice = f"Drop {option('init_from')}."
+            raise UserError(f"{start.path} reads espeak-ng's phonemes, which the shards do not hold. {advice}")
+        notes += [*start.notes, *_listed(f"To fit {start.path.name},", recipe, config)]
     else:
-        _require_same(theirs, chosen, _VOICE_KEYS, start.path, "Leave it as it was, or drop --init-from.")
-    return config
+        assert recipe is not None
+        start, config = None, fit_to_data(recipe, data)
+        notes += _listed("To fit the shards,", recipe, config)
+
+    if init_from and os.path.exists(init_from):
+        init_from = str(real_path(Path(init_from)))
+    origin, call = Origin(str(real_path(data)), source), FirstCall(source=source, init_from=init_from)
+    return Setup(run, data, origin, config, notes, start=start, first_call=call, edited=edited)
 
 
-def _nearest_preset(config: Config) -> str:
-    if config.reads_text:
-        return "tts" if config.searches_alignment else "tts-aligned"
-    return "sing-44k" if config.analysis.convention == "so-vits" else DEFAULT_PRESET
+def _why_not_inherited(start: str, recipe: Config) -> str | None:
+    """A preset's starting model is for that preset's shape. A config that extends it to another shape has none."""
+    preset = None if recipe.family.loads_in_parts else preset_naming(start)
+    change = preset and shape_change(preset, recipe, VOICE_SHAPE)
+    return f"Training from nothing: {change}, but the preset's starting model has {change.old}." if change else None
 
 
-def _with_shape_of(theirs: Config, config: Config) -> Config:
-    """A text voice brings its own networks and symbols. It may be taught another language, and be guided."""
-    ours, tree = config.model_dump(), theirs.model_dump(include={"audio", "model", "text"})
-    tree["text"]["language"] = config.text.language or theirs.text.language
-    tree["model"]["prior"]["dropout"] = ours["model"]["prior"]["dropout"]
-    if tree["model"]["decoder"].get("harmonics") is False:
-        tree["model"]["decoder"]["guided"] |= ours["model"]["decoder"].get("guided", False)
-    return check_config({**ours, **tree}, "the settings, with the shape of the voice to start from")
+def _require_recordings(data: Path, recipe: Config | None, request: Request) -> None:
+    if recipe is not None and not isinstance(request.config, Config):
+        find_data(data, recipe)
+    elif recipe is None and not data.is_dir():
+        find_corpus(data)
 
 
-def _with_widths_of(theirs: Config, config: Config) -> Config:
-    """so-vits-svc's weights come with either of two speaker and content widths, which presets cannot know."""
-    if theirs.analysis.convention != "so-vits":
-        return config
-    changes = [f"model.speaker_channels={theirs.model.speaker_channels}"]
-    if theirs.content.projection != config.content.projection:
-        changes += [f"content.layer={theirs.content.layer}", f"content.projection={theirs.content.projection}"]
-    return apply_settings(config, changes)
+def _recipe_of(start: StoredModel, settings: Tree) -> Config:
+    """The starting model's own settings, but not the budget, the devices or the paths of the run that made it."""
+    theirs = start.info.config
+    preset = task_for(theirs).preset
+    if theirs.searches_alignment and isinstance(start, ImportedModel):  # Piper's files say nothing about training
+        return load_config(preset, settings)
+    tree = without_local_paths(theirs).model_dump()
+    tree["train"].update(load_config(preset).train.model_dump(include=_BUDGET_AND_DEVICES))
+    return apply_settings(check_config(tree, str(start.path)), settings)
 
 
-def _require_same(old: Config, new: Config, prefixes: tuple[str, ...], where: Path, advice: str) -> None:
-    for key, before, value in _changes(old, new):
-        if key.startswith(prefixes) and not key.endswith(".dropout"):
-            raise UserError(f"{key} is {value}, but {where} was trained with {before}. {advice}")
-
-
-def _differences(old: Config, new: Config) -> list[str]:
-    return [f"{key} is {'null' if value is None else value}" for key, _, value in _changes(old, new)]
-
-
-def _changes(old: Config, new: Config) -> list[tuple[str, Any, Any]]:
-    """Each key of `new` that differs, with its old and its new value."""
-    before = dict(_flatten(old.model_dump()))
-    return [(key, before.get(key), value) for key, value in _flatten(new.model_dump()) if value != before.get(key)]
-
-
-def _flatten(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _listed(opening: str, old: Config, new: Config) -> list[str]:
+    changed = ", ".join(map(str, changes(old, new)))
+    return [f"{opening} {changed}."] if changed else []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from svc.errors import UserError
+from svc.errors import UserError, option
 
 GRADIENT = "the gradient"
 
@@ -21,7 +21,7 @@ class _Update(NamedTuple):
 
 
 class Skips:
-    """Reading a GPU's verdict would make the host wait for it, so verdicts are read only when they can matter."""
+    """Reading a flag from a GPU makes the host wait, so the flags are read only when they can matter."""
 
     def __init__(self, precision: str) -> None:
         self.precision = precision
@@ -35,18 +35,21 @@ class Skips:
 
     def read(self) -> None:
         updates, self._unread = self._unread, []
-        verdicts = iter(torch.cat([update.finite for update in updates]).tolist() if updates else [])
+        flags = iter(torch.cat([update.finite for update in updates]).tolist() if updates else [])
         for update in updates:
-            if culprits := [name for name in update.names if not next(verdicts)]:
+            if culprits := [name for name in update.names if not next(flags)]:
                 self.count, self.in_a_row, self.culprit = self.count + 1, self.in_a_row + 1, culprits[0]
             else:
                 self.in_a_row = 0
             if self.in_a_row >= _MOST_IN_A_ROW:
-                other_precision = "" if self.precision == "32" else "--precision 32 or "
+                other_precision = "" if self.precision == "32" else f"{option('precision', '32')} or "
                 raise UserError(
                     f"Training stopped at step {update.step}: {self.culprit} was not finite for {self.in_a_row} steps "
                     f"in a row. Checkpoints are unharmed. Resume with {other_precision}a lower train.learning_rate."
                 )
+
+    def summary(self) -> str:
+        return f"Skipped {self.count} of the updates; in the last of them, {self.culprit} was not finite."
 
     def is_failing(self) -> bool:
         """Whether the weights may be past use, and so should not take a good checkpoint's place.

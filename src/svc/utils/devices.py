@@ -1,4 +1,4 @@
-"""Choosing a device and a precision, and tuning the process for them."""
+"""Choosing a device and a precision."""
 
 from __future__ import annotations
 
@@ -30,29 +30,29 @@ def choose_device(accelerator: str) -> torch.device:
     count = torch.cuda.device_count() if kind == "cuda" else 1
     if not present[kind] or (":" in accelerator and not (number.isdecimal() and int(number) < count)):
         raise UserError(
-            f"--accelerator {accelerator}: torch {torch.__version__} finds no such device. "
-            "Check the driver and the torch build, or use --accelerator cpu."
+            f"{accelerator}: torch {torch.__version__} finds no such device. "
+            "Check the driver and the torch build, or use cpu."
         )
     return torch.device(accelerator)
 
 
 def local_device(device_type: str, local_rank: int) -> torch.device:
-    """That of one of a machine's processes. A launcher may show each of them only its own GPU."""
+    """The device of one of a machine's processes. A launcher may show each of them only its own GPU."""
     if device_type != "cuda":
         return torch.device(device_type)
     return choose_device(f"cuda:{0 if torch.cuda.device_count() == 1 else local_rank}")
 
 
 def require_devices(device: torch.device, count: int) -> None:
-    """A CPU's cores are shared out among any number."""
+    """Check that there are so many devices. A CPU's cores are shared out among any number."""
     found = {"cpu": count, "cuda": torch.cuda.device_count()}.get(device.type, 1)
     if found < count:
-        raise UserError(f"train.devices is {count}, but torch finds {found} of {device.type}. Use --devices {found}.")
+        raise UserError(f"train.devices is {count}, but torch finds {found} of {device.type}. Lower it to that.")
 
 
 @contextmanager
 def cuda_tuning(tf32: bool | None = None, autotune: bool | None = None) -> Iterator[None]:
-    """None leaves a choice as it is. Autotuning times cuDNN's algorithms for each new shape, so they must be few."""
+    """Set TF32 and cuDNN's autotuning for a while. Autotuning times each new shape, so shapes must be few."""
     cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
     choices = (cudnn, "allow_tf32", tf32), (matmul, "allow_tf32", tf32), (cudnn, "benchmark", autotune)
     with ExitStack() as held:
@@ -74,12 +74,12 @@ def choose_precision(precision: str, device: torch.device) -> str:
         return "bf16-mixed" if native_bfloat16 else "32"
     emulated_bfloat16 = precision == "bf16-mixed" and not native_bfloat16 and device.type != "cpu"
     if emulated_bfloat16 or (precision == "16-mixed" and not torch_compat.has_float16(device.type)):
-        raise UserError(f"--precision {precision} does not work on this {device.type} device. Use auto or 32.")
+        raise UserError(f"The precision {precision} does not work on this {device.type} device. Use auto or 32.")
     return precision
 
 
 def number_type(precision: str) -> torch.dtype:
-    """For a precision that `choose_precision` gave."""
+    """The dtype of a precision that `choose_precision` gave."""
     return {"32": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}[precision]
 
 
@@ -87,15 +87,9 @@ def autocast(precision: str, device: torch.device) -> ContextManager[Any]:
     return nullcontext() if precision == "32" else torch.autocast(device.type, number_type(precision))
 
 
-def ipu_precision(precision: str) -> str:
-    if precision == "bf16-mixed":
-        raise UserError("--precision bf16-mixed does not work on an IPU. Use 32 or 16-mixed.")
-    return "32" if precision == "auto" else precision
-
-
 @contextmanager
 def core_left_free() -> Iterator[None]:
-    """For a thread that is not torch's. If one of torch's must share a core, the rest wait for it at every step."""
+    """Keep torch off one core, for another thread. If one of torch's must share a core, the rest wait for it."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     before = torch.get_num_threads()
     torch.set_num_threads(max(1, min(before, cores - 1)))

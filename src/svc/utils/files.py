@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Callable, Iterator
 
-from svc.errors import UserError
+from svc.errors import UserError, option
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -26,7 +26,7 @@ class WriteError(UserError):
 
 
 def real_path(path: Path) -> Path:
-    """Before Python 3.13, `Path.resolve` raises a RuntimeError for a link to itself."""
+    """Resolve links. Before Python 3.13, `Path.resolve` raises a RuntimeError for a link to itself."""
     return Path(os.path.realpath(path))
 
 
@@ -36,7 +36,7 @@ def cannot_write(path: Path, error: OSError) -> WriteError:
 
 
 def check_place(path: Path) -> None:
-    """Before the work: that a file can be made at `path`. It leaves nothing behind."""
+    """Check that a file can be made at `path`, leaving nothing behind."""
     try:
         if path.is_dir():
             raise OSError(errno.EISDIR, "it is a folder")
@@ -55,13 +55,14 @@ def check_place(path: Path) -> None:
 
 
 def check_output(path: Path, kind: str, is_own: Callable[[Path], bool], overwrite: bool = False) -> None:
-    """The rule for every output, checked before the work: it replaces only what svc wrote for the same purpose.
+    """Refuse, before the work, an output that would replace anything but what svc wrote for the same purpose.
 
     `is_own` recognises such a file, and `kind` names it, as in "an earlier conversion".
     """
     check_place(path)
     if not overwrite and path.exists() and path.stat().st_size and not is_own(path):
-        raise UserError(f"{path} exists, and is not {kind}. Choose another place, or add --force to replace it.")
+        advice = f"Choose another place, or add {option('overwrite', True)} to replace it."
+        raise UserError(f"{path} exists, and is not {kind}. {advice}")
 
 
 def leftovers(folder: Path) -> list[Path]:
@@ -80,7 +81,7 @@ def _flush(path: Path) -> None:
 
 
 def _flush_names(folder: Path) -> None:
-    """Or a power cut could undo a rename, and keep a deletion that followed it. Windows has no such call."""
+    """Sync a folder, or a power cut could undo a rename and keep a later deletion. Windows has no such call."""
     with suppress(OSError):
         handle = os.open(folder, os.O_RDONLY)
         try:

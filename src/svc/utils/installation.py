@@ -9,7 +9,7 @@ from importlib import metadata, util
 from typing import Iterator, NamedTuple
 
 from svc import __version__
-from svc.utils.python_process import python_command
+from svc.utils.extras import python_command
 
 _CORE = ("torch", "torchaudio", "lightning", "numpy", "soundfile", "soxr", "safetensors", "pydantic")
 
@@ -88,7 +88,7 @@ def _version(name: str) -> str:
 
 
 def _try(code: str) -> tuple[bool, str]:
-    """Whether it ran, and its last line. In a process of its own, because a bad binary can crash on import."""
+    """Run `code` in its own process, since a bad binary can crash. Returns whether it worked, and its last line."""
     result = subprocess.run(python_command(code), capture_output=True, text=True, errors="replace")
     lines = (result.stderr if result.returncode else result.stdout).strip().splitlines()
     return not result.returncode, lines[-1].rstrip(".") if lines else f"exit status {result.returncode}"

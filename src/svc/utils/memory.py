@@ -29,7 +29,7 @@ _STATUS = "/proc/self/status"
 _USABLE_SHARE = 0.95
 _MOST_GROWTH = 128 << 20
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 _USUAL_MMAP_MAX = 65536
 _owns_process = ContextVar("owns_process", default=False)
 _held_after_trim = 0
@@ -55,7 +55,7 @@ def is_shortage(error: BaseException) -> bool:
 
 @contextmanager
 def reported(work: str, advice: str) -> Iterator[None]:
-    """`work` is as in "training". It also corrects an error that blamed a file for failing to load."""
+    """Turn any form of running out of memory into `OutOfMemory`. `work` is as in "training"."""
     try:
         yield
     except OutOfMemory:
@@ -78,28 +78,20 @@ def owning_the_process() -> Iterator[None]:
         _owns_process.reset(token)
 
 
-def _tune_allocator(settings: dict[int, int]) -> None:
-    if _owns_process.get() and platform.libc_ver()[0] == "glibc":
-        for parameter, value in settings.items():
-            ctypes.CDLL(None).mallopt(parameter, value)
-
-
-def keep_heap_small() -> None:
-    """Tune glibc for converting, whose large tensors would leave gaps in a heap, as would a heap for each thread."""
-    _tune_allocator({_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 7 << 20, _M_TRIM_THRESHOLD: 64 << 20})
-
-
 def keep_freed_memory(however_much: bool = False) -> None:
     """Have glibc reuse large blocks. By default each big tensor is new pages, which are slow to touch.
 
     `however_much` is for work whose sizes repeat. Other work would leave ever more gaps.
     """
-    most_maps, most_kept = (0, -1) if however_much else (_USUAL_MMAP_MAX, 256 << 20)
-    _tune_allocator({_M_MMAP_THRESHOLD: 32 << 20, _M_MMAP_MAX: most_maps, _M_TRIM_THRESHOLD: most_kept})
+    if _owns_process.get() and platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_MMAP_MAX, 0 if however_much else _USUAL_MMAP_MAX)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1 if however_much else 256 << 20)
 
 
 class Ceiling:
-    """Linux grants any request, and kills the process without a word once it is used. Under this, the request fails."""
+    """Makes too large a request fail. Linux would grant it, and kill the process without a word once it is used."""
 
     def __init__(self) -> None:
         self._original: tuple[int, int] | None = None
@@ -123,7 +115,7 @@ class Ceiling:
 
 
 def return_freed() -> None:
-    """Call this after each pass of a network over input of ever other lengths.
+    """Give freed memory back to the system. Call it after each pass of a network over input of varying length.
 
     oneDNN keeps a little for each length, in between the freed tensors, and glibc then holds gigabytes of gaps.
     Pages that were given back are slow to touch again, so it waits until the process has grown.

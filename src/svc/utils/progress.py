@@ -76,6 +76,9 @@ class Stage:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._bar.close()
 
     def show(self, done: float, detail: str = "") -> None:

@@ -1,6 +1,6 @@
 """Against the real PopTorch: on IPUs if there are any, else in its simulator. These have never run.
 
-pytest tests/ipu/test_poptorch.py
+pytest tests/training/ipu/test_poptorch.py
 """
 
 import copy

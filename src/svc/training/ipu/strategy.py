@@ -8,15 +8,14 @@ from typing import Any, Iterator
 import lightning as L
 import torch
 from lightning.pytorch.accelerators import Accelerator
+from lightning.pytorch.strategies import SingleDeviceStrategy
 from torch import Tensor
 
 from svc.checkpoint.model_file import first_not_finite
 from svc.config import Config
 from svc.data.batches import Batch
-from svc.errors import UserError
-from svc.training.compiled import CompiledStrategy
-from svc.training.ipu.options import build_optimizer, build_options
-from svc.training.ipu.sdk import load_poptorch
+from svc.errors import UserError, option
+from svc.training.ipu.sdk import build_optimizer, build_options, load_poptorch
 from svc.training.ipu.step import SingleLoss, step_inputs
 from svc.training.objective import ADVERSARIAL_TERMS, Objective, Terms
 from svc.training.schedule import Plan
@@ -60,7 +59,7 @@ class IpuAccelerator(Accelerator):
         return "ipu"
 
 
-class IpuStrategy(CompiledStrategy):
+class IpuStrategy(SingleDeviceStrategy):
     """`example` is one call's batch, which fixes the graph's shapes."""
 
     strategy_name = "ipu"
@@ -74,6 +73,7 @@ class IpuStrategy(CompiledStrategy):
         self.attached = False
 
     def make_optimizer(self, objective: Objective, state: dict[str, Tensor]) -> torch.optim.Optimizer:
+        """Take over the training of `objective`. `state` is from `optimizer_tensors`, or empty."""
         self.objective, self.step = objective, SingleLoss(objective, self.poptorch, self.half)
         self.optimizer = build_optimizer(self.poptorch, self.step.objective, self.half)
         if state:
@@ -97,6 +97,7 @@ class IpuStrategy(CompiledStrategy):
         self.attached = self.config.ipu.target != "compile-only"
 
     def update(self, batch: Batch, plan: Plan) -> Terms:
+        """Make `steps_per_call` steps, whose batches are joined end to end. Returns the mean of each loss."""
         with self._explained("failed during a step", "Checkpoints are unharmed. Check `gc-monitor`, then resume."):
             self.attach()
             for group, rate in zip(self.optimizer.param_groups, (plan.generator_rate, plan.discriminator_rate)):
@@ -158,9 +159,9 @@ class IpuStrategy(CompiledStrategy):
 
 
 def _require_finite(tensors: dict[str, Tensor]) -> None:
-    """The device has made its update by now and cannot skip it, so the only safe thing is never to save it."""
+    """Stop at a value that is not finite. The device has made its update and cannot skip it, so it is never saved."""
     if name := first_not_finite(tensors):
         raise UserError(
             f"Training stopped: {name} is not finite on the IPU. Checkpoints are unharmed. Resume with "
-            "--precision 32, a lower ipu.loss_scale or a lower train.learning_rate."
+            f"{option('precision', '32')}, a lower ipu.loss_scale or a lower train.learning_rate."
         )

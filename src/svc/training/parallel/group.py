@@ -1,4 +1,4 @@
-"""The processes of one training, and what they tell each other.
+"""The process group of a training: starting it, and its collective operations.
 
 Numbers that steer the training go between the hosts over gloo, so they never wait for a GPU. Gradients on GPUs go
 over NCCL.
@@ -24,7 +24,7 @@ from torch import distributed as dist
 
 from svc.errors import UserError
 from svc.training.parallel.rank import Rank
-from svc.utils.python_process import python_command
+from svc.utils.extras import python_command
 
 T = TypeVar("T")
 
@@ -36,34 +36,34 @@ _WORKER = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); from svc
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 
 
-class LostContact(UserError):
+class PeerLost(UserError):
     """Another process has ended or has stopped answering."""
 
 
 class ProcessGroup:
     """One process on its own. With more, all must make the same calls in the same order."""
 
-    place = Rank(0, 0, 1, 1, "")
+    rank = Rank(0, 0, 1, 1, "")
 
     @property
-    def leads(self) -> bool:
-        return self.place.rank == 0
+    def is_first(self) -> bool:
+        return self.rank.global_rank == 0
 
-    def greatest(self, *numbers: float) -> list[float]:
-        """Each number's maximum over the processes."""
+    def all_max(self, *numbers: float) -> list[float]:
+        """Return each number's maximum over the processes."""
         return list(numbers)
 
-    def leaders(self, flag: bool) -> bool:
-        return bool(self.greatest(flag and self.leads)[0])
+    def decided_by_first(self, flag: bool) -> bool:
+        return bool(self.all_max(flag and self.is_first)[0])
 
-    def averaging(self, tensors: Sequence[Tensor]) -> Callable[[], Sequence[Tensor]]:
+    def start_averaging(self, tensors: Sequence[Tensor]) -> Callable[[], Sequence[Tensor]]:
         """Start averaging over the processes. Work may go on meanwhile; call the result for the means."""
         return lambda: tensors
 
 
 class DistributedGroup(ProcessGroup):
-    def __init__(self, place: Rank) -> None:
-        self.place, self.awaits_job = place, True
+    def __init__(self, rank: Rank) -> None:
+        self.rank, self.workers_are_waiting = rank, True
         self._patient: Any = dist.new_group(timeout=_WHILE_PREPARING)
         self._devices: Any = None
 
@@ -73,14 +73,14 @@ class DistributedGroup(ProcessGroup):
             with _in_contact():
                 self._devices = dist.new_group(timeout=_PATIENCE, backend="nccl" if dist.is_nccl_available() else None)
 
-    def greatest(self, *numbers: float) -> list[float]:
+    def all_max(self, *numbers: float) -> list[float]:
         values = torch.tensor(numbers, dtype=torch.float64)
         with _in_contact():
             dist.all_reduce(values, dist.ReduceOp.MAX)
         return values.tolist()
 
-    def averaging(self, tensors: Sequence[Tensor]) -> Callable[[], Sequence[Tensor]]:
-        flat = torch.cat([tensor.flatten().float() for tensor in tensors]).div_(self.place.size)
+    def start_averaging(self, tensors: Sequence[Tensor]) -> Callable[[], Sequence[Tensor]]:
+        flat = torch.cat([tensor.flatten().float() for tensor in tensors]).div_(self.rank.world_size)
         with _in_contact():
             work = dist.all_reduce(flat, group=self._devices, async_op=True)
 
@@ -92,16 +92,16 @@ class DistributedGroup(ProcessGroup):
 
         return means
 
-    def announce(self, value: Any = None) -> Any:
-        """The leader's value, however long it takes to come."""
+    def broadcast(self, value: Any = None) -> Any:
+        """Return the first process's value, however long it takes to come."""
         holder = [value]
         with _in_contact():
             _interruptibly(lambda: dist.broadcast_object_list(holder, group=self._patient, device=torch.device("cpu")))
         return holder[0]
 
-    def collect(self, value: T) -> list[T]:
-        """Every process's value."""
-        values = [value] * self.place.size
+    def all_gather(self, value: T) -> list[T]:
+        """Return every process's value."""
+        values = [value] * self.rank.world_size
         with _in_contact():
             dist.all_gather_object(values, value)
         return values
@@ -114,7 +114,7 @@ def _in_contact() -> Iterator[None]:
     except RuntimeError as error:
         if "out of memory" in str(error):
             raise
-        raise LostContact(
+        raise PeerLost(
             "Training stopped: another of its processes has ended, or does not answer. See that one's output for the "
             "cause. Checkpoints are unharmed, and the same command resumes."
         ) from None
@@ -122,7 +122,7 @@ def _in_contact() -> Iterator[None]:
 
 @contextmanager
 def on_this_machine(devices: int) -> Iterator[DistributedGroup]:
-    """Lead `devices` processes, which nothing outside the machine can reach."""
+    """Start a worker for each further device. Nothing outside the machine can reach the group."""
     with ExitStack() as held:
         meeting = Path(held.enter_context(tempfile.TemporaryDirectory()), "meeting")
         if sys.platform in _LOOPBACK and "GLOO_SOCKET_IFNAME" not in os.environ:
@@ -132,38 +132,38 @@ def on_this_machine(devices: int) -> Iterator[DistributedGroup]:
 
 
 @contextmanager
-def joined(place: Rank) -> Iterator[DistributedGroup]:
-    """Meet the other processes. A leader that leaves without giving them a job sends them home."""
+def joined(rank: Rank) -> Iterator[DistributedGroup]:
+    """Join the other processes. When the first process leaves, workers that are waiting for it end too."""
 
     def meet() -> DistributedGroup:
-        dist.init_process_group("gloo", place.address, _PATIENCE, place.size, place.rank)
-        return DistributedGroup(place)
+        dist.init_process_group("gloo", rank.address, _PATIENCE, rank.world_size, rank.global_rank)
+        return DistributedGroup(rank)
 
     with ExitStack() as held:
         started = []
-        if place.starts_others:
+        if rank.starts_others:
             held.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(max(1, torch.get_num_threads() // place.devices))
-            started = [held.enter_context(_started(place, local)) for local in range(1, place.devices)]
+            torch.set_num_threads(max(1, torch.get_num_threads() // rank.devices))
+            started = [held.enter_context(_started(rank, local)) for local in range(1, rank.devices)]
         try:
-            team = _interruptibly(meet, started)
+            group = _interruptibly(meet, started)
         except (RuntimeError, OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0][:200]
             raise UserError(
-                f"The {place.size} processes could not meet at {place.address} ({cause}). "
+                f"The {rank.world_size} processes could not meet at {rank.address} ({cause}). "
                 "Check that all were started, and that the port is free and open between the machines."
             ) from None
         try:
-            yield team
+            yield group
         except BaseException:
             for process in started:  # before they notice, and blame the connection
                 process.kill()
             raise
         finally:
-            if team.leads and team.awaits_job:
-                with suppress(LostContact):
-                    team.announce(None)
-            if team._devices is None or sys.exc_info()[0] is None:  # NCCL would wait for a process that is gone
+            if group.is_first and group.workers_are_waiting:
+                with suppress(PeerLost):
+                    group.broadcast(None)
+            if group._devices is None or sys.exc_info()[0] is None:  # NCCL would wait for a process that is gone
                 dist.destroy_process_group()
         for process in started:
             with suppress(subprocess.TimeoutExpired):
@@ -171,7 +171,7 @@ def joined(place: Rank) -> Iterator[DistributedGroup]:
 
 
 def _interruptibly(wait: Callable[[], T], processes: Sequence[subprocess.Popen[bytes]] = ()) -> T:
-    """Python acts on no signal while torch waits, so another thread waits. It gives up if a process ends."""
+    """Call `wait` in another thread, since Python handles no signal while torch blocks. Fail if a process ends."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -190,9 +190,9 @@ def _interruptibly(wait: Callable[[], T], processes: Sequence[subprocess.Popen[b
 
 @contextmanager
 def _started(first: Rank, local_rank: int) -> Iterator[subprocess.Popen[bytes]]:
-    place = replace(first, rank=first.rank + local_rank, local_rank=local_rank, starts_others=False)
+    rank = replace(first, global_rank=first.global_rank + local_rank, local_rank=local_rank, starts_others=False)
     command = python_command(_WORKER)
-    environment = {**place.environment(), "OMP_NUM_THREADS": str(torch.get_num_threads())}
+    environment = {**rank.environment(), "OMP_NUM_THREADS": str(torch.get_num_threads())}
     with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as process:
         try:
             yield process

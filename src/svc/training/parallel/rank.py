@@ -1,4 +1,4 @@
-"""Which of a training's processes this one is, as told by whatever started it."""
+"""Finds this process's rank in a distributed training, from whatever launched it."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ import os
 import warnings
 from dataclasses import asdict, dataclass
 
-from svc.errors import UserError
+from svc.errors import UserError, option
 
-_OWN_VARIABLE = "SVC_PLACE"
+_OWN_VARIABLE = "SVC_RANK"
 
 
 @dataclass(frozen=True)
 class Rank:
-    """The process of rank 0 leads: it alone reads DATA, and writes the run."""
+    """The first process, of global rank 0, alone reads the recordings and writes the run. The others are workers."""
 
-    rank: int
+    global_rank: int
     local_rank: int  # on its own machine
     devices: int  # on each machine
     nodes: int
@@ -24,11 +24,8 @@ class Rank:
     starts_others: bool = False  # those of its machine, since no launcher has
 
     @property
-    def size(self) -> int:
+    def world_size(self) -> int:
         return self.devices * self.nodes
-
-    def settings(self) -> tuple[str, ...]:
-        return f"train.devices={self.devices}", f"train.num_nodes={self.nodes}"
 
     def environment(self) -> dict[str, str]:
         """For a process that svc starts itself."""
@@ -36,7 +33,7 @@ class Rank:
 
 
 def find_rank(devices: int | None, nodes: int | None) -> Rank | None:
-    """From the environment and the two flags. None if no other process has been started for this training."""
+    """Read the rank from the environment. None if no other process has been started for this training."""
     if _OWN_VARIABLE in os.environ:
         return Rank(**json.loads(os.environ[_OWN_VARIABLE]))
     if "TORCHELASTIC_RUN_ID" in os.environ and _number("WORLD_SIZE") > 1:
@@ -51,11 +48,11 @@ def find_rank(devices: int | None, nodes: int | None) -> Rank | None:
         return None
     if not {"MASTER_ADDR", "MASTER_PORT", "NODE_RANK"} <= os.environ.keys():
         raise UserError(
-            f"--num-nodes {nodes} needs torchrun or srun, or else MASTER_ADDR, MASTER_PORT and NODE_RANK set on each "
-            "machine. For this machine alone, give --num-nodes 1."
+            f"{option('num_nodes', nodes)} needs torchrun or srun, or else MASTER_ADDR, MASTER_PORT and NODE_RANK set "
+            f"on each machine. For this machine alone, give {option('num_nodes', 1)}."
         )
     if (node := _number("NODE_RANK")) >= nodes:
-        raise UserError(f"NODE_RANK is {node}, but with --num-nodes {nodes} it counts from 0 to {nodes - 1}.")
+        raise UserError(f"NODE_RANK is {node}, but with {nodes} machines it counts from 0 to {nodes - 1}.")
     address = _address(os.environ["MASTER_ADDR"], _number("MASTER_PORT"))
     return Rank(node * devices, 0, devices, nodes, address, starts_others=True)
 
@@ -69,7 +66,7 @@ def _slurm_address() -> str:
     from lightning.pytorch.plugins.environments import SLURMEnvironment
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # its advice on launching, which `find_place` has checked
+        warnings.simplefilter("ignore")  # its advice on launching, which `find_rank` has checked
         job = SLURMEnvironment(auto_requeue=False)
     return _address(job.main_address, job.main_port)
 
@@ -81,8 +78,8 @@ def _address(host: str, port: int) -> str:
 def _require_size(launcher: str, size: int, devices: int, nodes: int) -> None:
     if size != devices * nodes:
         raise UserError(
-            f"{launcher} started {size} processes, but --devices {devices} and --num-nodes {nodes} make "
-            f"{devices * nodes}. Start one for each device, and as many on each machine."
+            f"{launcher} started {size} processes, but {option('devices', devices)} and {option('num_nodes', nodes)} "
+            f"make {devices * nodes}. Start one for each device, and as many on each machine."
         )
 
 

@@ -17,22 +17,22 @@ from svc.utils import torch_compat
 class _Started(LightningEnvironment):
     """The processes have been started, and have met."""
 
-    def __init__(self, place: Rank) -> None:
+    def __init__(self, rank: Rank) -> None:
         super().__init__()
-        self.place = place
+        self.rank = rank
 
     @property
     def creates_processes_externally(self) -> bool:
         return True
 
     def global_rank(self) -> int:
-        return self.place.rank
+        return self.rank.global_rank
 
     def local_rank(self) -> int:
-        return self.place.local_rank
+        return self.rank.local_rank
 
     def node_rank(self) -> int:
-        return self.place.rank // self.place.devices
+        return self.rank.global_rank // self.rank.devices
 
 
 class GanDdpStrategy(DDPStrategy):
@@ -41,16 +41,16 @@ class GanDdpStrategy(DDPStrategy):
     torch's wrapper takes one backward pass for each forward pass, and a step here makes two: one for each network.
     """
 
-    def __init__(self, team: ProcessGroup, device: torch.device) -> None:
-        super().__init__(parallel_devices=[device] * team.place.devices, cluster_environment=_Started(team.place))
-        self.team = team
+    def __init__(self, group: ProcessGroup, device: torch.device) -> None:
+        super().__init__(parallel_devices=[device] * group.rank.devices, cluster_environment=_Started(group.rank))
+        self.group = group
 
     def setup(self, trainer: L.Trainer) -> None:
         super().setup(trainer)
         torch_compat.keep_sigterm_on_the_host(trainer)
 
     def configure_ddp(self) -> None:
-        """Every process has the leader's weights already."""
+        """Every process has the first process's weights already."""
 
     def barrier(self, *args: Any, **kwargs: Any) -> None:
-        self.team.greatest(0)
+        self.group.all_max(0)

@@ -10,31 +10,32 @@ from typing import NamedTuple
 
 from svc.audio.writing import Purpose, check_audio_output, check_output_format, is_writable, purpose_of
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.utils.files import real_path
 
 
-class Job(NamedTuple):
+class FilePair(NamedTuple):
     source: Path
     output: Path
 
 
-def plan_jobs(source: Path, output: Path | None, overwrite: bool, keep_suffix: bool = False) -> list[Job]:
-    """By default `song.mp3` goes to `song.out.wav` beside it, and `songs/` to `songs.out/`.
+def plan_conversions(source: Path, output: Path | None, overwrite: bool, keep_suffix: bool = False) -> list[FilePair]:
+    """Pair each recording with its output.
 
+    By default `song.mp3` goes to `song.out.wav` beside it, and `songs/` to `songs.out/`.
     With `keep_suffix`, it goes to `song.out.mp3`.
     """
     if source.is_dir():
         beside = Path(os.path.abspath(source)).parent / (folder_name(source) + RESULT_MARK)
-        jobs = _folder_jobs(source, output or beside)
+        pairs = _folder_pairs(source, output or beside)
     elif not source.exists():
         raise UserError(f"{source} does not exist. Give an audio file or a folder of them.")
     elif output is not None and (output.is_dir() or not output.suffix):
-        jobs = [Job(source, output / f"{source.stem}.wav")]
+        pairs = [FilePair(source, output / f"{source.stem}.wav")]
     else:
         suffix = source.suffix if keep_suffix and is_writable(source) else ".wav"
-        jobs = [Job(source, output or source.with_name(source.stem + RESULT_MARK + suffix))]
-    return _checked(jobs, overwrite)
+        pairs = [FilePair(source, output or source.with_name(source.stem + RESULT_MARK + suffix))]
+    return _checked(pairs, overwrite)
 
 
 def plan_speech(text_file: Path | None, output: Path | None, overwrite: bool) -> Path:
@@ -42,36 +43,36 @@ def plan_speech(text_file: Path | None, output: Path | None, overwrite: bool) ->
     named = text_file or Path("speech")
     if output is not None and (output.is_dir() or not output.suffix):
         output = output / f"{named.stem}.wav"
-    return _checked([Job(named, output or named.parent / f"{named.stem}{RESULT_MARK}.wav")], overwrite)[0].output
+    return _checked([FilePair(named, output or named.parent / f"{named.stem}{RESULT_MARK}.wav")], overwrite)[0].output
 
 
-def _checked(jobs: list[Job], overwrite: bool) -> list[Job]:
-    sources = {_identity(job.source) for job in jobs if job.source.exists()}
-    for job in jobs:
-        check_output_format(job.output)
-        if job.output.exists() and _identity(job.output) in sources:
-            advice = "Choose another -o" + ", or delete it if it is an old result" * (len(jobs) > 1)
-            raise UserError(f"{job.output} is an input, and would be overwritten. {advice}.")
-        check_audio_output(job.output, Purpose.RESULT, overwrite)
-    return jobs
+def _checked(pairs: list[FilePair], overwrite: bool) -> list[FilePair]:
+    sources = {_identity(pair.source) for pair in pairs if pair.source.exists()}
+    for pair in pairs:
+        check_output_format(pair.output)
+        if pair.output.exists() and _identity(pair.output) in sources:
+            advice = f"Choose another {option('output')}" + ", or delete it if it is an old result" * (len(pairs) > 1)
+            raise UserError(f"{pair.output} is an input, and would be overwritten. {advice}.")
+        check_audio_output(pair.output, Purpose.RESULT, overwrite)
+    return pairs
 
 
-def _folder_jobs(source: Path, output: Path) -> list[Job]:
+def _folder_pairs(source: Path, output: Path) -> list[FilePair]:
     files = audio_files(source)
     if _is_inside(output, source):  # earlier results are not inputs
         files = [path for path in files if not (_is_inside(path, output) and purpose_of(path) is Purpose.RESULT)]
     if not files:
         raise UserError(f"{source} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
     stems = Counter(str(path.with_suffix("")).casefold() for path in files)
-    jobs, taken = [], {str(path.with_suffix("")).casefold() for path in files}
+    pairs, taken = [], {str(path.with_suffix("")).casefold() for path in files}
     for path in files:
         name = path.with_suffix("")
         if stems[str(name).casefold()] > 1:  # a.flac and a.mp3 become a.flac.wav and a.mp3.wav
             names = (Path(f"{path}{f'.{number}' if number > 1 else ''}") for number in itertools.count(1))
             name = next(each for each in names if str(each).casefold() not in taken)
             taken.add(str(name).casefold())
-        jobs.append(Job(path, output / f"{name.relative_to(source)}.wav"))
-    return jobs
+        pairs.append(FilePair(path, output / f"{name.relative_to(source)}.wav"))
+    return pairs
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

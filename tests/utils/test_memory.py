@@ -5,8 +5,9 @@ import sys
 import pytest
 
 GAPS = """
-from svc import memory, runtime
-runtime.keep_freed_memory()
+from svc.utils import memory
+with memory.owning_the_process():
+    memory.keep_freed_memory()
 memory.return_freed()
 blocks = [b"x" * size for _ in range(80) for size in (10 << 20, 1 << 20)]
 del blocks[::2]

@@ -1,17 +1,29 @@
-"""`svc pre-split`, `pre-resample`, `pre-config` and `pre-hubert`"""
+"""so-vits-svc-fork's commands, with its flags, over our own code."""
 
 from __future__ import annotations
 
+import os
+import shlex
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable
 
 import click
 
-from svc.cli.boundary import echo
-from svc.cli.options import PATH, Number, force_option, tracker_option
+import svc
+from svc.cli.boundary import echo, fail_if_unread
+from svc.cli.options import PATH, Number, encoder_option, force_option, tracker_option
+from svc.errors import UserError, printable
 
 if TYPE_CHECKING:
     from svc.data.slicing import Sliced
+
+_INSTEAD = {
+    "pre-sd": "Separate the speakers with pyannote.audio, and put each one's clips in a folder under dataset_raw/.",
+    "pre-classify": "Sort the clips in a file manager, into a folder for each speaker under dataset_raw/.",
+    "onnx": "Use `svc export -o voice.onnx`.",
+    "gui": "Use `svc infer song.wav`; `svc infer --help` lists the same controls.",
+}
 
 
 def path_option(*names: str, default: str) -> Callable[[Any], Any]:
@@ -108,17 +120,66 @@ def pre_config(data: Path, filelist_path: Path, config: Path, config_type: str |
 @_jobs_option
 def pre_hubert(data: Path, config: Path, tracker: str | None) -> None:
     """Measure pitch and content into svc's cache. `svc train` then uses the same pitch tracker."""
-    from svc.cli.prepare import prepare_and_report
-    from svc.config import apply_settings
-    from svc.data.corpus import find_corpus
-    from svc.features.preprocessors import preprocessor_for
-    from svc.importers.so_vits import project
-    from svc.importers.so_vits.config_json import ConfigJson
+    from svc.api.preparation import prepare_project
 
-    chosen = tracker or project.chosen_tracker(config)
-    loaded = apply_settings(ConfigJson(config).config(), [f"analysis.tracker={chosen}"])
-    corpus = find_corpus(data, plain_folders=())
-    preprocessor_for(loaded).require_tracker()
-    if tracker:
-        project.choose_tracker(config, tracker)
-    prepare_and_report(corpus, loaded)
+    done = prepare_project(data, config, tracker)
+    echo(done.report)
+    fail_if_unread(len(done.failed))
+
+
+@click.command("train-cluster", short_help="Find each speaker's typical sounds, for `svc infer -k`.")
+@click.option("--model", type=PATH, metavar="MODEL", help="The voice.  [default: the project, or the run under logs/]")
+@click.option("-c", "--config-path", "config", type=PATH, help="The project's config.json, if not the usual one.")
+@click.option("-i", "--input-dir", "data", type=PATH, help="Its recordings.  [default: dataset/44k, or the run's]")
+@click.option(
+    "-o",
+    "--output-path",
+    "output",
+    type=PATH,
+    help="A .pt or .safetensors file.  [default: logs/44k/kmeans.pt, or clusters.safetensors in the run]",
+)
+@click.option("-n", "--n-clusters", "clusters", type=click.IntRange(1), default=2000, show_default=True)
+@click.option("-m/-nm", "--minibatch/--no-minibatch", default=True, help="Without, k-means is exact and slow.")
+@click.option("-b", "--batch-size", type=click.IntRange(1), default=4096, show_default=True)
+@click.option("-p/-np", "--partial-fit/--no-partial-fit", default=False, help="Hold only one batch in memory.")
+@encoder_option
+@force_option
+def train_cluster(minibatch: bool, batch_size: int, **options: Any) -> None:
+    """Cluster the content features of each speaker's recordings."""
+    done = svc.train_clusters(batch_size=batch_size if minibatch else None, **options)
+    echo(done.report)
+    for name, count in done.clusters.items():
+        echo(f"{name}: {count} clusters{', one for each frame there is' if count < options['clusters'] else ''}")
+    echo(f"Next: svc infer song.wav -k {shlex.quote(str(done.file))} -r 0.5")
+    fail_if_unread(len(done.failed))
+
+
+@click.command("clean", short_help="Delete dataset/ and filelists/, after asking.")
+@click.option("--checkpoints", is_flag=True, help="Delete logs/ too, with every trained model in it.")
+def clean(checkpoints: bool) -> None:
+    """Delete what pre-resample and pre-config made. Recordings in dataset_raw/ and configs are kept."""
+    folders = [Path(name) for name in ("dataset", "filelists", *["logs"] * checkpoints) if Path(name).is_dir()]
+    if not folders:
+        echo("There is nothing to delete here.")
+        return
+    if Path("dataset") in folders and not Path("dataset_raw").is_dir():
+        echo("There is no dataset_raw/ here, so dataset/ may be the only copy of your recordings.")
+    click.confirm(f"Delete {', '.join(f'{folder}/' for folder in folders)} in {printable(os.getcwd())}?", abort=True)
+    for folder in folders:
+        try:
+            folder.unlink() if folder.is_symlink() else shutil.rmtree(folder)
+        except OSError as error:
+            raise UserError(f"Cannot delete {error.filename}: {error.strerror}. Check its permissions.") from None
+    echo("Deleted." if checkpoints else "Deleted. Trained models in logs/ are kept.")
+
+
+def _absent(name: str) -> click.Command:
+    @click.command(name, hidden=True, add_help_option=False, context_settings={"ignore_unknown_options": True})
+    @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, expose_value=False)
+    def command() -> None:
+        raise UserError(f"svc has no {name}. {_INSTEAD[name]}")
+
+    return command
+
+
+ABSENT = [_absent(name) for name in _INSTEAD]

@@ -1,0 +1,72 @@
+"""Trains a synthetic alto, and has her sing a synthetic baritone's tune."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Callable, NamedTuple, Sequence
+
+import numpy as np
+
+from svc.api.inference import convert
+from svc.api.training import train
+from svc.audio import synthetic
+from svc.audio.reading import AudioFile
+from svc.audio.writing import Purpose, check_audio_output, write_audio
+from svc.checkpoint.runs import Run
+from svc.config import DEFAULT_PRESET, load_config
+from svc.config.load import settings_tree
+from svc.data.corpus import audio_files
+from svc.errors import UserError, option
+from svc.utils.files import check_output
+
+_CLIPS, _CLIP_SECONDS, _SONG_SECONDS = 20, 5, 8
+
+
+class Demo(NamedTuple):
+    run: Path
+    song: Path
+    result: Path
+    signal: int | None  # that stopped the training, in which case there is no result yet
+
+
+def demo(
+    output: Path,
+    config: str | None,
+    settings: Sequence[str],
+    max_minutes: float,
+    overwrite: bool,
+    say: Callable[[str], None],
+) -> Demo:
+    data, run, song, result = (output / name for name in ("alto", "run", "baritone.wav", "baritone-as-alto.wav"))
+    tree = settings_tree({"train.max_minutes": max_minutes}, settings)
+    load_config(config or DEFAULT_PRESET, tree)  # for its errors, before anything is written
+    clips = {data / f"{n:02}.wav": synthetic.sing(synthetic.ALTO, _CLIP_SECONDS, n) for n in range(1, _CLIPS + 1)}
+    clips[song] = synthetic.sing(synthetic.BARITONE, _SONG_SECONDS, 0)
+
+    elsewhere = f"Choose another {option('output')}."
+    if data.is_dir() and (stranger := next((path for path in audio_files(data) if path not in clips), None)):
+        raise UserError(f"{stranger} is not the demo's, and would be trained on. {elsewhere}")
+    for path in clips:
+        check_output(path, "the demo's", lambda there: _holds(there, clips[there]), overwrite)
+    latest = Run(run).latest()
+    if latest and ([speaker.name for speaker in latest.info.speakers] != [data.name] or not data.is_dir()):
+        raise UserError(f"{run} is not the demo's run. {elsewhere}")
+    check_audio_output(result, Purpose.RESULT, overwrite)
+
+    say(f"1/3 Making recordings in {data}")
+    for path, clip in clips.items():
+        write_audio(path, [clip], synthetic.SAMPLE_RATE, None)
+    say("2/3 Training. The first run downloads the content encoder (290 MB).")
+    training = train(data, run, config=config, settings=tree, say=say)
+    if training and training.signal:
+        return Demo(run, song, result, training.signal)
+    say("3/3 Converting")
+    convert(song, result, model=run, transpose="octave", overwrite=overwrite, say=say)
+    return Demo(run, song, result, None)
+
+
+def _holds(path: Path, samples: np.ndarray) -> bool:
+    file = AudioFile(path, synthetic.SAMPLE_RATE)
+    if round(file.seconds() * synthetic.SAMPLE_RATE) != len(samples):
+        return False
+    return np.allclose(np.concatenate(list(file)), samples, atol=1e-2)

@@ -1,1 +1,0 @@
-"""so-vits-svc-fork's commands, with its flags, over our own code."""

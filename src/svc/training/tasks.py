@@ -1,0 +1,147 @@
+"""What differs between training a voice that converts recordings and one that reads text."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Sequence
+
+import torch
+
+from svc.checkpoint.model_file import StoredModel, VoiceInfo
+from svc.config import Config, apply_settings
+from svc.config.load import check_config
+from svc.config.shape import SIGNAL, VOICE_SHAPE, shape_change
+from svc.data.batches import BatchSampler, Example
+from svc.data.corpus import Corpus
+from svc.data.prepare import Prepared, prepare
+from svc.data.prepare_speech import prepare_speech
+from svc.data.speech_batches import SpeechSampler
+from svc.errors import UserError, option, setting
+from svc.features.encoder import load_encoder
+from svc.features.encoder_names import stored_encoder
+from svc.utils.files import real_path
+
+
+class Task(ABC):
+    sampler_class: type[BatchSampler]
+    lengths_vary: bool  # from one batch to the next
+    length_setting: str  # which bounds an example's length
+    fine_tunes_in_stages: bool  # see `config.fine_tuning`
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    @property
+    @abstractmethod
+    def preset(self) -> str:
+        """The preset that trains such a voice."""
+
+    @abstractmethod
+    def shaped_like(self, start: StoredModel) -> Config:
+        """Return the config with what it must take from the model that it starts from. Raise if they cannot agree."""
+
+    @abstractmethod
+    def prepare(
+        self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
+    ) -> tuple[Prepared, VoiceInfo]:
+        """Prepare the recordings, and describe the voice that they train, as yet without speakers.
+
+        `earlier` is the voice that training goes on from, and `named_encoder` the encoder that the user chose.
+        """
+
+    def sampler(self, examples: Sequence[Example], fixed_shape: bool = False) -> BatchSampler:
+        return self.sampler_class(examples, self.config, fixed_shape)
+
+    def memory_advice(self) -> str:
+        train = self.config.train
+        if train.batch_size == 1:
+            advice = f"train.batch_size is 1 already, so lower {self.length_setting} and train.segment_frames."
+        else:
+            halved = setting("train.batch_size", train.batch_size // 2)
+            advice = f"Lower train.batch_size, as in: {halved} {setting('train.accumulate', train.accumulate * 2)}"
+        return f"Checkpoints are unharmed. {advice}"
+
+    def _other_kind(self, start: StoredModel) -> UserError:
+        theirs = start.info.config
+        return UserError(
+            f"{start.path} has a prior of kind {theirs.model.prior.kind}, but this config's is "
+            f"{self.config.model.prior.kind}. Use {option('config', task_for(theirs).preset)}, "
+            f"or drop {option('init_from')}."
+        )
+
+
+class ConversionTask(Task):
+    sampler_class = BatchSampler
+    lengths_vary = False
+    length_setting = "train.window_frames"
+    fine_tunes_in_stages = False
+
+    @property
+    def preset(self) -> str:
+        return self.config.family.preset
+
+    def shaped_like(self, start: StoredModel) -> Config:
+        theirs, config = start.info.config, self.config
+        if not isinstance(task_for(theirs), ConversionTask):
+            raise self._other_kind(start)
+        shape, advice = VOICE_SHAPE, f"Leave it as it was, or drop {option('init_from')}."
+        if theirs.family.loads_in_parts:  # such weights come in two speaker and content widths
+            shape, advice = SIGNAL, f"Leave out {option('config')}, or build on the {theirs.family.preset} preset."
+            widths = {"model.speaker_channels": theirs.model.speaker_channels}
+            if theirs.content.projection != config.content.projection:
+                widths.update({"content.layer": theirs.content.layer, "content.projection": theirs.content.projection})
+            config = apply_settings(config, widths)
+        if change := shape_change(theirs, config, shape):
+            raise UserError(f"{change}, but {start.path} was trained with {change.old}. {advice}")
+        return config
+
+    def prepare(
+        self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
+    ) -> tuple[Prepared, VoiceInfo]:
+        name = self.config.content.encoder
+        if earlier and name != named_encoder:
+            name = stored_encoder(name, earlier.encoder_fingerprint, setting("content.encoder", ""))
+        encoder = load_encoder(self.config.content, device, name)
+        if earlier:
+            encoder.require(earlier.encoder_fingerprint, setting("content.encoder", "FOLDER"), earlier.content_width)
+        config = apply_settings(self.config, {"content.encoder": encoder.model})
+        return prepare(corpus, config, encoder), VoiceInfo(config, [], encoder.width, encoder.fingerprint)
+
+
+class SpeechTask(Task):
+    sampler_class = SpeechSampler
+    lengths_vary = True
+    length_setting = "data.max_clip_seconds"
+    fine_tunes_in_stages = True
+
+    @property
+    def preset(self) -> str:
+        return "tts" if self.config.searches_alignment else "tts-aligned"
+
+    def shaped_like(self, start: StoredModel) -> Config:
+        """A text voice brings its own networks and symbols. It may be taught another language, and be guided."""
+        theirs, ours = start.info.config, self.config.model_dump()
+        if theirs.model.prior.kind != self.config.model.prior.kind:
+            raise self._other_kind(start)
+        shape = theirs.model_dump(include={"audio", "model", "text"})
+        shape["text"]["language"] = self.config.text.language or theirs.text.language
+        shape["model"]["prior"]["dropout"] = ours["model"]["prior"]["dropout"]
+        if shape["model"]["decoder"].get("harmonics") is False:
+            shape["model"]["decoder"]["guided"] |= ours["model"]["decoder"].get("guided", False)
+        return check_config({**ours, **shape}, "the settings, with the shape of the voice to start from")
+
+    def prepare(
+        self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
+    ) -> tuple[Prepared, VoiceInfo]:
+        config = self.config
+        if config.data.alignments:  # so that the run resumes from any folder
+            folder = real_path(Path(os.path.expanduser(config.data.alignments)))
+            config = apply_settings(config, {"data.alignments": folder})
+        prepared, symbols = prepare_speech(corpus, config, earlier.symbols if earlier else None)
+        return prepared, VoiceInfo(config, [], symbols.rows, "", symbols.ids)
+
+
+def task_for(config: Config) -> Task:
+    return SpeechTask(config) if config.reads_text else ConversionTask(config)
