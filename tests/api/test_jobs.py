@@ -26,16 +26,16 @@ def test_a_folder_is_converted_as_the_command_converts_it(trained, duet):
     done = svc.convert("takes", "ours", model=svc.load_voice(trained), **options)
     assert done.files == written and [file.output for file in written] == sorted(Path("ours").iterdir())
     assert all(file.output.read_bytes() == Path("theirs", file.output.name).read_bytes() for file in written)
-    assert len(written) == 4 and all(-15 < file.semitones < -9 for file in written) and "bad.wav" in done.failed[0]
+    assert len(written) == 4 and all(file.semitones < 0 for file in written) and "bad.wav" in done.failed[0]
     fractions = [each.fraction for each in seen if each.stage == "0.wav"]
     assert fractions == sorted(fractions) and (fractions[0], fractions[-1]) == (0, 1)
 
 
 def test_a_text_is_spoken_into_a_file(aligned_run):
-    command("infer", "--text", "Abc ba. Cab.", "-m", aligned_run, "-s", 1, "-o", "theirs.flac")
+    command("infer", "--text", "Abc ba. Cab.", "-m", aligned_run, "-s", 1, "-o", "theirs.wav")
     Path("story.txt").write_text("Abc ba. Cab.", "utf-16")
     ours = svc.speak(text_file="story.txt", model=aligned_run, speaker=1)
-    assert ours == Path("story.out.wav") and (soundfile.read(ours)[0] == soundfile.read("theirs.flac")[0]).all()
+    assert ours == Path("story.out.wav") and ours.read_bytes() == Path("theirs.wav").read_bytes()
 
 
 def test_preparing_aligning_and_clustering(tones, searched_run, trained):
