@@ -5,7 +5,7 @@ version: 1
 extends: sing-fast
 
 train:
-  # Where a new run's weights come from: a file, a Hugging Face address, or null to start from nothing.
+  # Where a new run's weights come from: a file, a Hugging Face address, or null to start from scratch.
   init_from: https://huggingface.co/datasets/ms903/sovits4.0-768vec-layer12/resolve/main/sovits_768l12_pre_large_320k/clean_G_320000.pth
   max_steps: 50000
   save_minutes: 10        # a checkpoint is 1.1 GB
@@ -31,7 +31,7 @@ loss:
   adversarial: 1
   feature_matching: 2
 
-# The rest is the shape of the base weights.
+# The rest must match the architecture of the base weights.
 
 content:
   encoder: lengyue233/content-vec-best

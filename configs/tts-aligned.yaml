@@ -1,4 +1,4 @@
-# tts-aligned: text to speech with durations from a forced aligner, small enough to learn from nothing on a CPU.
+# tts-aligned: text to speech with durations from a forced aligner, small enough to learn from scratch on a CPU.
 #
 # It needs a TextGrid or JSON alignment for each recording, or Light Speed's shards (docs/speech.md).
 # Settings that are left out are those of sing-fast, which `svc init` explains.
@@ -7,23 +7,23 @@ extends: sing-fast
 
 text:
   symbols: espeak         # espeak-ng's phonemes, or characters
-  language: null          # such as de or en-gb; null for that of the voice started from, or else en-us
+  language: null          # such as de or en-gb; null for the starting voice's language, or else en-us
 
 train:
   max_minutes: 45
   batch_size: 8           # whole utterances
-  segment_frames: 64      # how much of each is turned into sound; there are 86 frames in a second
+  segment_frames: 64      # how much of each is decoded to audio; there are 86 frames in a second
   quieter_db: 0
   learning_rate: 2e-3
 
 infer:
-  noise_scale: 0.3        # variation in the sound
+  noise_scale: 0.3        # random variation in the sound
   duration_noise: 0.5     # and in the rhythm
   speed: 1
   sentence_pause: 0.2     # seconds
 
 data:
-  alignments: null        # their folder, if they are not with the recordings
+  alignments: null        # the folder of alignments, if they are not with the recordings
   max_clip_seconds: 16    # longer recordings are skipped, since their text cannot be split
 
 loss:
@@ -32,7 +32,7 @@ loss:
   duration: 1
   contour: 1              # pitch, voicing and loudness, as predicted from the text
 
-# The rest fixes the voice's shape, and cannot change once a run has started.
+# The rest defines the model's architecture, and cannot change once a run has started.
 
 audio:
   sample_rate: 22050

@@ -1,20 +1,20 @@
-# tts: text to speech, shaped like a Piper medium voice. It finds its own alignments.
+# tts: text to speech, with the architecture of a Piper medium voice. It finds its own alignments.
 #
 # On a CPU, start from a voice: svc train DATA -c tts --init-from en_US-ljspeech-medium
-# From nothing it needs hours of speech and a GPU (docs/speech.md).
+# From scratch it needs hours of speech and a GPU (docs/speech.md).
 # Settings that are left out are those of sing-fast, which `svc init` explains.
 version: 1
 extends: sing-fast
 
 text:
   symbols: espeak         # espeak-ng's phonemes, or characters
-  language: null          # such as de or en-gb; null for that of the voice started from, or else en-us
+  language: null          # such as de or en-gb; null for the starting voice's language, or else en-us
 
 train:
   max_minutes: 45
   save_minutes: 5
   batch_size: 2           # whole utterances; on a GPU, 16 to 32
-  segment_frames: 64      # how much of each is turned into sound; there are 86 frames in a second
+  segment_frames: 64      # how much of each is decoded to audio; there are 86 frames in a second
   quieter_db: 0
   learning_rate: 1e-3
   final_learning_rate: 2e-5
@@ -23,17 +23,17 @@ train:
   crop_frames: 40
 
 fine_tuning:              # with --init-from
-  rebuild_steps: 800      # to fit the parts that a Piper voice comes without; at most 15% of max_minutes
-  hold_steps: 30          # in which only those parts and the discriminators learn
-  prior: 0.05             # each inherited part's share of the learning rate
+  rebuild_steps: 800      # steps to train the parts that a Piper voice lacks; at most 15% of max_minutes
+  hold_steps: 30          # steps in which only the new parts and the discriminators are trained
+  prior: 0.05             # each pretrained part's fraction of the learning rate
   durations: 0.3
   flow: 0.25
   decoder: 0.5
 
 infer:
-  noise_scale: 0.333      # variation in the sound; more of it slurs a voice trained on minutes of speech
+  noise_scale: 0.333      # random variation in the sound; more of it slurs a voice trained on minutes of speech
   duration_noise: 0.333   # and in the rhythm
-  speed: 0.85             # less variation drops the long durations, and this makes up for it
+  speed: 0.85             # a low duration_noise makes speech faster, and this makes up for it
   sentence_pause: 0.2     # seconds
 
 data:
@@ -44,9 +44,9 @@ loss:
   adversarial: 2
   feature_matching: 2
   duration: 1
-  contour: 10             # the pitch, as read back from the latent
+  contour: 10             # the pitch that is predicted from the latent, for the guided decoder
 
-# The rest fixes the voice's shape. With --init-from, that voice's is used instead.
+# The rest defines the model's architecture. With --init-from, the starting voice's is used instead.
 
 audio:
   sample_rate: 22050
@@ -66,7 +66,7 @@ model:                    # docs/config.md lists each kind's settings
   decoder:
     kind: hifi-gan
     harmonics: false
-    guided: true          # sines at the pitch, added to any voice started from; false keeps Piper's exact shape
+    guided: true          # adds sine waves at the pitch, even to a starting voice; false keeps Piper's decoder
     channels: 256
     upsample_rates: [8, 8, 4]
     upsample_kernels: [16, 16, 8]
