@@ -3,7 +3,9 @@ import pytest
 from helpers import reference, tone
 
 from svc.audio.reading import AudioFile
-from svc.features.analysis import content_at, measure
+from svc.config import load_config
+from svc.features.analysis import measure
+from svc.features.preprocessors import preprocessor_for
 
 
 def track(samples):
@@ -61,4 +63,5 @@ def test_operatic_singing_has_no_octave_jump():
 def test_content_is_read_at_the_middle_of_each_frame():
     seconds = (np.arange(100) + 0.5)[:, None] / 50
     frames = np.arange(30, 90)
-    assert content_at(seconds, frames, 86.0)[:, 0] == pytest.approx((frames + 0.5) / 86, abs=1e-6)
+    found = preprocessor_for(load_config("sing-fast")).content_at(seconds, frames, 172)
+    assert found[:, 0] == pytest.approx((frames + 0.5) * 512 / 44100, abs=1e-6)

@@ -1,3 +1,5 @@
+import errno
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ from helpers import FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, svc, tiny_module
 
 from svc.checkpoint.model_file import Voice, write_model_file
 from svc.checkpoint.runs import find_model
+from svc.errors import UserError
 from svc.inference.convert import Converter
 
 RATE = 16000
@@ -139,3 +142,44 @@ def test_memory_does_not_follow_length(trained):
         return int(peak) / 1000
 
     assert peak_mb(600) < peak_mb(60) + 30
+
+
+@pytest.mark.parametrize("chunk_seconds", [0.4, 2, 10])
+def test_centring_takes_the_whole_recordings_mean_whatever_the_chunks(voice, monkeypatch, chunk_seconds):
+    """The encoder gives each frame's zero crossings, which no context changes. The pause must not count."""
+
+    def crossings(samples):
+        frames = np.pad(samples, (0, -len(samples) % 320)).reshape(-1, 320)
+        return (np.abs(np.diff(frames > 0.001)).sum(1, keepdims=True) + 100).repeat(width, 1).astype(np.float32)
+
+    converter = Converter(voice, chunk_seconds=chunk_seconds)
+    width = converter.encoder.width
+    monkeypatch.setattr(converter.encoder, "encode", crossings)
+    notes = [(100, 2), (0, 1), (400, 1), (1000, 2)]
+    source = np.concatenate([0.1 * np.sin(2 * np.pi * hz * np.arange(s * RATE) / RATE) for hz, s in notes])
+    features = converter.analyse([source.astype(np.float32)], "alto", 0, 0)
+    found = np.concatenate([chunk.trim(features.content_of(chunk)[0]) for chunk in features.pieces()])
+    mean_hz = (100 * 2 + 400 + 1000 * 2) / 5
+    for second, hz in enumerate([100, 100, 0, 400, 1000, 1000]):
+        middle = found.reshape(6, -1)[second, 10:-10]
+        assert middle.mean() == pytest.approx(2 * (hz - mean_hz) / 50, abs=1)
+
+
+def test_a_full_temporary_disk_is_a_short_error(voice, monkeypatch):
+    class FullDisk(io.RawIOBase):
+        def writable(self):
+            return True
+
+        def seekable(self):
+            return True
+
+        def seek(self, *_):
+            return 0
+
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("svc.features.content._BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: io.BufferedWriter(FullDisk()))
+    with pytest.raises(UserError, match=r"temporary file: No space left on device.*TMPDIR"):
+        convert(voice, tone(200, 0.2))

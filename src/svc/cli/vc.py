@@ -7,11 +7,13 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ContextManager
+from typing import Any
 
 import click
 
+import svc
 from svc import limits
 from svc.cli import converting
 from svc.cli.boundary import echo, import_torch
@@ -26,14 +28,11 @@ from svc.cli.options import (
 from svc.inference.live.timing import Timing
 from svc.utils import memory
 
-if TYPE_CHECKING:
-    from svc.inference.live.pace import Paced
-
-_SECONDS, _USUAL = Number(0, 5), Timing()
+_USUAL = Timing()
 
 
 def _seconds(*names: str, default: float | None, help: str) -> Any:
-    return click.option(*names, type=_SECONDS, default=default, show_default=True, metavar="SECONDS", help=help)
+    return click.option(*names, type=Number(0, 5), default=default, show_default=True, metavar="SECONDS", help=help)
 
 
 @click.command("vc", short_help="Convert live: microphone to speakers, or through a pipe.")
@@ -109,11 +108,13 @@ def command(
       svc vc -m voice.safetensors
       sox song.wav -t raw -r 44100 -c 1 -e signed -b 16 - | svc vc --pipe > result.raw
     """
-    from svc.inference.live import devices
-    from svc.inference.live.pipe import run_pipe
+    import_torch()
+
+    from svc.inference.live import session as live
 
     if list_devices:
-        return echo(devices.listing())
+        key = "> is the default input, < the default output, * both. Choose with -i and -o, by number or name."
+        return echo(f"{live.list_sound_devices()}\n{key}")
     names_device = input_device is not None or output_device is not None
     if pipe is None:
         pipe = not names_device and _is_piped(sys.stdin) and _is_piped(sys.stdout)
@@ -123,29 +124,21 @@ def command(
         raise click.UsageError("--format, --channels and --catch-up are for --pipe. Add it, or leave them out.")
     if catch_up and stat.S_ISREG(_mode(sys.stdin)):
         raise click.UsageError("--catch-up drops what is waiting, which of a file is all of it. Leave it out.")
-    paced = None
+    session = None
     with suppress(KeyboardInterrupt):
         if pipe:
-            paced, encoding, channels = _start(rate, **options), encoding or "s16le", channels or 1
-            _announce(paced, f"{encoding} in {channels} channel{'s' * (channels > 1)} from standard input")
-            run_pipe(paced, sys.stdin.buffer, sys.stdout.buffer, encoding, channels, catch_up)
+            encoding = encoding or "s16le"
+            channels = channels or 1
+            what = f"{encoding} in {channels} channel{'s' * (channels > 1)} from standard input"
+            session = _open_session(rate, **options)
+            started = partial(_started, session, what)
+            session.run_pipe(sys.stdin.buffer, sys.stdout.buffer, encoding, channels, catch_up, started)
         else:
-            route = devices.find_route(input_device, output_device, rate)
-            where = f"from {route.source['name']} to {route.sink['name']}"
-            with _core_for_devices():
-                paced = ready = _start(route.sample_rate, **options)
-                devices.run_devices(paced, route, lambda seconds: _announce(ready, where, seconds))
-    if paced:
-        _say(paced.summary())
-
-
-def _core_for_devices() -> ContextManager[None]:
-    """PortAudio's thread can take a whole one, as it does through ALSA's plugin for PulseAudio."""
-    import_torch()
-
-    from svc.utils import devices
-
-    return devices.core_left_free()
+            devices = live.find_sound_devices(input_device, output_device, rate)
+            session = _open_session(devices.sample_rate, **options)
+            session.run_devices(devices, partial(_started, session, f"from {devices}"))
+    if session:
+        _say(session.summary())
 
 
 def _mode(stream: Any) -> int:
@@ -163,7 +156,7 @@ def _say(text: str) -> None:
     echo(text, err=True)
 
 
-def _start(
+def _open_session(
     rate: int | None,
     model: Path | None,
     config: Path | None,
@@ -178,16 +171,14 @@ def _start(
     pad_seconds: float | None,
     version: int | None,
     **finer: Any,
-) -> Paced:
+) -> Any:
     timing = Timing(**{name: finer.pop(name) for name in vars(_USUAL)})
     if pad_seconds is not None or version is not None:
         _say("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
-    import_torch()
 
-    from svc.api.voices import load_voice
-    from svc.inference.live.pace import Paced
+    from svc.inference.live import session as live
 
-    voice = load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
+    voice = svc.load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
     number = voice.choose_speaker(speaker, _say)
     tuning = converting.tuning_of(absolute_thresh=finer["db_thresh"] is not None, **finer)
@@ -195,17 +186,14 @@ def _start(
         _say(note)
     memory.keep_freed_memory()
     stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
-    paced = Paced(
-        stream, stream.block_seconds if buffer_seconds is None else buffer_seconds, _say, passthrough_original
-    )
+    return live.LiveSession(stream, buffer_seconds, _say, passthrough_original)
+
+
+def _started(session: Any, what: str, device_seconds: float = 0) -> None:
     gc.freeze()  # a full collection would take longer than a block
-    return paced
-
-
-def _announce(paced: Paced, what: str, device_seconds: float = 0) -> None:
-    stream = paced.stream
-    parts = {"a block": stream.block_seconds, "look-ahead": stream.ahead_seconds, "computing": paced.buffer_seconds}
+    stream = session.stream
+    parts = {"a block": stream.block_seconds, "look-ahead": stream.ahead_seconds, "computing": session.buffer_seconds}
     parts.update({"the devices": device_seconds} if device_seconds else {})
     listed = ", ".join(f"{1000 * seconds:.0f} for {name}" for name, seconds in parts.items())
-    _say(f"Converting {what}, at {paced.sample_rate} Hz. Ctrl-C stops.")
+    _say(f"Converting {what}, at {stream.sample_rate} Hz. Ctrl-C stops.")
     _say(f"Latency: {1000 * sum(parts.values()):.0f} ms ({listed}).")

@@ -1,8 +1,9 @@
-"""Measures pitch, loudness and content. Training and conversion share it, so both see the same thing."""
+"""Measures a recording's pitch and loudness. Training and conversion share it, so both see the same thing."""
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, Iterator, NamedTuple
+import warnings
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 import soxr
@@ -10,13 +11,25 @@ import torch
 
 from svc.dsp.chunks import chunks
 from svc.dsp.level import frame_rms
-from svc.features import encoder, tracker
+from svc.features.tracker import SAMPLE_RATE, track_pitch
+from svc.utils.extras import import_extra
 
-_CHUNK_SECONDS, _CONTEXT_SECONDS = 20.0, 1.0
+_CHUNK_SECONDS = 20.0
+_CONTEXT_SECONDS = 1.0
+
+# The trackers of the `pitch` extra, set up as so-vits-svc's models were trained with them.
+_LOWEST_HZ, _HIGHEST_HZ = 50.0, 1100.0
+_PACKAGES = {
+    "crepe": "torchcrepe",
+    "crepe-tiny": "torchcrepe",
+    "parselmouth": "parselmouth",
+    "dio": "pyworld",
+    "harvest": "pyworld",
+}
 
 
 class Curves(NamedTuple):
-    """A whole recording, a value per frame. An hour of them takes 4 MB."""
+    """A whole recording's measurements, a value per frame. An hour of them takes 4 MB."""
 
     f0_hz: np.ndarray  # 0 where unvoiced
     rms: np.ndarray
@@ -25,64 +38,78 @@ class Curves(NamedTuple):
     peak: float
 
 
-def track_builtin(samples: np.ndarray, sample_rate: int, hop: int) -> np.ndarray:
-    narrow = soxr.resample(samples, sample_rate, tracker.SAMPLE_RATE)
-    return tracker.track_pitch(narrow, len(samples) // hop, sample_rate / hop)
-
-
 def measure(
     blocks: Iterable[np.ndarray],
     sample_rate: int,
     hop: int,
-    track: Callable[[np.ndarray, int, int], np.ndarray] = track_builtin,
+    tracker: str = "builtin",
+    device: torch.device | str = "cpu",
     loudness_of: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda samples, rms: rms,
 ) -> Curves:
-    """Pitch and loudness of a stream of mono audio."""
-    frame_rate, samples, peak = sample_rate / hop, 0, 0.0
+    """Measure blocks of mono audio, a chunk at a time. `device` is for a tracker that is a network."""
+    frame_rate = sample_rate / hop
+    samples = 0
+    peak = 0.0
 
     def counted() -> Iterator[np.ndarray]:
         nonlocal samples, peak
         for block in blocks:
-            samples, peak = samples + len(block), max(peak, float(np.abs(block).max(initial=0)))
+            samples += len(block)
+            peak = max(peak, float(np.abs(block).max(initial=0)))
             yield block
 
     pieces = []
     for chunk in chunks(counted(), hop, round(_CHUNK_SECONDS * frame_rate), round(_CONTEXT_SECONDS * frame_rate)):
         rms = frame_rms(chunk.samples, hop)
-        curves = track(chunk.samples, sample_rate, hop), rms, loudness_of(chunk.samples, rms)
+        curves = _track(tracker, device, chunk.samples, sample_rate, hop), rms, loudness_of(chunk.samples, rms)
         pieces.append([chunk.trim(curve) for curve in curves])
     f0_hz, rms, loudness = map(np.concatenate, zip(*pieces))
     return Curves(f0_hz, rms, samples, loudness, peak)
 
 
-def content_of(samples: np.ndarray, sample_rate: int, model: encoder.ContentEncoder) -> np.ndarray:
-    """`[content frames, width]`, at the encoder's own frame rate."""
-    return model(soxr.resample(samples, sample_rate, encoder.SAMPLE_RATE))
+def load_tracker(name: str) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pyworld's, about pkg_resources
+        return import_extra(_PACKAGES[name], "pitch", f"The {name} pitch tracker, unlike builtin,")
 
 
-def content_at(content: np.ndarray, frames: np.ndarray, frame_rate: float) -> np.ndarray:
-    """Interpolate the encoder's output at the middles of the model's `frames`; `[frames, width]`, float32.
+def _track(name: str, device: torch.device | str, samples: np.ndarray, sample_rate: int, hop: int) -> np.ndarray:
+    """Track the pitch in Hz of each whole frame; 0 where it is unvoiced."""
+    frames = len(samples) // hop
+    if name == "builtin":
+        return track_pitch(soxr.resample(samples, sample_rate, SAMPLE_RATE), frames, sample_rate / hop)
+    package = load_tracker(name)
+    peak = np.quantile(np.abs(samples), 0.999)
+    if not peak or len(samples) < 4 * sample_rate / _LOWEST_HZ:
+        return np.zeros(frames, np.float32)
+    audio = (samples / peak).astype(np.float64)
+    if name == "parselmouth":
+        pitch = package.Sound(audio, sample_rate).to_pitch_ac(
+            time_step=hop / sample_rate, voicing_threshold=0.6, pitch_floor=_LOWEST_HZ, pitch_ceiling=_HIGHEST_HZ
+        )
+        f0_hz = pitch.selected_array["frequency"][:frames]
+        missing = frames - len(f0_hz)
+        return np.pad(f0_hz, (missing - missing // 2, missing // 2)).astype(np.float32)
+    if name in ("dio", "harvest"):
+        rough, times = getattr(package, name)(
+            audio, sample_rate, f0_floor=_LOWEST_HZ, f0_ceil=_HIGHEST_HZ, frame_period=1000 * hop / sample_rate
+        )
+        f0_hz = package.stonemask(audio, rough, times, sample_rate).round(1)
+    else:
+        f0_hz = _crepe(package, audio, sample_rate, hop, "tiny" if name == "crepe-tiny" else "full", str(device))
+    # A value that touches an unvoiced one comes out as NaN, and so is unvoiced too.
+    positions = np.arange(frames) * len(f0_hz) / frames
+    stretched = np.interp(positions, np.arange(len(f0_hz)), np.where(f0_hz > 0, f0_hz, np.nan))
+    return np.nan_to_num(stretched).astype(np.float32)
 
-    `content` may be a memory map: only the rows needed are read.
-    """
-    return content_in(content, content_rows(frames, frame_rate))
 
-
-def content_rows(frames: np.ndarray, frame_rate: float) -> np.ndarray:
-    """Where the middles of the model's `frames` lie among the encoder's."""
-    return (frames + 0.5) * encoder.FRAME_RATE / frame_rate - 0.5
-
-
-def content_in(content: np.ndarray, position: np.ndarray) -> np.ndarray:
-    """Interpolated between its rows, at each of the rising `position`."""
-    position = np.clip(position, 0, len(content) - 1)
-    first = int(position[0])
-    stored = np.array(content[first : int(position[-1]) + 2])
-    rows = np.empty(stored.shape, np.float32)
-    torch.from_numpy(rows).copy_(torch.from_numpy(stored))  # NumPy's own cast from float16 is slow
-    below = position.astype(int) - first
-    weight = (position % 1).astype(np.float32)[:, None]
-    earlier, later = rows[below], rows[np.minimum(below + 1, len(rows) - 1)]
-    earlier *= 1 - weight
-    later *= weight
-    return np.add(earlier, later, out=earlier)
+def _crepe(package: Any, audio: np.ndarray, sample_rate: int, hop: int, size: str, device: str) -> np.ndarray:
+    """Run CREPE, which makes no voicing decision. It dithers with NumPy's global state, so that is seeded."""
+    state = np.random.get_state()
+    np.random.seed(0)
+    try:
+        batch = torch.from_numpy(audio).float()[None]
+        f0_hz = package.predict(batch, sample_rate, hop, _LOWEST_HZ, _HIGHEST_HZ, size, batch_size=512, device=device)
+    finally:
+        np.random.set_state(state)
+    return f0_hz[0].cpu().numpy()

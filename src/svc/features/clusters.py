@@ -22,6 +22,7 @@ class Clusters(NamedTuple):
     encoder_fingerprint: str  # empty if unknown
 
     def of(self, speaker: str, width: int, fingerprint: str) -> np.ndarray:
+        """Return a speaker's centres, having checked that they fit the voice's encoder."""
         again = "Make it again with `svc train-cluster`."
         if speaker not in self.centres:
             raise UserError(f"{self.path} has clusters for {', '.join(self.centres)}, but not for {speaker}. {again}")
@@ -40,7 +41,7 @@ def blend(content: np.ndarray, centres: np.ndarray, ratio: float) -> np.ndarray:
 
 
 def fit_centres(clips: Sequence[np.ndarray], count: int, batch_size: int | None, streamed: bool) -> np.ndarray:
-    """k-means over the frames of `clips`. With no `batch_size` it is exact; `streamed` holds one batch at a time."""
+    """Run k-means on the frames of `clips`: exact with no `batch_size`, and one batch in memory if `streamed`."""
     from sklearn.cluster import KMeans, MiniBatchKMeans
 
     if batch_size is None:

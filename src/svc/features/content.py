@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import tempfile
+from contextlib import suppress
 from typing import Iterable, NamedTuple
 
 import numpy as np
 
 from svc.config import Config
 from svc.dsp.level import SOUNDING_RMS
-from svc.features.encoder import ContentEncoder
+from svc.errors import UserError
+from svc.features.encoders import ContentEncoder
 from svc.features.preprocessors import preprocessor_for
 
 _BYTES_IN_MEMORY = 32 << 20  # about five minutes
@@ -29,14 +31,16 @@ class RecordingContent:
     """
 
     def __init__(self, config: Config, encoder: ContentEncoder, pieces: Iterable[Piece]) -> None:
-        self._preprocessor, self._encoder, self._pieces = preprocessor_for(config), encoder, pieces
+        self._preprocessor = preprocessor_for(config)
+        self._encoder = encoder
+        self._pieces = pieces
         self._centring = config.content.centring
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._spans: dict[int, tuple[int, int]] = {}  # of each piece in the file
         self._mean: np.ndarray | None = None
 
     def __call__(self, piece: Piece) -> np.ndarray:
-        """`[content frames, width]`"""
+        """Return the features of one of the pieces, `[content frames, width]`."""
         if not self._centring:
             return self._preprocessor.content_of(piece.samples, self._encoder)
         if self._mean is None:
@@ -47,17 +51,31 @@ class RecordingContent:
         return content - (self._centring * self._mean).astype(np.float32)
 
     def _encode_all(self) -> np.ndarray:
-        total, weight = np.zeros(self._encoder.width), 0.0
+        """Store every piece's features, and return their mean."""
+        total = np.zeros(self._encoder.width)
+        weight = 0.0
         for start, samples, own in self._pieces:
             content = self._preprocessor.content_of(samples, self._encoder)
-            self._spans[start] = self._file.tell(), self._file.write(content.tobytes())
+            self._store(start, content)
             power = np.array([part.var() for part in np.array_split(samples, len(content))])
             first, stop = (round(place * len(content) / len(samples)) for place in own.indices(len(samples))[:2])
             weights = np.clip(power / SOUNDING_RMS**2, 1e-6, 1)[first:stop]
-            total, weight = total + weights @ content[first:stop], weight + weights.sum()
+            total += weights @ content[first:stop]
+            weight += weights.sum()
         return total / weight
 
+    def _store(self, start: int, content: np.ndarray) -> None:
+        try:
+            self._spans[start] = self._file.tell(), self._file.write(content.tobytes())
+            self._file.flush()
+        except OSError as error:
+            raise UserError(
+                f"Cannot write a temporary file: {error.strerror or error}. "
+                "Free some space, or set TMPDIR to a folder on another disk."
+            ) from None
+
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # on a full disk it tries the failed write again
+            self._file.close()
 
     __del__ = close

@@ -1,4 +1,4 @@
-"""How a voice names its content encoder, without telling where it is or choosing what to download."""
+"""Stores and resolves a voice's encoder name. A voice file must not reveal a path, or start an unknown download."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _WELL_KNOWN = re.compile(
 
 
 def exported_name(encoder: str, fingerprint: str) -> str:
-    """A hub name as it is, and of a folder only its own name. This machine remembers where that folder is."""
+    """Return the name to export: a hub name, or a folder's last part. This machine remembers the whole path."""
     if _HUB_NAME.fullmatch(encoder):
         return encoder
     if os.path.isdir(encoder) and (record := _record(fingerprint)):
@@ -26,7 +26,7 @@ def exported_name(encoder: str, fingerprint: str) -> str:
 
 
 def stored_encoder(encoder: str, fingerprint: str, option: str) -> str:
-    """The folder or hub name to load for the `encoder` that a voice names. `option` is how a user names one."""
+    """Find the folder or hub name to load for the `encoder` that a voice names."""
     if _HUB_NAME.fullmatch(encoder) and not os.path.isdir(encoder):
         if _WELL_KNOWN.fullmatch(encoder) or is_downloaded(encoder):
             return encoder

@@ -1,36 +1,38 @@
-"""How a recording becomes a voice's inputs. Weights work only with the convention that they were trained on."""
+"""Turns a recording into a voice's inputs. Weights work only with the preprocessor that they were trained with."""
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Iterable
 
 import numpy as np
+import soxr
 import torch
 
 from svc.config import Config
 from svc.dsp import level, pitch
-from svc.features import analysis, encoder
-from svc.features.analysis import Curves
-from svc.features.other_trackers import load_tracker, track_with
+from svc.features.analysis import Curves, load_tracker, measure
+from svc.features.encoders import ContentEncoder
+from svc.features.encoders.wav2vec2 import import_torchaudio
 
 
 class Preprocessor:
-    """Ours: a fixed working level, standardised input to the encoder, and everything centred on its frame."""
+    """svc's own: a fixed working level, standardised input to the encoder, and everything centred on its frame."""
 
     pad_seconds = 0.0  # of silence around what is converted
     standardises = True  # the level, for the encoder and for the voice
+    stored_rate = 50.0  # frames a second of `content_of`, so that training can read the cache without the encoder
 
     def __init__(self, config: Config, tracker: str | None = None, device: torch.device | str = "cpu") -> None:
-        self.audio, self.tracker, self.device = config.audio, tracker or config.analysis.tracker, device
+        self.audio = config.audio
+        self.tracker = tracker or config.analysis.tracker
+        self.device = device
 
     def require_tracker(self) -> None:
         if self.tracker != "builtin":
             load_tracker(self.tracker)
 
     def measure(self, blocks: Iterable[np.ndarray]) -> Curves:
-        track = analysis.track_builtin if self.tracker == "builtin" else partial(track_with, self.tracker, self.device)
-        return analysis.measure(blocks, self.audio.sample_rate, self.audio.hop, track, self.loudness)
+        return measure(blocks, self.audio.sample_rate, self.audio.hop, self.tracker, self.device, self.loudness)
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
         return rms
@@ -45,30 +47,37 @@ class Preprocessor:
         return pitch.fill_gaps(f0_hz)
 
     def register(self, f0_hz: np.ndarray, low_hz: float | None, high_hz: float | None) -> np.ndarray:
-        """The pitch that chooses the timbre."""
+        """Return the pitch that chooses the timbre, limited to the speaker's range."""
         return np.clip(f0_hz, low_hz or 0, high_hz or np.inf)
 
-    def content_of(self, samples: np.ndarray, model: encoder.ContentEncoder) -> np.ndarray:
-        """`[content frames, width]`, at the encoder's own frame rate."""
-        return analysis.content_of(samples, self.audio.sample_rate, model)
+    def content_of(self, samples: np.ndarray, encoder: ContentEncoder) -> np.ndarray:
+        """Encode audio at the voice's sample rate as `[content frames, width]`, at `stored_rate`."""
+        content = self._encode(samples, encoder)
+        if encoder.frame_rate == self.stored_rate:
+            return content
+        step = encoder.frame_rate / self.stored_rate
+        return interpolate_rows(content, (np.arange(np.ceil(len(content) / step)) + 0.5) * step - 0.5)
 
     def content_at(self, content: np.ndarray, frames: np.ndarray, total: int) -> np.ndarray:
-        """`[frames, width]`, for some of the `total` frames that `content` was made from."""
-        return analysis.content_at(content, frames, self.audio.frame_rate)
+        """Read `[frames, width]` from the result of `content_of`, for some of the `total` frames that it covers."""
+        return interpolate_rows(content, self.content_rows(frames, self.stored_rate))
 
-    def content_rows(self, frames: np.ndarray) -> np.ndarray:
-        """The encoder's frames that `content_at` reads, in a recording that has no end."""
-        return analysis.content_rows(frames, self.audio.frame_rate)
+    def content_rows(self, frames: np.ndarray, content_rate: float) -> np.ndarray:
+        """Locate the voice's `frames` among those of the content, in a recording that has no end."""
+        return (frames + 0.5) * content_rate / self.audio.frame_rate - 0.5
+
+    def _encode(self, samples: np.ndarray, encoder: ContentEncoder) -> np.ndarray:
+        return encoder.encode(soxr.resample(samples, self.audio.sample_rate, encoder.sample_rate))
 
 
 class SoVitsPreprocessor(Preprocessor):
-    """so-vits-svc's, oddities included."""
+    """so-vits-svc's preprocessing, oddities included."""
 
     pad_seconds = 0.5
     standardises = False
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
-        """Over one hop, centred on the frame's start."""
+        """Measure the RMS over one hop, centred on the frame's start."""
         hop = self.audio.hop
         power = np.pad(np.square(samples, dtype=np.float64), (hop // 2, 0), "reflect")[: len(samples)]
         return np.sqrt(power.reshape(-1, hop).mean(1)).astype(np.float32)
@@ -83,24 +92,39 @@ class SoVitsPreprocessor(Preprocessor):
         return pitch.fill_gaps_early(f0_hz)
 
     def register(self, f0_hz: np.ndarray, low_hz: float | None, high_hz: float | None) -> np.ndarray:
-        """Its iSTFT decoders learn the pitch only from this, so it is never limited."""
+        """Leave the pitch unlimited, since its iSTFT decoders learn the pitch only from this."""
         return f0_hz
 
-    def content_of(self, samples: np.ndarray, model: encoder.ContentEncoder) -> np.ndarray:
-        resample = encoder.import_torchaudio().functional.resample
-        narrow = resample(torch.from_numpy(samples).float(), self.audio.sample_rate, encoder.SAMPLE_RATE)
-        return model.hidden_states(narrow).cpu().numpy()
+    def _encode(self, samples: np.ndarray, encoder: ContentEncoder) -> np.ndarray:
+        resample = import_torchaudio().functional.resample
+        narrow = resample(torch.from_numpy(samples).float(), self.audio.sample_rate, encoder.sample_rate)
+        return encoder.hidden_states(narrow).cpu().numpy()
 
     def content_at(self, content: np.ndarray, frames: np.ndarray, total: int) -> np.ndarray:
-        """Each frame copies an earlier one, chosen in float32: exact arithmetic sometimes picks another."""
+        """Copy an earlier row for each frame, chosen in float32: exact arithmetic sometimes picks another."""
         ratio = np.float32(min(len(content), total)) / np.float32(total)
         rows = np.minimum((frames.astype(np.float32) * ratio).astype(int), len(content) - 1)
         return np.asarray(content[rows], np.float32)
 
-    def content_rows(self, frames: np.ndarray) -> np.ndarray:
-        return np.floor(frames * encoder.FRAME_RATE / self.audio.frame_rate)
+    def content_rows(self, frames: np.ndarray, content_rate: float) -> np.ndarray:
+        return np.floor(frames * content_rate / self.audio.frame_rate)
 
 
 def preprocessor_for(config: Config, tracker: str | None = None, device: torch.device | str = "cpu") -> Preprocessor:
-    """`tracker` replaces the config's; `device` is for one that is a network."""
+    """Make a voice's preprocessor. `tracker` replaces the config's; `device` is for one that is a network."""
     return {"svc": Preprocessor, "so-vits": SoVitsPreprocessor}[config.analysis.convention](config, tracker, device)
+
+
+def interpolate_rows(content: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """Interpolate in float32 at each rising `position`. `content` may be a memory map: only those rows are read."""
+    position = np.clip(position, 0, len(content) - 1)
+    first = int(position[0])
+    stored = np.array(content[first : int(position[-1]) + 2])
+    rows = np.empty(stored.shape, np.float32)
+    torch.from_numpy(rows).copy_(torch.from_numpy(stored))  # NumPy's own cast from float16 is slow
+    below = position.astype(int) - first
+    weight = (position % 1).astype(np.float32)[:, None]
+    earlier, later = rows[below], rows[np.minimum(below + 1, len(rows) - 1)]
+    earlier *= 1 - weight
+    later *= weight
+    return np.add(earlier, later, out=earlier)

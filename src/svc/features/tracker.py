@@ -30,7 +30,7 @@ _SURE_STRENGTH = 0.8
 
 
 def track_pitch(samples: np.ndarray, frames: int, frame_rate: float) -> np.ndarray:
-    """The pitch in Hz at the middle of each frame of 16 kHz audio; 0 where it is unvoiced."""
+    """Track the pitch in Hz at the middle of each frame of 16 kHz audio; 0 where it is unvoiced."""
     centres = np.round((np.arange(frames) + 0.5) * SAMPLE_RATE / frame_rate).astype(int)
     padded = np.pad(samples, (_WINDOW // 2, _WINDOW // 2 + max(0, centres[-1] - len(samples))), "reflect")
     hz, strength = np.empty((2, frames, _CANDIDATES), np.float32)
@@ -52,7 +52,9 @@ def track_pitch(samples: np.ndarray, frames: int, frame_rate: float) -> np.ndarr
 
 def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, weight: np.ndarray, reach: int) -> np.ndarray:
     """Unvoice doubtful stretches far from the pitch around them: a ringing consonant is not a high note."""
-    kept, octaves, weight = f0_hz.copy(), np.log2(np.maximum(f0_hz, 1)), weight * (f0_hz > 0) + 1e-12
+    kept = f0_hz.copy()
+    octaves = np.log2(np.maximum(f0_hz, 1))
+    weight = weight * (f0_hz > 0) + 1e-12
     for start, stop in np.flatnonzero(np.diff(np.pad(f0_hz > 0, 1))).reshape(-1, 2):
         near = slice(max(0, start - reach), stop + reach)
         distance = octaves[start:stop].mean() - np.average(octaves[near], weights=weight[near])
@@ -69,7 +71,7 @@ def _autocorrelation(windowed: torch.Tensor, lags: int) -> torch.Tensor:
 
 
 def _candidates(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frequency and strength of each frame's best peaks, both `[frames, candidates]`."""
+    """Find the frequency and strength of each frame's best peaks, both `[frames, candidates]`."""
     rate = SAMPLE_RATE * _OVERSAMPLING
     shortest, longest = int(rate / HIGHEST_HZ), int(rate / LOWEST_HZ)
     taper = torch.hann_window(_WINDOW)
@@ -92,7 +94,8 @@ def _best_path(hz: np.ndarray, strength: np.ndarray, cost_scale: float) -> np.nd
     cost = _JUMP_COST * np.abs(octaves[1:, :, None] - octaves[:-1, None, :])
     cost[:, 0, 1:] = cost[:, 1:, 0] = _VOICING_CHANGE_COST
     gain = strength[1:, :, None] - cost * cost_scale
-    score, came_from = strength[0], []
+    score = strength[0]
+    came_from = []
     for step in gain:
         options = step + score
         came_from.append(options.argmax(1))

@@ -23,15 +23,17 @@ _SHORTEST_PAUSE = 0.04  # seconds
 
 
 class Aligner:
-    """`voice` has a prior of kind text, and its posterior encoder."""
+    """Aligns recordings with their text. `voice` must have a prior of kind text, and its posterior encoder."""
 
     def __init__(self, voice: Voice, device: torch.device | str = "cpu") -> None:
         assert isinstance(voice.generator, TextVits)
-        self.info, self.generator, self.device = voice.info, voice.generator.to(device).eval(), device
+        self.info = voice.info
+        self.generator = voice.generator.to(device).eval()
+        self.device = device
         self.mel = build_mel(voice.info.config.audio).to(device)
 
     def __call__(self, clip: Utterance, speaker: int, seconds: float) -> Alignment:
-        """`seconds` is the recording's exact length."""
+        """Time a clip's phones and words. `seconds` is the recording's exact length."""
         config = self.info.config
         batch = collate([Window(Example(clip, speaker), 0, clip.frames, range(1))], config)
         batch = Batch(*(field.to(self.device) for field in batch))
@@ -54,7 +56,10 @@ class Aligner:
 def phones_by_word(
     spelled: list[str], durations: np.ndarray, quiet: np.ndarray, frame_rate: float
 ) -> list[list[Interval]]:
-    """Each sound with its marks. What lies between two sounds is shared, except for a `quiet` stretch between words."""
+    """Group tokens into timed phones, and those into words.
+
+    A phone is a sound with its marks. Two phones share the frames between them, except a `quiet` stretch between words.
+    """
     edges = np.r_[0, np.cumsum(durations)]
     labels: list[str] = []
     spans: list[list[int]] = []
@@ -66,10 +71,13 @@ def phones_by_word(
         elif is_boundary(token):
             apart = True
         elif is_sound(token):
-            labels, spans, new_word = [*labels, stress + token], [*spans, [start, end]], [*new_word, apart]
+            labels.append(stress + token)
+            spans.append([start, end])
+            new_word.append(apart)
             stress, apart = "", False
         elif token != BLANK and not apart:
-            labels[-1], spans[-1][1] = labels[-1] + token, end
+            labels[-1] += token
+            spans[-1][1] = end
 
     for number, (before, after) in enumerate(zip([[0, 0], *spans], [*spans, [edges[-1]] * 2])):
         start, end = before[1], after[0]

@@ -15,11 +15,11 @@ from svc.checkpoint.model_file import Speaker, Voice
 from svc.dsp.chunks import Chunk, chunks, join
 from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
 from svc.dsp.pitch import frame_phase
-from svc.errors import AudioError, UserError
+from svc.errors import AudioError, UserError, option
 from svc.features.clusters import blend
 from svc.features.content import Piece, RecordingContent
-from svc.features.encoder import load_encoder
 from svc.features.encoder_names import stored_encoder
+from svc.features.encoders import load_encoder
 from svc.features.preprocessors import preprocessor_for
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.tuning import Tuning
@@ -43,11 +43,11 @@ class Conversion(NamedTuple):
 
 
 class Features(NamedTuple):
-    """What a recording asks of the voice. The curves cover `padding` samples of silence at each end too."""
+    """A recording's analysis. The curves cover `padding` samples of silence at each end too."""
 
     pieces: Callable[[], Iterator[Chunk]]  # reads the recording again
     content_of: Callable[[Chunk], np.ndarray]  # of those pieces, in order
-    performance: np.ndarray
+    performance: np.ndarray  # the fields of `Controls`, [5, frames]
     rms: np.ndarray
     speaker: int
     gain: float  # from the recording's level to the networks'
@@ -57,9 +57,10 @@ class Features(NamedTuple):
 
 
 class Converter:
-    """`encoder` is where the voice's content encoder is now, if it has moved since training.
+    """Converts recordings with one voice. `convert` tells the whole story.
 
-    `precision` is one that `runtime.choose_precision` gave.
+    `encoder` is where the voice's content encoder is now, if it has moved since training.
+    `precision` is one that `devices.choose_precision` gave.
     """
 
     def __init__(
@@ -72,11 +73,10 @@ class Converter:
         precision: str = "32",
         compile: bool = False,
     ) -> None:
-        self.info, self.device = voice.info, torch.device(device)
-        self.generator, self.audio = (
-            optimise_for_inference(voice.generator, self.device, precision, compile),
-            voice.info.config.audio,
-        )
+        self.info = voice.info
+        self.audio = voice.info.config.audio
+        self.device = torch.device(device)
+        self.generator = optimise_for_inference(voice.generator, self.device, precision, compile)
         self._tune(tuning, chunk_seconds)
         content = voice.info.config.content
         encoder = encoder or stored_encoder(content.encoder, voice.info.encoder_fingerprint, "--encoder ")
@@ -84,7 +84,7 @@ class Converter:
         self.encoder.require(voice.info.encoder_fingerprint, "--encoder FOLDER", voice.info.content_width)
 
     def retuned(self, tuning: Tuning | None, chunk_seconds: float) -> Converter:
-        """Another that shares these networks."""
+        """Make a converter with other controls, which shares these networks."""
         twin = copy.copy(self)
         twin._tune(tuning, chunk_seconds)
         return twin
@@ -92,7 +92,10 @@ class Converter:
     def _tune(self, tuning: Tuning | None, chunk_seconds: float) -> None:
         self.tuning = tuning or Tuning()
         if self.tuning.predict_pitch and self.generator.pitch_predictor is None:
-            raise UserError("This voice has no pitch predictor, which -a needs. For speech, use -t auto.")
+            raise UserError(
+                f"This voice has no pitch predictor, which {option('predict_pitch')} needs. "
+                f"For speech, use {option('transpose', 'auto')}."
+            )
         self.preprocessor = preprocessor_for(self.info.config, self.tuning.tracker, self.device)
         self.preprocessor.require_tracker()
         self.chunk_frames, self.context_frames, self.fade_frames = (
@@ -107,45 +110,53 @@ class Converter:
         transpose: Transpose = 0.0,
         seed: int = 0,
     ) -> Conversion:
-        """`source` is blocks of mono float32 at the voice's sample rate, and is read more than once.
+        """Convert blocks of mono float32 at the voice's sample rate. `source` is read more than once.
 
-        The first reading fixes the pitch, phase and level of every frame. Chunks that overlap then share
+        The analysis fixes the pitch, phase and level of every frame. Chunks that overlap then share
         those and their noise, so they agree where they meet.
         """
         hop, tuning = self.audio.hop, self.tuning
-        score = self.analyse(source, speaker, transpose, tuning.pad_seconds)
-        wanted_rms = tuning.gate.apply(score.rms, self.audio.frame_rate) if tuning.gate else score.rms
+        features = self.analyse(source, speaker, transpose, tuning.pad_seconds)
+        wanted_rms = tuning.gate.apply(features.rms, self.audio.frame_rate) if tuning.gate else features.rms
+        # A decoder with stages is most of the work, so it gets only the context within its receptive field.
+        reach = reach_in_frames(self.generator.decoder) or self.context_frames
 
-        def render(chunk: Chunk) -> Chunk:
+        def synthesise(chunk: Chunk) -> Chunk:
             if wanted_rms[chunk.frames(hop)].max() <= SILENT_RMS:
                 return chunk._replace(samples=np.zeros_like(chunk.samples))
-            performance = score.performance[:, chunk.frames(hop)]
-            return self._synthesise(score.content_of(chunk), chunk, performance, score.speaker, seed)
+            first = chunk.first
+            decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
+            conditioning = features.performance[:, chunk.frames(hop)]
+            samples = self.generate(features.content_of(chunk), conditioning, first, decoded, features.speaker, seed)
+            return chunk._replace(samples=samples, first=first + decoded.start)
 
-        def levelled(chunk: Chunk) -> np.ndarray:
+        def restore_level(chunk: Chunk) -> np.ndarray:
             level = follow_level if tuning.follow_level else keep_silences
-            done = limit_peaks(level(chunk.samples / np.float32(score.gain), wanted_rms[chunk.frames(hop)], hop), hop)
-            return chunk.trim(done.reshape(-1, hop)).flatten()
+            samples = level(chunk.samples / np.float32(features.gain), wanted_rms[chunk.frames(hop)], hop)
+            return chunk.trim(limit_peaks(samples, hop).reshape(-1, hop)).flatten()
 
-        made = join(map(render, score.pieces()), hop, self.fade_frames)
-        blocks = map(levelled, chunks(made, hop, _LEVELLED_FRAMES, LEVEL_REACH))
-        return Conversion(_cut(blocks, score.padding, score.samples), score.samples, score.semitones)
+        generated = join(map(synthesise, features.pieces()), hop, self.fade_frames)
+        blocks = map(restore_level, chunks(generated, hop, _LEVELLED_FRAMES, LEVEL_REACH))
+        return Conversion(_cut(blocks, features.padding, features.samples), features.samples, features.semitones)
 
     def octave_shift(self, sources: Iterable[Iterable[np.ndarray]], speaker: str | int | None) -> float:
-        """The semitones, in whole octaves, that bring these recordings together into the speaker's range."""
-        target, sung = self.info.speakers[self.info.speaker_number(speaker)], [np.zeros(0, np.float32)]
-        _semitones("octave", sung[0], target)  # refuses a speaker with no range before the work
+        """Find the semitones, in whole octaves, that bring these recordings together into the speaker's range."""
+        target = self.info.speakers[self.info.speaker_number(speaker)]
+        sung_hz = [np.zeros(0, np.float32)]
+        _semitones("octave", sung_hz[0], target)  # refuses a speaker with no range before the work
         for source in sources:
             with suppress(AudioError):  # converting it will say so
-                score = self.analyse(source, speaker, 0, self.tuning.pad_seconds)
-                sung.append(_audible(score.performance[0], score.performance[3] > 0, score.rms))
-        return _semitones("octave", np.concatenate(sung), target)
+                features = self.analyse(source, speaker, 0, self.tuning.pad_seconds)
+                f0_hz, _, _, voiced, _ = features.performance
+                sung_hz.append(_audible(f0_hz, voiced > 0, features.rms))
+        return _semitones("octave", np.concatenate(sung_hz), target)
 
     def analyse(
         self, source: Iterable[np.ndarray], speaker: str | int | None, transpose: Transpose, pad_seconds: float | None
     ) -> Features:
-        """The first reading. With no `pad_seconds`, the silence around the recording is the convention's."""
-        number, hop = self.info.speaker_number(speaker), self.audio.hop
+        """Measure a whole recording. With no `pad_seconds`, the preprocessor chooses the silence around it."""
+        hop = self.audio.hop
+        number = self.info.speaker_number(speaker)
         target = self.info.speakers[number]
         pad_seconds = self.preprocessor.pad_seconds if pad_seconds is None else pad_seconds
         silence = np.zeros(int(pad_seconds * self.audio.sample_rate), np.float32)
@@ -159,40 +170,43 @@ class Converter:
             return chunks(padded(), hop, self.chunk_frames, self.context_frames)
 
         curves = self.preprocessor.measure(padded())
-        gain, f0_hz = self.preprocessor.converting_gain(curves), self.preprocessor.fill_gaps(curves.f0_hz)
+        gain = self.preprocessor.converting_gain(curves)
+        f0_hz = self.preprocessor.fill_gaps(curves.f0_hz)
         content_of = self._content_reader(pieces(), target, gain)
         loudness = smooth_rms(curves.loudness, self.info.config.model.loudness_frames) * gain
         voiced = curves.f0_hz > 0
         if self.tuning.predict_pitch:
-            given, sung_hz = self.performance(f0_hz, voiced, loudness, target), f0_hz[voiced]
-            f0_hz = np.concatenate(
-                [
-                    chunk.trim(self.intonation(content_of(chunk), given[:, chunk.frames(hop)], sung_hz, number))
-                    for chunk in pieces()
-                ]
-            )
+            given = self.conditioning(f0_hz, voiced, loudness, target)
+            sung_hz = f0_hz[voiced]
+            predicted = [
+                chunk.trim(self.predict_pitch(content_of(chunk), given[:, chunk.frames(hop)], sung_hz, number))
+                for chunk in pieces()
+            ]
+            f0_hz = np.concatenate(predicted)
         semitones = _semitones(transpose, _audible(f0_hz, voiced, curves.rms), target)
-        performance = self.performance(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
+        conditioning = self.conditioning(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
         samples = curves.samples - 2 * len(silence)
-        return Features(pieces, content_of, performance, curves.rms, number, gain, semitones, samples, len(silence))
+        return Features(pieces, content_of, conditioning, curves.rms, number, gain, semitones, samples, len(silence))
 
     def blender(self, target: Speaker) -> Callable[[np.ndarray], np.ndarray]:
-        """What moves `[frames, width]` of content towards the speaker's clusters, if there are any."""
+        """Make the function that moves `[frames, width]` of content towards the speaker's clusters, if any."""
         if not (clusters := self.tuning.clusters):
             return lambda content: content
         centres = clusters.of(target.name, self.encoder.width, self.encoder.fingerprint)
         return lambda content: blend(content, centres, self.tuning.cluster_ratio)
 
-    def performance(self, f0_hz: np.ndarray, voiced: np.ndarray, loudness: np.ndarray, target: Speaker) -> np.ndarray:
-        """The fields of `Controls`, `[5, frames]`."""
+    def conditioning(self, f0_hz: np.ndarray, voiced: np.ndarray, loudness: np.ndarray, target: Speaker) -> np.ndarray:
+        """Stack the fields of `Controls` as `[5, frames]`."""
         f0_hz = np.minimum(f0_hz, 0.45 * self.audio.sample_rate)
         phase = frame_phase(f0_hz, self.info.config.phase_rate)
         register_hz = self.preprocessor.register(f0_hz, target.low_hz, target.high_hz)
         return np.stack([f0_hz, phase, register_hz, voiced, loudness], dtype=np.float32)
 
-    def intonation(self, content: np.ndarray, performance: np.ndarray, sung_hz: np.ndarray, speaker: int) -> np.ndarray:
-        """The speaker's own pitch for some frames. They are centred on all of `sung_hz`, so that pieces agree."""
-        controls = Controls(*map(self._batched, performance))
+    def predict_pitch(
+        self, content: np.ndarray, conditioning: np.ndarray, sung_hz: np.ndarray, speaker: int
+    ) -> np.ndarray:
+        """Predict the speaker's own pitch for some frames, centred on all of `sung_hz` so that chunks agree."""
+        controls = Controls(*map(self._batched, conditioning))
         heights = pitch_predictor.to_height(self._batched(sung_hz))
         with torch.inference_mode():
             predicted = self.generator.predict_pitch(
@@ -205,37 +219,38 @@ class Converter:
         return pitch_predictor.to_hz(predicted)[0].clamp(min=1).cpu().numpy()
 
     def noises(self, seed: int, first: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
-        """The latent's, scaled, and the source's. Each is `[frames, values]`."""
-        latent, scale = self.info.config.model.latent, self.tuning.noise_scale
+        """Draw the latent's noise, scaled, and the source's. Each is `[frames, values]`."""
+        latent = self.info.config.model.latent
         noise = _noise(seed, first, frames, latent + self.audio.hop)
-        scale = self.info.config.infer.noise_scale if scale is None else scale
+        scale = self.info.config.infer.noise_scale if self.tuning.noise_scale is None else self.tuning.noise_scale
         return noise[:, :latent] * np.float32(scale), noise[:, latent:]
 
-    def render(
-        self, content: np.ndarray, performance: np.ndarray, first: int, decoded: slice, speaker: int, seed: int
+    def generate(
+        self, content: np.ndarray, conditioning: np.ndarray, first: int, decoded: slice, speaker: int, seed: int
     ) -> np.ndarray:
-        """The samples of the `decoded` frames of `content`, `[width, frames]`, which begins at frame `first`."""
-        latent_noise, source_noise = self.noises(seed, first, performance.shape[1])
+        """Generate the `decoded` frames of `content`, `[width, frames]`, which begins at frame `first`."""
+        latent_noise, source_noise = self.noises(seed, first, conditioning.shape[1])
         with torch.inference_mode():
-            made = self.generator(
+            waveform = self.generator(
                 self._batched(content),
-                Controls(*map(self._batched, performance)),
+                Controls(*map(self._batched, conditioning)),
                 self._batched(np.array(speaker, np.int64)),
                 self._batched(latent_noise.T),
                 self._batched(source_noise[decoded].flatten()),
                 decoded,
                 self.tuning.contrast or self.info.config.infer.contrast,
             )
-        return made[0].cpu().numpy()
+        return waveform[0].cpu().numpy()
 
-    def _content_reader(self, every: Iterable[Chunk], target: Speaker, gain: float) -> Callable[[Chunk], np.ndarray]:
-        """A function from one of `every` chunk of a recording to its content, `[width, frames]`."""
+    def _content_reader(self, pieces: Iterable[Chunk], target: Speaker, gain: float) -> Callable[[Chunk], np.ndarray]:
+        """Make the function from one of a recording's `pieces` to its content, `[width, frames]`."""
 
         def piece(chunk: Chunk) -> Piece:
             start, stop = ((frame - chunk.first) * self.audio.hop for frame in (chunk.start, chunk.stop))
             return Piece(chunk.start, chunk.samples * np.float32(gain), slice(start, stop))
 
-        blended, content_of = self.blender(target), RecordingContent(self.info.config, self.encoder, map(piece, every))
+        blended = self.blender(target)
+        content_of = RecordingContent(self.info.config, self.encoder, map(piece, pieces))
 
         def read(chunk: Chunk) -> np.ndarray:
             content = blended(content_of(piece(chunk)))
@@ -243,13 +258,6 @@ class Converter:
             return self.preprocessor.content_at(content, np.arange(frames), frames).T
 
         return read
-
-    def _synthesise(self, content: np.ndarray, chunk: Chunk, performance: np.ndarray, speaker: int, seed: int) -> Chunk:
-        """A decoder with stages is most of the work, so it gets only the context that it can hear."""
-        first, reach = chunk.first, reach_in_frames(self.generator.decoder) or self.context_frames
-        decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
-        made = self.render(content, performance, first, decoded, speaker, seed)
-        return chunk._replace(samples=made, first=first + decoded.start)
 
     def _batched(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).unsqueeze(0).to(self.device)
@@ -264,15 +272,15 @@ def _semitones(transpose: Transpose, sung: np.ndarray, target: Speaker) -> float
         return transpose
     if not target.median_hz:
         raise UserError(
-            f"-t {transpose} needs the pitch range of {target.name}, which imported models do not record. "
-            "Give semitones, or use -a for speech."
+            f"{option('transpose', transpose)} needs the pitch range of {target.name}, which imported models do not "
+            f"record. Give semitones, or use {option('predict_pitch', True)} for speech."
         )
     octaves = float(np.log2(target.median_hz / np.median(sung))) if len(sung) else 0.0
     return 12.0 * (round(octaves) if transpose == "octave" else octaves)
 
 
 def _noise(seed: int, first: int, frames: int, width: int) -> np.ndarray:
-    """`[frames, width]` of normal noise that depends only on the seed and each frame's place."""
+    """Draw `[frames, width]` of normal noise that depends only on the seed and each frame's number."""
     size = _NOISE_BLOCK_FRAMES
     numbers = range(first // size, (first + frames - 1) // size + 1)
     return np.concatenate([_noise_block(seed, number, width) for number in numbers])[first % size :][:frames]
@@ -286,5 +294,6 @@ def _noise_block(seed: int, number: int, width: int) -> np.ndarray:
 def _cut(blocks: Iterable[np.ndarray], start: int, samples: int) -> Iterator[np.ndarray]:
     for block in blocks:
         kept = block[start:][:samples]
-        start, samples = max(0, start - len(block)), samples - len(kept)
+        start = max(0, start - len(block))
+        samples -= len(kept)
         yield kept

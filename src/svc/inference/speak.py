@@ -20,23 +20,28 @@ from svc.utils import memory
 
 
 class Passage(NamedTuple):
+    """A text, ready to be spoken."""
+
     sentences: list[list[int]]  # as ids
     lacking: list[str]  # the symbols that were left out, since the voice does not have them
 
 
 class Synthesiser:
+    """Speaks with one voice: `read` turns text into ids, and `speak` turns those into audio."""
+
     def __init__(
         self, voice: Voice, device: torch.device | str = "cpu", precision: str = "32", compile: bool = False
     ) -> None:
         if not isinstance(voice.generator, TextVits):
-            raise UserError("This voice converts recordings, and cannot read text. Train one that can with -c tts.")
-        self.config, self.symbols = voice.info.config, voice.info.symbols
+            raise UserError("This voice converts recordings, and cannot read text. Train one with `svc train -c tts`.")
+        self.config = voice.info.config
+        self.symbols = voice.info.symbols
         self.device = torch.device(device)
         self.generator = cast(TextVits, optimise_for_inference(voice.generator, self.device, precision, compile))
         self._paired = self.device.type == "cpu" and not compile
 
     def read(self, text: str, language: str | None = None) -> Passage:
-        """`language` replaces the voice's own."""
+        """Split a text into sentences of symbol ids. `language` replaces the voice's own."""
         if len(text) > limits.SPOKEN_CHARACTERS:
             raise UserError(f"The text has over {limits.SPOKEN_CHARACTERS:,} characters. Speak it in parts.")
         settings = self.config.text.model_copy(update={"language": language or self.config.text.language})
@@ -55,12 +60,11 @@ class Synthesiser:
     def delivery(
         self, speed: float = 1, noise_scale: float | None = None, duration_noise: float | None = None
     ) -> Delivery:
-        """The voice's own, where nothing is given. `speed` multiplies its own."""
+        """Fill in the voice's own settings where none is given. `speed` multiplies the voice's own."""
         own = self.config.infer
         noise_scale = own.noise_scale if noise_scale is None else noise_scale
-        return Delivery(
-            own.speed * speed, noise_scale, own.duration_noise if duration_noise is None else duration_noise
-        )
+        duration_noise = own.duration_noise if duration_noise is None else duration_noise
+        return Delivery(own.speed * speed, noise_scale, duration_noise)
 
     def speak(
         self,
@@ -71,19 +75,20 @@ class Synthesiser:
         pause_seconds: float | None = None,
         normalize: bool = False,
     ) -> Iterator[np.ndarray]:
-        """A block for each sentence, with the pause before it. Its take depends only on the seed and its place."""
-        audio, delivery = self.config.audio, delivery or self.delivery()
+        """Yield each sentence, with the pause before it. Its noise depends only on the seed and its index."""
+        audio = self.config.audio
+        delivery = delivery or self.delivery()
         pause = self.config.infer.sentence_pause / delivery.speed if pause_seconds is None else pause_seconds
         number = torch.tensor([speaker], device=self.device)
 
-        def sentence(place: int) -> np.ndarray:
-            random = torch.Generator().manual_seed(int(np.random.SeedSequence([seed, place]).generate_state(1)[0]))
+        def sentence(index: int) -> np.ndarray:
+            random = torch.Generator().manual_seed(int(np.random.SeedSequence([seed, index]).generate_state(1)[0]))
             with torch.inference_mode():
-                ids = torch.tensor([passage.sentences[place]], device=self.device)
+                ids = torch.tensor([passage.sentences[index]], device=self.device)
                 spoken = self.generator.speak(ids, number, audio.hop, delivery, random)
             memory.return_freed()
             samples = spoken.waveform[0].cpu().numpy()
             samples = limit_peaks(samples / max(np.abs(samples).max(), 1e-4) if normalize else samples, audio.hop)
-            return np.pad(samples, (round(pause * audio.sample_rate) if place else 0, 0))
+            return np.pad(samples, (round(pause * audio.sample_rate) if index else 0, 0))
 
         yield from (in_pairs if self._paired else map)(sentence, range(len(passage.sentences)))

@@ -25,7 +25,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Tuning:
-    """None leaves a choice to the voice."""
+    """Options of a conversion. None leaves a choice to the voice."""
 
     noise_scale: float | None = None
     tracker: str | None = None

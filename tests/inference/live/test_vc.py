@@ -1,12 +1,13 @@
 """`svc vc`, through a pipe and with a pretended sound card."""
 
 import _thread
+import io
 import signal
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +18,8 @@ from helpers import decibels, svc, tone
 
 import svc as api
 from svc.cli import main
-from svc.inference.live import pace
+from svc.errors import Cancelled
+from svc.inference.live import session
 
 NOTE = tone(np.geomspace(150, 300, 16000), 1)
 
@@ -71,19 +73,19 @@ def test_what_is_not_such_pcm_is_refused(trained):
     "seconds, late, advice",
     [
         ([0.05] * 10, 0, ""),
-        ([0.05] * 5 + [0.2] + [0.05] * 4, 3, "try --buffer-seconds 0.25"),
-        ([0.12] * 10, 10, "cannot keep up: a block of 88 ms takes 120 ms, and at times 120. Try -b 0.25"),
+        ([0.05] * 5 + [0.2] + [0.05] * 4, 3, "try buffer_seconds=0.25"),
+        ([0.12] * 10, 10, "cannot keep up: a block of 88 ms takes 120 ms, and at times 120. Try block_seconds=0.25"),
     ],
 )
 def test_late_blocks_are_counted_and_explained_once(trained, monkeypatch, seconds, late, advice):
     stream, said = api.load_voice(trained).stream(speaker=0), []
-    paced = pace.Paced(stream, 0.088, said.append)
-    paced.push(np.zeros(1536))
+    live = session.LiveSession(stream, 0.088, said.append)
+    live.push(np.zeros(1536))
     clock = iter([each for taken in seconds for each in (0, taken)])
-    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    monkeypatch.setattr(session, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
     for _ in seconds:
-        paced.push(np.zeros(1408))
-    assert paced.summary().startswith(f"{late} of 10 blocks were late")
+        live.push(np.zeros(1408))
+    assert live.summary().startswith(f"{late} of 10 blocks were late")
     assert len(said) == bool(advice) and advice in "".join(said)
 
 
@@ -136,11 +138,11 @@ class SoundCard:
 
 @pytest.fixture
 def card(monkeypatch, request):
-    card, push, before = SoundCard(), pace.Paced.push, signal.signal(signal.SIGINT, signal.default_int_handler)
+    card, push, before = SoundCard(), session.LiveSession.push, signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setitem(sys.modules, "sounddevice", card)
     monkeypatch.setattr("gc.freeze", lambda: None)
-    monkeypatch.setattr(pace.Paced, "push", lambda *given: (push(*given), card.converted.release())[0])
+    monkeypatch.setattr(session.LiveSession, "push", lambda *given: (push(*given), card.converted.release())[0])
     return card
 
 
@@ -156,7 +158,8 @@ def test_the_speakers_play_the_stream_after_the_stated_delay(trained, card):
 def test_the_devices_are_left_a_core(trained, card, two_threads, monkeypatch, cores, threads):
     seen = []
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores), raising=False)
-    monkeypatch.setattr("svc.inference.live.devices.run_devices", lambda *_: seen.append(torch.get_num_threads()))
+    monkeypatch.setattr(session.LiveSession, "_convert_queue", lambda *_: seen.append(torch.get_num_threads()))
+    monkeypatch.setattr(card, "Stream", lambda *_, **__: nullcontext(SimpleNamespace(latency=(0, 0))))
     svc("vc", "-m", trained, "-s", 0)
     assert seen == [threads] and torch.get_num_threads() == 2
 
@@ -171,7 +174,7 @@ def test_devices_that_cannot_be_used(trained, card, monkeypatch):
 
 def test_catching_up_drops_what_was_waiting_and_converts_the_rest(trained, monkeypatch):
     clock = iter(np.arange(1000) * 0.11)  # so that four readings fall in the first half second
-    monkeypatch.setattr("svc.inference.live.pipe.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: next(clock), perf_counter=time.perf_counter))
     found = np.frombuffer(piped(trained, NOTE.tobytes(), "--format", "f32le", "--catch-up")[0], "<f4")
     wanted = streamed(trained, NOTE[4 * 704 :])  # a reading is half a block
     assert len(found) == len(wanted) and decibels(found - wanted + 1e-9) < decibels(wanted) - 50
@@ -184,3 +187,11 @@ def test_catching_up_with_all_of_the_input_is_an_error(trained):
             [sys.executable, "-m", "svc", "vc", "--pipe", "--catch-up"], stdin=file, capture_output=True
         )
     assert done.returncode == 2 and b"of a file" in done.stderr
+
+
+def test_a_session_is_cancelled_without_a_signal(trained):
+    live, cancel = session.LiveSession(api.load_voice(trained).stream(speaker=0)), threading.Event()
+    source, sink = io.BytesIO(NOTE.tobytes()), SimpleNamespace(write=lambda _: cancel.set(), flush=lambda: None)
+    with pytest.raises(Cancelled):
+        live.run_pipe(source, sink, "f32le", cancel=cancel)
+    assert live.blocks == 1

@@ -9,21 +9,21 @@ import numpy as np
 from svc.dsp.level import MOST_BOOST, frame_rms, keep_silences, limit_peaks
 from svc.dsp.pitch import frame_phase
 from svc.dsp.resample import Resampler
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.inference.convert import Converter
-from svc.inference.live.listening import Heard, Listening, primed_encoder
+from svc.inference.live.analysis import Analyser, WindowFeatures
 from svc.inference.live.timing import Timing
 from svc.models.decoders.upsampler import reach_in_frames
 
 LiveTranspose = Union[float, Literal["auto"]]
 
-_GUESSED_FRAMES = 4  # repeats of the newest frame, so that the networks do not hear an ending
+_GUESSED_FRAMES = 4  # repeats of the newest frame, so that the networks do not see an ending
 _DECODER_REACH = 10  # frames, for one that has no stages
 _LEVEL_SECONDS = 0.25
 
 
 class Stream:
-    """Give it mono float samples at `sample_rate`, in pieces of any size.
+    """Converts mono float samples at `sample_rate`, given in pieces of any size.
 
     The pieces that come back, joined, line up with those that went in, and after `finish` are as long.
     With `int8`, an x86 CPU runs the content encoder's layers in 8 bits.
@@ -39,24 +39,39 @@ class Stream:
         timing: Timing | None = None,
         int8: bool = False,
     ) -> None:
-        audio = converter.audio
-        self.sample_rate, frames = sample_rate or audio.sample_rate, (timing or Timing()).frames(audio.frame_rate)
-        number = converter.info.speaker_number(speaker)
-        if isinstance(transpose, str) and (transpose != "auto" or not converter.info.speakers[number].median_hz):
+        self._converter = converter
+        self._audio = audio = converter.audio
+        self._frames = frames = (timing or Timing()).frames(audio.frame_rate)
+        self._speaker = converter.info.speaker_number(speaker)
+        self._target = converter.info.speakers[self._speaker]
+        self._transpose = transpose
+        self._seed = seed
+        if isinstance(transpose, str) and (transpose != "auto" or not self._target.median_hz):
             cause = "imported models record no pitch range" if transpose == "auto" else "it could change in mid-song"
-            raise UserError(f"A stream cannot use -t {transpose}, since {cause}. Give semitones, as in -t 12.")
-        primed = primed_encoder(converter, frames, int8)
-        self._start = lambda: _Blocks(converter, Listening(converter, frames, primed), number, transpose, seed)
-        self._voice_rate, self._sizes = audio.sample_rate, (frames.block * audio.hop, frames.ahead * audio.hop)
+            raise UserError(
+                f"A stream cannot use {option('transpose', transpose)}, since {cause}. "
+                f"Give semitones, as in {option('transpose', 12)}."
+            )
+        self._analyser = Analyser(converter, frames, int8)
+        self._blend = converter.blender(self._target)
+        self.sample_rate = sample_rate or audio.sample_rate
         self._reset()
         self.block_seconds = frames.block / audio.frame_rate
         self.ahead_seconds = frames.ahead / audio.frame_rate + self._in.delay_seconds + self._out.delay_seconds
 
     def _reset(self) -> None:
-        self._blocks, self._held, self._owed = self._start(), np.zeros(0, np.float32), 0
-        self._needed: int = sum(self._sizes)
-        self._in: Resampler = Resampler(self.sample_rate, self._voice_rate)
-        self._out: Resampler = Resampler(self._voice_rate, self.sample_rate)
+        self._analyser.reset()
+        self._in: Resampler = Resampler(self.sample_rate, self._audio.sample_rate)
+        self._out: Resampler = Resampler(self._audio.sample_rate, self.sample_rate)
+        self._held = np.zeros(0, np.float32)
+        self._needed: int = (self._frames.block + self._frames.ahead) * self._audio.hop  # for the next block
+        self._owed = 0  # samples that have gone in and not yet come out
+        self._first = 0  # the number of the next block's first frame
+        self._f0_hz = np.zeros(self._frames.before, np.float32)  # of the frames before it
+        self._phase = 0.0
+        self._tail = np.zeros(0, np.float32)  # which fades into it
+        self._powers = np.zeros(2)  # of the input and the output
+        self._gain = 1.0
 
     @property
     def delay_seconds(self) -> float:
@@ -64,86 +79,78 @@ class Stream:
         return self.block_seconds + self.ahead_seconds
 
     def push(self, samples: np.ndarray) -> np.ndarray:
-        """Returns the blocks that these samples complete, which may be none."""
+        """Return the blocks that these samples complete, which may be none."""
         samples = np.asarray(samples)
         if samples.ndim != 1 or samples.dtype.kind != "f" or not np.isfinite(samples).all():
             raise UserError("A stream takes one channel of finite floats, from -1 to 1. Convert the samples to that.")
-        self._owed += len(samples)
-        self._held, made = np.concatenate([self._held, self._in(samples.astype(np.float32))]), [self._held[:0]]
+        self._held = np.concatenate([self._held, self._in(samples.astype(np.float32))])
+        blocks = [self._held[:0]]
         while len(self._held) >= self._needed:
-            made.append(self._out(self._blocks(self._held[: self._needed])))
-            self._held, self._needed = self._held[self._needed :], self._sizes[0]
-        self._owed -= sum(map(len, made))
-        return np.concatenate(made).clip(-1, 1)
+            blocks.append(self._out(self._convert_block(self._held[: self._needed])))
+            self._held = self._held[self._needed :]
+            self._needed = self._frames.block * self._audio.hop
+        self._owed += len(samples) - sum(map(len, blocks))
+        return np.concatenate(blocks).clip(-1, 1)
 
     def finish(self) -> np.ndarray:
-        """Returns the rest. The stream can then be used for another recording."""
-        owed, silence = self._owed, np.zeros(int((self.delay_seconds + 0.01) * self.sample_rate), np.float32)
+        """Return the rest. The stream can then be used for another recording."""
+        owed = self._owed
+        silence = np.zeros(int((self.delay_seconds + 0.01) * self.sample_rate), np.float32)
         rest = self.push(silence)[:owed] if owed else silence[:0]
         self._reset()
         return rest
 
+    def _convert_block(self, samples: np.ndarray) -> np.ndarray:
+        converter, frames, hop = self._converter, self._frames, self._audio.hop
+        features = self._analyser(samples)
+        content = self._blend(features.content).T
+        conditioning = self._conditioning(features, content)
+        content, conditioning = (np.pad(x, ((0, 0), (0, _GUESSED_FRAMES)), "edge") for x in (content, conditioning))
+        conditioning[1] = self._continue_phase(conditioning[0])
+        start = max(0, frames.before - (reach_in_frames(converter.generator.decoder) or _DECODER_REACH))
+        output = converter.generate(content, conditioning, self._first, slice(start, None), self._speaker, self._seed)
+        output = output[(frames.before - start) * hop :][: (frames.block + frames.ahead) * hop]
+        output = output / np.float32(features.gain)
 
-class _Blocks:
-    """From the samples that `Listening` takes to those of a block, at the voice's rate."""
+        gate = converter.tuning.gate
+        wanted_rms = (gate.apply(features.rms, self._audio.frame_rate) if gate else features.rms)[frames.before :]
+        if converter.tuning.follow_level:
+            output = self._follow_level(output, wanted_rms)
+        output = limit_peaks(keep_silences(output, wanted_rms, hop), hop)
 
-    def __init__(
-        self, converter: Converter, listening: Listening, speaker: int, transpose: LiveTranspose, seed: int
-    ) -> None:
-        self.converter, self.speaker, self.transpose, self.seed = converter, speaker, transpose, seed
-        self.audio, self.frames, self.target = converter.audio, listening.frames, converter.info.speakers[speaker]
-        self._listening, self._blend = listening, converter.blender(self.target)
-        self._f0_hz, self._phase = np.zeros(self.frames.before, np.float32), 0.0  # of the frames before the block
-        self._first, self._tail = 0, np.zeros(0, np.float32)
-        self._powers, self._gain = np.zeros(2), 1.0
-
-    def __call__(self, samples: np.ndarray) -> np.ndarray:
-        frames, hop, tuning = self.frames, self.audio.hop, self.converter.tuning
-        heard = self._listening(samples)
-        content = self._blend(heard.content)
-        performance = self._performance(heard, content)
-        start = max(0, frames.before - (reach_in_frames(self.converter.generator.decoder) or _DECODER_REACH))
-        content, performance = (np.pad(x, ((0, 0), (0, _GUESSED_FRAMES)), "edge") for x in (content.T, performance))
-        performance[1] = self._phases(performance[0])
-        made = self.converter.render(content, performance, self._first, slice(start, None), self.speaker, self.seed)
-        made = made[(frames.before - start) * hop :][: (frames.block + frames.ahead) * hop] / np.float32(heard.gain)
-
-        wanted = tuning.gate.apply(heard.rms, self.audio.frame_rate) if tuning.gate else heard.rms
-        wanted, size = wanted[frames.before :], frames.block * hop
-        made = limit_peaks(
-            keep_silences(self._levelled(made, wanted) if tuning.follow_level else made, wanted, hop), hop
-        )
         overlap = len(self._tail)
-        made[:overlap] += (self._tail - made[:overlap]) * np.linspace(1, 0, overlap, endpoint=False)
-        self._tail, self._first = made[size:][: frames.fade * hop], self._first + frames.block
-        return made[:size]
+        output[:overlap] += (self._tail - output[:overlap]) * np.linspace(1, 0, overlap, endpoint=False)
+        self._tail = output[frames.block * hop :][: frames.fade * hop]
+        self._first += frames.block
+        return output[: frames.block * hop]
 
-    def _performance(self, heard: Heard, content: np.ndarray) -> np.ndarray:
-        converter, f0_hz, before = self.converter, heard.f0_hz, self.frames.before
-        sung_hz = heard.sung_hz if len(heard.sung_hz) else heard.f0_hz[heard.voiced]
+    def _conditioning(self, features: WindowFeatures, content: np.ndarray) -> np.ndarray:
+        converter, before = self._converter, self._frames.before
+        f0_hz = features.f0_hz
+        sung_hz = features.sung_hz if len(features.sung_hz) else f0_hz[features.voiced]
         if converter.tuning.predict_pitch:
-            given = converter.performance(f0_hz, heard.voiced, heard.loudness, self.target)
-            f0_hz = converter.intonation(content.T, given, sung_hz, self.speaker)
-        if not isinstance(self.transpose, str):
-            f0_hz = f0_hz * 2 ** (self.transpose / 12)
+            given = converter.conditioning(f0_hz, features.voiced, features.loudness, self._target)
+            f0_hz = converter.predict_pitch(content, given, sung_hz, self._speaker)
+        if not isinstance(self._transpose, str):
+            f0_hz = f0_hz * 2 ** (self._transpose / 12)
         elif len(sung_hz) and not converter.tuning.predict_pitch:
-            f0_hz = f0_hz * (self.target.median_hz / np.median(sung_hz))
+            f0_hz = f0_hz * (self._target.median_hz / np.median(sung_hz))
         f0_hz = np.r_[self._f0_hz if self._first else f0_hz[before].repeat(before), f0_hz[before:]]
-        self._f0_hz = f0_hz[self.frames.block :][:before]
-        return converter.performance(f0_hz, heard.voiced, heard.loudness, self.target)
+        self._f0_hz = f0_hz[self._frames.block :][:before]
+        return converter.conditioning(f0_hz, features.voiced, features.loudness, self._target)
 
-    def _phases(self, f0_hz: np.ndarray) -> np.ndarray:
-        """The block starts at the phase where the last one ended."""
-        phase = frame_phase(f0_hz, self.converter.info.config.phase_rate).astype(np.float64)
-        phase = (phase - phase[self.frames.before] + self._phase) % 1
-        self._phase = phase[self.frames.before + self.frames.block]
+    def _continue_phase(self, f0_hz: np.ndarray) -> np.ndarray:
+        """Compute each frame's phase, so that the block starts where the last one ended."""
+        phase = frame_phase(f0_hz, self._converter.info.config.phase_rate).astype(np.float64)
+        phase = (phase - phase[self._frames.before] + self._phase) % 1
+        self._phase = phase[self._frames.before + self._frames.block]
         return phase
 
-    def _levelled(self, made: np.ndarray, wanted_rms: np.ndarray) -> np.ndarray:
-        """`follow_level` from the past alone. The gain glides over the block to its new value."""
-        block, hop = self.frames.block, self.audio.hop
-        powers = [np.square(rms[:block], dtype=float).sum() for rms in (wanted_rms, frame_rms(made, hop))]
-        self._powers = self._powers * np.exp(-block / self.audio.frame_rate / _LEVEL_SECONDS) + powers
+    def _follow_level(self, output: np.ndarray, wanted_rms: np.ndarray) -> np.ndarray:
+        """Match the input's level from the past alone. The gain glides over the block to its new value."""
+        block, hop = self._frames.block, self._audio.hop
+        powers = [np.square(rms[:block], dtype=float).sum() for rms in (wanted_rms, frame_rms(output, hop))]
+        self._powers = self._powers * np.exp(-block / self._audio.frame_rate / _LEVEL_SECONDS) + powers
         before = self._gain
         self._gain = min(MOST_BOOST, np.sqrt((self._powers[0] + 1e-12) / (self._powers[1] + 1e-12)))
-        return made * np.interp(np.arange(len(made)), [0, block * hop], [before, self._gain])
+        return output * np.interp(np.arange(len(output)), [0, block * hop], [before, self._gain])
