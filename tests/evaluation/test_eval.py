@@ -1,10 +1,12 @@
-"""`svc eval` from end to end, with judges simple enough to work out by hand. test_judges.py has the real ones."""
+"""`svc eval` from end to end, with models simple enough to work out by hand. test_metrics.py has the real ones."""
 
 import base64
 import io
 import json
+import logging
 import shutil
 import sys
+import threading
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -15,13 +17,14 @@ from helpers import svc, tone, write_song
 from PIL import Image
 
 import svc as api
-from svc.evaluation.scores import cents_between
-from svc.evaluation.trend import Curve, judge_trend
+from svc.errors import Cancelled
+from svc.evaluation.metrics import cents_between
+from svc.evaluation.report import Curve, find_trend
 
 MARKUP = '<img src=x onerror="alert(1)"> & </p>'
 
 
-class PlainJudges:
+class PlainModels:
     """They always hear the same three words, and the longer a clip the more natural they find it."""
 
     def __init__(self, listener, language):
@@ -59,8 +62,8 @@ class Page(HTMLParser):
 
 
 @pytest.fixture
-def plain_judges(monkeypatch):
-    monkeypatch.setattr("svc.api.evaluation.Judges", PlainJudges)
+def plain_models(monkeypatch):
+    monkeypatch.setattr("svc.api.evaluation.MetricModels", PlainModels)
 
 
 @pytest.fixture
@@ -73,7 +76,7 @@ def sources():
     return "sources"
 
 
-def test_sources_are_scored_beside_the_real_recordings(plain_judges, trained, sources):
+def test_sources_are_scored_beside_the_real_recordings(plain_models, trained, sources):
     printed = svc("eval", sources, "-m", trained, "-s", "alto", "-t", 3, "-o", "page.html")
     scores = json.loads(Path("page.json").read_text())
     assert scores["svc_eval"] == 1 and scores["step"] == 150
@@ -88,7 +91,7 @@ def test_sources_are_scored_beside_the_real_recordings(plain_judges, trained, so
     assert scores["training"]["sentence"] in printed
 
 
-def test_the_page_needs_no_other_file_and_keeps_text_as_text(plain_judges, trained, sources):
+def test_the_page_needs_no_other_file_and_keeps_text_as_text(plain_models, trained, sources):
     svc("eval", sources, "-m", trained, "-s", "alto", "-o", "page.html")
     page = Page("page.html")
     assert all(text in page.text for text in (MARKUP, "<i>&b.wav", "two <b>", "Error of the spectrum", "Pitch, Hz"))
@@ -98,7 +101,7 @@ def test_the_page_needs_no_other_file_and_keeps_text_as_text(plain_judges, train
     assert len(widths) == 4 and widths[0] == pytest.approx(2 * widths[2], abs=2)
 
 
-def test_by_default_each_speakers_held_out_clips_are_scored_into_the_run(plain_judges, trained):
+def test_by_default_each_speakers_held_out_clips_are_scored_into_the_run(plain_models, trained):
     shutil.copytree(trained, "logs/duet")
     svc("eval")
     scores = json.loads(Path("logs/duet/eval.json").read_text())
@@ -108,36 +111,36 @@ def test_by_default_each_speakers_held_out_clips_are_scored_into_the_run(plain_j
     assert len(played) == 2 * len(scores["clips"]) == len(list(Path("logs/duet/samples").rglob("*.wav")))
 
 
-def test_an_exported_voice_is_compared_with_the_recordings_given(plain_judges, trained, duet, sources):
+def test_an_exported_voice_is_compared_with_the_recordings_given(plain_models, trained, duet, sources):
     api.export(trained, "voice.safetensors")
     assert "--recordings" in svc("eval", "-m", "voice.safetensors", status=1)
     alone = api.evaluate("voice.safetensors", sources, speaker="alto")
-    assert alone.result.similarity is None and alone.verdict.trend == "unknown" and "--recordings" in alone.notes[0]
+    assert alone.result.similarity is None and alone.verdict.trend == "unknown" and "`recordings`" in alone.notes[0]
     assert api.evaluate("voice.safetensors", sources, speaker="alto", recordings=duet / "alto").result.similarity > 0
     assert not list(Path().glob("*.html"))
 
 
-def test_one_file_brings_its_transcript_and_its_page_replaces_the_last(plain_judges, trained, sources):
+def test_one_file_brings_its_transcript_and_its_page_replaces_the_last(plain_models, trained, sources):
     for name in ("a.wav", "<i>&b.wav"):
         svc("eval", Path(sources, name), "-m", trained, "-s", "alto", "-o", "page.html", "--clips", 1)
     assert [clip["text"] for clip in json.loads(Path("page.json").read_text())["clips"]] == [MARKUP]
 
 
-def test_clips_taken_for_several_languages_are_pointed_out(plain_judges, trained, sources, monkeypatch):
+def test_clips_taken_for_several_languages_are_pointed_out(plain_models, trained, sources, monkeypatch):
     guesses = iter(["ar"])
-    monkeypatch.setattr(PlainJudges, "transcribe", lambda _, samples, known: ("one", known or next(guesses, "en")))
+    monkeypatch.setattr(PlainModels, "transcribe", lambda _, samples, known: ("one", known or next(guesses, "en")))
     assert "1 for ar. A wrong guess" in svc("eval", sources, "-m", trained, "-s", "alto", "-o", "page.html")
 
 
-def test_a_text_voice_reads_the_transcripts(plain_judges, aligned_run):
+def test_a_text_voice_reads_the_transcripts(plain_models, aligned_run):
     done = api.evaluate(aligned_run, clips=2)
     assert done.result.pitch_accuracy is None and done.result.word_error_rate == 1
-    trial = done.trials[0]
-    spoken = api.load_voice(aligned_run).speak(trial.take.text, speaker=trial.speaker).samples
-    np.testing.assert_allclose(trial.result.samples, spoken, atol=1e-5)
+    clip = done.clips[0]
+    spoken = api.load_voice(aligned_run).speak(clip.sample.text, speaker=clip.speaker).samples
+    np.testing.assert_allclose(clip.result.audio, spoken, atol=1e-5)
 
 
-def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_scored(plain_judges, trained, sources):
+def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_scored(plain_models, trained, sources):
     Path("sources/broken.wav").write_text("not sound")
     assert "broken.wav" in svc("eval", sources, "-m", trained, "-s", "alto", "-o", "page.html", status=1)
     assert len(json.loads(Path("page.json").read_text())["clips"]) == 2
@@ -180,16 +183,16 @@ def test_pitch_is_compared_where_both_are_voiced():
     ],
 )
 def test_the_verdict_follows_the_second_half_of_the_curve(errors, trend):
-    assert judge_trend(Curve(500 * np.arange(1, len(errors) + 1), np.array(errors)), 1000).trend == trend
+    assert find_trend(Curve(500 * np.arange(1, len(errors) + 1), np.array(errors)), 1000).trend == trend
 
 
 def test_the_rise_when_the_discriminators_join_is_not_taken_for_overfitting():
     curve = Curve(np.arange(1, 11) * 100, np.array([0.7, 0.6, 0.5, 0.42, 0.40, 0.39, 0.5, 0.49, 0.48, 0.47]))
-    assert judge_trend(curve, 600).trend == "improving"
-    assert judge_trend(curve, None).trend == "worsening"
+    assert find_trend(curve, 600).trend == "improving"
+    assert find_trend(curve, None).trend == "worsening"
 
 
-def test_the_page_and_its_json_name_no_folder_of_this_machine(plain_judges, trained, sources, tmp_path_factory):
+def test_the_page_and_its_json_name_no_folder_of_this_machine(plain_models, trained, sources, tmp_path_factory):
     Path("sources/broken.wav").write_text("not sound")
     soundfile.write("sources/silent.wav", np.zeros(9), 16000)
     api.export(trained, voice := Path("voice.safetensors").absolute())
@@ -198,3 +201,29 @@ def test_the_page_and_its_json_name_no_folder_of_this_machine(plain_judges, trai
         for text in (Page("page.html").text, Path("page.json").read_text()):
             assert "sources/broken.wav" in text and "sources/silent.wav" in text
             assert tmp_path_factory.getbasetemp().name not in text
+
+
+def test_a_caller_gets_progress_and_the_default_place_and_keeps_its_logging(plain_models, trained, sources, caplog):
+    shutil.copytree(trained, "run")
+    caplog.set_level(logging.INFO, "tensorboard")
+    seen = []
+    done = api.evaluate("run", sources, speaker="alto", output=True, progress=seen.append)
+    assert [path.resolve() for path in done.files] == [
+        Path("run", name).resolve() for name in ("eval.html", "eval.json")
+    ]
+    assert done.files[1].read_text() == done.json() and done.curves
+    fractions = [each.fraction for each in seen if each.stage == "Scoring"]
+    assert fractions == sorted(fractions) and (fractions[0], fractions[-1]) == (0, 1)
+    assert logging.getLogger("tensorboard").level == logging.INFO
+
+
+def test_cancelling_while_scoring_writes_nothing(plain_models, trained, sources):
+    cancel = threading.Event()
+
+    def progress(report):
+        if report.stage == "Scoring":
+            cancel.set()
+
+    with pytest.raises(Cancelled):
+        api.evaluate(trained, sources, speaker="alto", output="page.html", progress=progress, cancel=cancel)
+    assert not list(Path().glob("page.*"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import svc
 from svc.cli import converting
 from svc.cli.boundary import echo, fail_if_unread, import_torch
 from svc.cli.options import (
@@ -49,28 +50,16 @@ from svc.cli.options import (
 @encoder_option
 @device_option
 @so_vits_config_option
-def command(
-    model: Path | None, config: Path | None, output: Path | None, as_json: bool, listener: str | None, **options: Any
-) -> None:
+def command(output: Path | None, as_json: bool, **options: Any) -> None:
     """Score a voice's words, pitch, likeness and naturalness, beside those of the real recordings.
 
     It converts the recordings in DATA, or else the clips that the run held out. A voice that reads text speaks their
     transcripts. It needs the eval extra.
     """
     import_torch()
-
-    from svc.api.evaluation import default_output, evaluate_model
-    from svc.evaluation.judges import DEFAULT_LISTENER
-    from svc.importers.opening import open_model
-    from svc.utils import devices
-
-    device = options.pop("device")
-    devices.choose_device(device)  # before a download
-    opened = open_model(model, config)
-    output = output or default_output(opened)
-    done = evaluate_model(opened, output=output, listener=listener or DEFAULT_LISTENER, device=device, **options)
-    for note in (*opened.notes, *done.notes, *done.failed):
+    done = svc.evaluate(output=output or True, **options)
+    for note in (*done.model_notes, *done.notes, *done.failed):
         echo(note, err=True)
     echo(done.json().rstrip() if as_json else f"{done.table()}\n\n{done.verdict.sentence}")
-    echo(f"Listen in {output}. The scores are also in {output.with_suffix('.json')}.", err=as_json)
+    echo(f"Listen in {done.files[0]}. The scores are also in {done.files[1]}.", err=as_json)
     fail_if_unread(len(done.failed))

@@ -1,17 +1,26 @@
-"""An evaluation as one HTML page. It has no script and loads nothing, and all that a user wrote is escaped."""
+"""Writes an evaluation as one HTML page. It has no script, loads nothing, and escapes all that a user wrote."""
 
 from __future__ import annotations
 
+import base64
+import io
 from html import escape
-from typing import Mapping
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
+import soundfile
+import soxr
+import torch
+from PIL import Image
 
-from svc.evaluation.drawing import Line, chart, player, spectrogram
-from svc.evaluation.report import MARK, Evaluation
-from svc.evaluation.scores import MEASURES, PITCH_RATE, ClipMetrics, Trial, summary
-from svc.evaluation.trend import HELD_OUT, Curve
+from svc.dsp.mel import MelSpectrogram
+from svc.evaluation.metrics import MEASURES, PITCH_RATE, ClipMetrics, ScoredSample, summary
+from svc.evaluation.report import HELD_OUT, MARK, Curve, Evaluation
 
+_RATE = 44100  # one that MP3 can hold
+_HOP, _BANDS, _TOP_HZ, _RANGE_DB = 256, 192, 16000, 75
+_COLOURS = np.array([[8, 6, 24], [60, 16, 108], [164, 44, 112], [242, 112, 56], [252, 244, 176]])
+_HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 150, 44, 14, 8, 22
 _MOST_POINTS = 150
 _CHARTS = {
     "Error of the spectrum": {HELD_OUT: "held out", "train/mel": "training"},
@@ -39,7 +48,7 @@ svg .grid { color: var(--faint) } figcaption span { margin-left: .6em; font-weig
 
 
 def page(evaluation: Evaluation) -> str:
-    title = escape(", ".join(dict.fromkeys(trial.speaker for trial in evaluation.trials)))
+    title = escape(", ".join(dict.fromkeys(clip.speaker for clip in evaluation.clips)))
     step = "" if evaluation.step is None else f", at step {evaluation.step:,}"
     notes = "".join(f"<li>{escape(note)}</li>" for note in evaluation.shared_notes())
     parts = [
@@ -53,7 +62,7 @@ def page(evaluation: Evaluation) -> str:
         f"<ul>{notes}</ul>" if notes else "",
         _curves(evaluation.curves),
         "<h2>Clips</h2>",
-        *(_clip(trial, evaluation.sample_rate) for trial in evaluation.trials),
+        *(_clip(clip, evaluation.sample_rate) for clip in evaluation.clips),
         "</body></html>",
     ]
     return "\n".join(parts).encode("utf-8", "backslashreplace").decode()  # a file's name need not be text
@@ -71,8 +80,8 @@ def _table(evaluation: Evaluation) -> str:
 def _curves(curves: Mapping[str, Curve]) -> str:
     charts = []
     for title, labels in _CHARTS.items():
-        if lines := [Line(label, *map(_thinned, curves[name])) for name, label in labels.items() if name in curves]:
-            charts.append(chart(title, "step", lines, 330, skip=0.04))
+        if lines := [_Line(label, *map(_thinned, curves[name])) for name, label in labels.items() if name in curves]:
+            charts.append(_chart(title, "step", lines, 330, skip=0.04))
     return f'<h2>Training</h2><div class="row">{"".join(charts)}</div>' if charts else ""
 
 
@@ -80,18 +89,18 @@ def _thinned(values: np.ndarray) -> np.ndarray:
     return np.array([part.mean() for part in np.array_split(values, min(len(values), _MOST_POINTS))])
 
 
-def _clip(trial: Trial, sample_rate: int) -> str:
-    take, semitones = trial.take, trial.semitones
+def _clip(clip: ScoredSample, sample_rate: int) -> str:
+    sample, semitones = clip.sample, clip.semitones
     moved = f", moved {semitones:+.1f} semitones" if semitones else ""
-    sides = _side("Source", trial.source, sample_rate) + _side(f"As {trial.speaker}{moved}", trial.result, sample_rate)
-    asked = _pitch("source" if semitones is None else "asked for", trial.source.f0_hz * 2 ** ((semitones or 0) / 12))
-    pitch = chart("Pitch, Hz", "s", [asked, _pitch("result", trial.result.f0_hz)], 1040)
-    text = f'<p dir="auto">{escape(take.text)}</p>' if take.text else ""
-    return f'<section><h3>{escape(take.name)}</h3>{text}<div class="row">{sides}</div>{pitch}</section>'
+    sides = _side("Source", clip.source, sample_rate) + _side(f"As {clip.speaker}{moved}", clip.result, sample_rate)
+    asked = _pitch("source" if semitones is None else "asked for", clip.source.f0_hz * 2 ** ((semitones or 0) / 12))
+    pitch = _chart("Pitch, Hz", "s", [asked, _pitch("result", clip.result.f0_hz)], 1040)
+    text = f'<p dir="auto">{escape(sample.text)}</p>' if sample.text else ""
+    return f'<section><h3>{escape(sample.name)}</h3>{text}<div class="row">{sides}</div>{pitch}</section>'
 
 
-def _side(label: str, hearing: ClipMetrics, sample_rate: int) -> str:
-    scores = summary([hearing])._asdict()
+def _side(label: str, metrics: ClipMetrics, sample_rate: int) -> str:
+    scores = summary([metrics])._asdict()
     figures = ", ".join(
         f"{measure.title.lower()} {measure.shown(scores[name])}"
         for name, measure in MEASURES.items()
@@ -99,11 +108,89 @@ def _side(label: str, hearing: ClipMetrics, sample_rate: int) -> str:
     )
     return (
         f"<figure><figcaption>{escape(label)}</figcaption>"
-        f"{spectrogram(hearing.samples, sample_rate, f'Spectrogram: {label}')}"
-        f"{player(hearing.samples, sample_rate, label)}"
-        f"<p>Heard: <q>{escape(hearing.heard)}</q></p><small>{figures}</small></figure>"
+        f"{_spectrogram(metrics.audio, sample_rate, f'Spectrogram: {label}')}"
+        f"{_player(metrics.audio, sample_rate, label)}"
+        f"<p>Heard: <q>{escape(metrics.transcript)}</q></p><small>{figures}</small></figure>"
     )
 
 
-def _pitch(label: str, f0_hz: np.ndarray) -> Line:
-    return Line(label, np.arange(len(f0_hz)) / PITCH_RATE, np.where(f0_hz > 0, f0_hz, np.nan))
+def _pitch(label: str, f0_hz: np.ndarray) -> _Line:
+    return _Line(label, np.arange(len(f0_hz)) / PITCH_RATE, np.where(f0_hz > 0, f0_hz, np.nan))
+
+
+class _Line(NamedTuple):
+    label: str
+    x: np.ndarray
+    y: np.ndarray  # NaN leaves a gap
+
+
+def _data_url(kind: str, data: io.BytesIO) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+
+
+def _levelled(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+    wide = soxr.resample(samples, sample_rate, _RATE)
+    return wide * np.float32(0.8 / max(np.abs(wide).max(), 1e-3))
+
+
+def _player(samples: np.ndarray, sample_rate: int, label: str) -> str:
+    """Embed audio as MP3, which every browser plays, if libsndfile is 1.1 or later and so can write it."""
+    data = io.BytesIO()
+    container, kind = ("MP3", "mpeg") if soundfile.check_format("MP3") else ("FLAC", "flac")
+    soundfile.write(data, _levelled(samples, sample_rate), _RATE, format=container)
+    address = _data_url(f"audio/{kind}", data)
+    return f'<audio controls preload="metadata" aria-label="{escape(label)}" src="{address}"></audio>'
+
+
+def _spectrogram(samples: np.ndarray, sample_rate: int, label: str) -> str:
+    wide = _levelled(samples, sample_rate)
+    padded = torch.from_numpy(np.pad(wide, (0, max(8 * _HOP - len(wide), -len(wide) % _HOP))))
+    decibels = MelSpectrogram(_RATE, 2048, _HOP, _BANDS, None, 0, _TOP_HZ)(padded[None])[0].numpy() * 20 / np.log(10)
+    heat = (1 + (decibels[::-1] - max(decibels.max(), -20)) / _RANGE_DB).clip(0, 1) * (len(_COLOURS) - 1)
+    pixels = np.stack([np.interp(heat, range(len(_COLOURS)), channel) for channel in _COLOURS.T], 2)
+    data = io.BytesIO()
+    Image.fromarray(pixels.astype(np.uint8)).save(data, "JPEG", quality=85)
+    return f'<img alt="{escape(label)}" src="{_data_url("image/jpeg", data)}">'
+
+
+def _chart(title: str, unit: str, lines: Sequence[_Line], width: int, skip: float = 0) -> str:
+    """Draw lines as SVG. The first `skip` of each does not set the scale, since a loss starts far above the rest."""
+    key = "".join(f'<span class="line{n}">{escape(line.label)}</span>' for n, line in enumerate(lines) if line.label)
+    caption = f"<figcaption>{escape(title)} {key}</figcaption>"
+    values = np.concatenate([line.y[int(skip * len(line.y)) :] for line in lines])
+    if not np.isfinite(values).any():
+        return f"<figure>{caption}<p>None was found.</p></figure>"
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = 0.06 * (high - low) or 0.06 * abs(high) or 1
+    low, high = low - margin, high + margin
+    last = max(line.x[-1] for line in lines if len(line.x)) or 1
+
+    def across(x: float) -> float:
+        return _LEFT + x / last * (width - _LEFT - _RIGHT)
+
+    def up(y: float) -> float:
+        return _TOP + (high - y) / (high - low) * (_HEIGHT - _TOP - _BOTTOM)
+
+    parts = []
+    for y in _ticks(low, high):
+        parts.append(f'<path class="grid" d="M{_LEFT} {up(y):.1f}H{width - _RIGHT}"/>')
+        parts.append(f'<text x="{_LEFT - 5}" y="{up(y) + 4:.1f}" text-anchor="end">{y:g}</text>')
+    for x in _ticks(0, last):
+        label = f"{x:,.10g}" if x else escape(unit)
+        parts.append(f'<text x="{across(x):.1f}" y="{_HEIGHT - 6}" text-anchor="middle">{label}</text>')
+    for number, (_, xs, ys) in enumerate(lines):
+        drawn = (ys >= low) & (ys <= high)
+        moves = (
+            f"{'L' if joined else 'M'}{across(x):.1f} {up(y):.1f}{'' if joined else 'h0'}"
+            for x, y, joined in zip(xs[drawn], ys[drawn], np.r_[False, drawn[:-1]][drawn])
+        )
+        parts.append(f'<path class="line{number}" d="{"".join(moves)}"/>')
+    opening = f'<svg viewBox="0 0 {width} {_HEIGHT}" role="img" aria-label="{escape(title)}">'
+    return f"<figure>{caption}{opening}{''.join(parts)}</svg></figure>"
+
+
+def _ticks(low: float, high: float) -> np.ndarray:
+    """Choose two to five round values for an axis."""
+    power = 10 ** np.floor(np.log10((high - low) / 5))
+    step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= 5)
+    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0

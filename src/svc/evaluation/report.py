@@ -1,4 +1,4 @@
-"""An evaluation, as a table and as JSON."""
+"""The result of an evaluation: the scores as a table and as JSON, and whether more training would help."""
 
 from __future__ import annotations
 
@@ -7,43 +7,62 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Literal, Mapping, NamedTuple, Sequence
 
-from svc.evaluation.scores import MEASURES, ClipMetrics, Scores, Trial, summary
-from svc.evaluation.trend import Curve, Verdict
+import numpy as np
+from tensorboard.backend.event_processing import event_accumulator
+
+from svc.evaluation.metrics import MEASURES, ClipMetrics, ScoredSample, Scores, errors_only, summary
 
 VERSION = 1
 MARK = "svc_eval"  # the key that holds it
+HELD_OUT = "held_out/mel"
+
+_LEAST_POINTS = 3
+_SETTLING = 1.2  # the discriminators' arrival disturbs the error until this many times the step
+_CLEAR_CHANGE = 0.01  # of the error, for twice the steps. Saves differ by about this much by chance
+
+
+class Curve(NamedTuple):
+    steps: np.ndarray
+    values: np.ndarray
+
+
+class Trend(NamedTuple):
+    trend: Literal["improving", "level", "worsening", "unknown"]
+    sentence: str
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`result` scores the voice, `source` what it was given, and `real` the speaker's own recordings."""
+    """A voice's scores. `result` is for the voice, `source` for its input, and `real` for the speaker's own."""
 
     model: Path
     step: int | None
     sample_rate: int
-    trials: Sequence[Trial]
-    recordings: Sequence[ClipMetrics] | None  # None if the trials' sources are the real ones
+    clips: Sequence[ScoredSample]
+    recordings: Sequence[ClipMetrics] | None  # None if the clips' sources are the real ones
     curves: Mapping[str, Curve]
-    verdict: Verdict
+    verdict: Trend
     notes: Sequence[str]
     failed: Sequence[str]  # a sentence for each file that could not be read
-    places: Sequence[Path] = ()  # the files and folders that those sentences may name
+    places: Sequence[Path]  # the files and folders that those sentences may name
+    model_notes: Sequence[str]  # about the model's file
+    files: Sequence[Path]  # the page and the JSON, if they were written
 
     def shared_notes(self) -> list[str]:
-        """`notes` and `failed` for a file that is passed on: each path starts at the name of its place."""
+        """Return `notes` and `failed` without this machine's parent folders, for a file that is passed on."""
         above = {str(place.parent) for place in self.places} - {".", os.sep}
         starts = "|".join(re.escape(folder + os.sep) for folder in sorted(above, key=len, reverse=True))
         return [re.sub(rf"(?<!\S)(?:{starts})", "", note) for note in (*self.notes, *self.failed)]
 
     @property
     def result(self) -> Scores:
-        return summary([trial.result for trial in self.trials])
+        return summary([clip.result for clip in self.clips])
 
     @property
     def source(self) -> Scores:
-        return summary([trial.source for trial in self.trials])
+        return summary([clip.source for clip in self.clips])
 
     @property
     def real(self) -> Scores:
@@ -65,14 +84,14 @@ class Evaluation:
     def json(self) -> str:
         clips = [
             {
-                "name": trial.take.name,
-                "speaker": trial.speaker,
-                "text": trial.take.text,
-                "semitones": trial.semitones,
-                "source": _clip(trial.source),
-                "result": _clip(trial.result),
+                "name": clip.sample.name,
+                "speaker": clip.speaker,
+                "text": clip.sample.text,
+                "semitones": clip.semitones,
+                "source": _clip(clip.source),
+                "result": _clip(clip.result),
             }
-            for trial in self.trials
+            for clip in self.clips
         ]
         tree = {
             MARK: VERSION,
@@ -86,5 +105,43 @@ class Evaluation:
         return json.dumps(tree, indent=2, allow_nan=False) + "\n"
 
 
-def _clip(hearing: ClipMetrics) -> dict[str, Any]:
-    return {"heard": hearing.heard, "language": hearing.language, **summary([hearing])._asdict()}
+def _clip(metrics: ClipMetrics) -> dict[str, Any]:
+    return {"heard": metrics.transcript, "language": metrics.language, **summary([metrics])._asdict()}
+
+
+def read_curves(folder: Path, last_step: int) -> dict[str, Curve]:
+    """Read a run's scalars up to `last_step`. Steps that a resumed run repeated count once; a cut file is no error."""
+    if not folder.is_dir():
+        return {}
+    with errors_only("tensorboard"):
+        events = event_accumulator.EventAccumulator(str(folder), {"scalars": 0, "images": 1, "audio": 1}).Reload()
+    curves = {}
+    for name in events.Tags()["scalars"]:
+        points = [(at.step, at.value) for at in events.Scalars(name) if at.step <= last_step and np.isfinite(at.value)]
+        if points:
+            curves[name] = Curve(*map(np.array, zip(*points)))
+    return curves
+
+
+def find_trend(held_out: Curve | None, adversarial_since: int | None) -> Trend:
+    """Tell whether training still helps, from the error's slope against the log of the step in the run's second half.
+
+    The learning rate winds down, so the last few saves are alike whether or not a longer run would gain.
+    """
+    if held_out is None:
+        return Trend("unknown", "There are no held-out scores from training, so svc cannot tell if more would help.")
+    steps, errors = held_out
+    late = steps >= max(steps[-1] / 2, _SETTLING * (adversarial_since or 0))
+    if late.sum() < _LEAST_POINTS:
+        return Trend("unknown", "The run is too short to tell whether more training helps, so it most likely does.")
+    slope = np.polyfit(np.log2(steps[late]), np.log(errors[late].clip(1e-9)), 1)[0]
+    change = abs(np.expm1(slope * np.log2(steps[-1] / steps[late][0])))
+    since = f"since step {steps[late][0]:,}"
+    if slope < -_CLEAR_CHANGE:
+        return Trend("improving", f"More training is still helping: the held-out error fell {change:.1%} {since}.")
+    advice = "so add recordings instead of time"
+    if slope > _CLEAR_CHANGE:
+        return Trend(
+            "worsening", f"More training is not helping: the held-out error rose {change:.1%} {since}, {advice}."
+        )
+    return Trend("level", f"More training has stopped helping: the held-out error has been level {since}, {advice}.")
