@@ -29,21 +29,21 @@ _CHARTS = {
 }
 _POLICY = "default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-:root { color-scheme: light dark; --faint: #8884; --first: #2f7ed8; --second: #e8710a }
+:root { color-scheme: light dark }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 1040px; margin: 2em auto; padding: 0 1em }
 h1, h3, p, li { overflow-wrap: anywhere }
 h1 { font-size: 1.5em } h2 { margin-top: 1.6em } h3 { margin: 0 }
-.verdict { font-size: 1.15em; border-left: 4px solid var(--first); padding-left: .7em }
+.verdict { font-size: 1.15em; border-left: 4px solid #2f7ed8; padding-left: .7em }
 .scroll { overflow-x: auto } table { border-collapse: collapse }
-th, td { padding: .3em 1.4em .3em 0; text-align: right; border-bottom: 1px solid var(--faint) }
+th, td { padding: .3em 1.4em .3em 0; text-align: right; border-bottom: 1px solid #8884 }
 th:first-child, td:last-child { text-align: left } td:last-child, small { opacity: .75 }
-section { border-top: 1px solid var(--faint); padding: 1em 0 }
+section { border-top: 1px solid #8884; padding: 1em 0 }
 .row { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(290px, 100%), 1fr)); gap: 0 1.2em }
 figure, p { margin: .4em 0 } img, audio, svg { display: block; width: 100% }
 img { height: 170px; margin-bottom: .4em } audio { height: 36px }
 svg text { font-size: 11px; fill: currentColor } svg path { fill: none; stroke: currentColor; stroke-linecap: round }
-svg .grid { color: var(--faint) } figcaption span { margin-left: .6em; font-weight: 600 }
-.line0 { color: var(--first); stroke-width: 3 } .line1 { color: var(--second); stroke-width: 1.4 }
+svg .grid { color: #8884 } figcaption span { margin-left: .6em; font-weight: 600 }
+.line0 { color: #2f7ed8; stroke-width: 3 } .line1 { color: #e8710a; stroke-width: 1.4 }
 """
 
 
