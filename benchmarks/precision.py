@@ -22,7 +22,7 @@ from random_work import synthesis, voice_info
 from svc.audio.reading import AudioFile
 from svc.cli import main as command_line
 from svc.config import load_config
-from svc.features.encoder import SAMPLE_RATE, load_encoder
+from svc.features.encoders import ContentEncoder, load_encoder
 from svc.importers.opening import open_model
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.speak import Synthesiser
@@ -40,9 +40,10 @@ def compare(title, make, precisions=("bf16-mixed", "16-mixed")):
 
 
 def errors(*_):
-    speech = np.concatenate(list(AudioFile(min(SOURCES.glob("p225*")), SAMPLE_RATE)))[: 3 * SAMPLE_RATE]
+    rate = ContentEncoder.sample_rate
+    speech = np.concatenate(list(AudioFile(min(SOURCES.glob("p225*")), rate)))[: 3 * rate]
     content = load_config("sing-fast").content
-    compare("content encoder", lambda precision: load_encoder(content, precision=precision)(speech))
+    compare("content encoder", lambda precision: load_encoder(content, precision=precision).encode(speech))
     voice = open_model(Path(PIPER)).voice()
 
     def speak(precision):

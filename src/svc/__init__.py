@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from svc.api.voices import Audio, LoadedVoice, load_voice
     from svc.errors import Cancelled, UserError
     from svc.evaluation.report import Evaluation
+    from svc.inference.live.session import LiveSession, find_sound_devices, list_sound_devices
     from svc.inference.live.stream import Stream
     from svc.inference.live.timing import Timing
     from svc.inference.tuning import Gate, Tuning
@@ -33,6 +34,7 @@ __all__ = [
     "Evaluation",
     "Export",
     "Gate",
+    "LiveSession",
     "LoadedVoice",
     "Preparation",
     "Progress",
@@ -45,6 +47,8 @@ __all__ = [
     "convert",
     "evaluate",
     "export",
+    "find_sound_devices",
+    "list_sound_devices",
     "load_voice",
     "prepare",
     "speak",
@@ -61,6 +65,7 @@ _HOMES = {
     "api.voices": ("Audio", "LoadedVoice", "load_voice"),
     "errors": ("Cancelled", "UserError"),
     "evaluation.report": ("Evaluation",),
+    "inference.live.session": ("LiveSession", "find_sound_devices", "list_sound_devices"),
     "inference.live.stream": ("Stream",),
     "inference.live.timing": ("Timing",),
     "inference.tuning": ("Gate", "Tuning"),

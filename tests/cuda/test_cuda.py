@@ -12,7 +12,7 @@ from tone_speech import ALIGNED, TTS
 from svc.checkpoint.runs import Run
 from svc.data.batches import Batch
 from svc.dsp.stft import InverseStft, Stft
-from svc.features.encoder import ContentEncoder
+from svc.features.encoders import open_encoder
 from svc.inference.optimise import optimise_for_inference
 from svc.training.module import VoiceModule
 from svc.utils import devices, torch_compat
@@ -56,7 +56,7 @@ def test_losses_and_gradients_equal_the_cpus(architecture, monkeypatch):
 
 def test_content_features_equal_the_cpus(encoder_folder):
     samples = np.random.default_rng(0).standard_normal(16000)
-    wanted, found = (ContentEncoder(str(encoder_folder), 2, device)(samples) for device in ("cpu", "cuda"))
+    wanted, found = (open_encoder(str(encoder_folder), 2, device).encode(samples) for device in ("cpu", "cuda"))
     assert decibels(found - wanted) < decibels(wanted) - 50
 
 

@@ -18,7 +18,7 @@ from svc.config import load_config
 from svc.data.corpus import find_corpus
 from svc.data.prepare import prepare
 from svc.features.analysis import measure
-from svc.features.encoder import load_encoder
+from svc.features.encoders import load_encoder
 
 NAMES = ["Zoë [live] 100%s", "初音 v1.2", "{мария}", "no", "007", "x" * 250]
 

@@ -14,7 +14,7 @@ from svc.data.cache import Clip, unpack_audio
 from svc.data.corpus import find_corpus
 from svc.data.prepare import hold_out, prepare
 from svc.dsp.level import WORKING_RMS, frame_rms
-from svc.features.encoder import ContentEncoder
+from svc.features.encoders import open_encoder
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def prepared(config_file, tmp_path, monkeypatch):
 
     def run(folder, *settings):
         config = load_config(config_file, settings)
-        return prepare(find_corpus(Path(folder)), config, ContentEncoder(config.content.encoder, config.content.layer))
+        return prepare(find_corpus(Path(folder)), config, open_encoder(config.content.encoder, config.content.layer))
 
     return run
 

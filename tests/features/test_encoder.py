@@ -48,7 +48,7 @@ def test_fingerprint_follows_the_weights_and_layer_not_the_place(tmp_path, encod
     assert open_encoder("moved", 2).fingerprint == original
     assert open_encoder("moved", 1).fingerprint != original
     with pytest.raises(UserError, match="not the content encoder"):
-        open_encoder("other", 2).require(original, "--encoder")
+        open_encoder("other", 2).require(original)
 
 
 def test_pickled_weights_load_only_where_that_is_safe(tmp_path, encoder_folder):

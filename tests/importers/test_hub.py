@@ -16,7 +16,7 @@ from so_vits_files import SMALL, generator_shapes, needs_safe_pickles, write_jso
 
 from svc.config import load_config
 from svc.errors import UserError
-from svc.features.encoder import ContentEncoder
+from svc.features.encoders import open_encoder
 from svc.importers.hub import fetch_voice
 from svc.importers.opening import open_model, open_start
 from svc.utils import torch_compat
@@ -231,13 +231,13 @@ def contentvec_on_hub(hub, encoder_folder):
     hub[CONTENTVEC, "pytorch_model.bin"] = hub[CONTENTVEC, "pytorch_model.bin", REVISION] = "weights.bin"
     hub[CONTENTVEC, "config.json"] = hub[CONTENTVEC, "config.json", REVISION] = encoder_folder / "config.json"
     hub[CONTENTVEC, "model.safetensors", REVISION] = encoder_folder / "model.safetensors"
-    return ContentEncoder(str(encoder_folder), 2).fingerprint
+    return open_encoder(str(encoder_folder), 2).fingerprint
 
 
 def test_contentvec_comes_from_the_revision_with_safetensors(hub, contentvec_on_hub):
     assert not is_downloaded(CONTENTVEC)
     for hub.state in ("up", "down"):
-        assert ContentEncoder(CONTENTVEC, 2).fingerprint == contentvec_on_hub and is_downloaded(CONTENTVEC)
+        assert open_encoder(CONTENTVEC, 2).fingerprint == contentvec_on_hub and is_downloaded(CONTENTVEC)
     assert hub.sent == ["config.json", "model.safetensors"]
 
 
@@ -247,5 +247,5 @@ def test_contentvecs_cached_pickle_is_used_only_where_it_is_safe(hub, contentvec
         hf_hub_download(CONTENTVEC, name)
     hub.requests.clear()
     monkeypatch.setattr(torch_compat, "unpickles_safely", lambda: is_safe)
-    assert is_downloaded(CONTENTVEC) and ContentEncoder(CONTENTVEC, 2).fingerprint == contentvec_on_hub
+    assert is_downloaded(CONTENTVEC) and open_encoder(CONTENTVEC, 2).fingerprint == contentvec_on_hub
     assert {Path(path).name for path in hub.requests} == (set() if is_safe else {"model.safetensors"})

@@ -11,7 +11,7 @@ from helpers import decibels, svc, tone, write_song
 from so_vits_files import QUICK, SMALL, generator_shapes, needs_safe_pickles, write_json, write_pth
 
 from svc.config import load_config
-from svc.features.encoder import load_encoder
+from svc.features.encoders import load_encoder
 from svc.features.preprocessors import preprocessor_for
 from svc.importers.opening import open_model
 from svc.importers.so_vits.config_json import ConfigJson

@@ -9,7 +9,7 @@ import torch
 from helpers import ARCHITECTURES, FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, svc, synthesise, tiny_module
 from torch.nn import functional as F
 
-from svc.features.encoder import ContentEncoder
+from svc.features.encoders import open_encoder
 from svc.inference import tiles
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.spectral_conv import SpectralConv
@@ -80,7 +80,7 @@ def test_a_decoder_in_reduced_precision_stays_close(architecture, precision, lea
 @pytest.mark.parametrize("precision, least", REDUCED)
 def test_so_does_the_content_encoder(encoder_folder, precision, least):
     samples = torch.randn(16000).numpy()
-    wanted, found = (ContentEncoder(str(encoder_folder), 2, precision=each)(samples) for each in ("32", precision))
+    wanted, found = (open_encoder(str(encoder_folder), 2, precision=each).encode(samples) for each in ("32", precision))
     assert found.dtype == wanted.dtype and least < decibels_down(found, wanted) < 100
 
 

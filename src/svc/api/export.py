@@ -27,7 +27,7 @@ from svc.exporters import onnx_file
 from svc.exporters.agreement import Disagreement, check
 from svc.exporters.graphs import graph_of
 from svc.exporters.piper_card import card_text
-from svc.features.encoder_names import exported_name
+from svc.features.encoders.names import exported_name
 from svc.importers.opening import default_model, open_model, stored_at
 from svc.importers.so_vits import checkpoints
 from svc.utils.files import atomic, check_output, check_place, write_text

@@ -22,8 +22,8 @@ from svc.data.prepare_speech import prepare_speech
 from svc.data.speech_corpus import find_data, find_speech, fit_to_data
 from svc.errors import UserError, option
 from svc.features.clusters import Clusters, are_clusters, fit_centres, write_clusters
-from svc.features.encoder import load_encoder
-from svc.features.encoder_names import stored_encoder
+from svc.features.encoders import load_encoder
+from svc.features.encoders.names import stored_encoder
 from svc.features.preprocessors import preprocessor_for
 from svc.importers.opening import default_model, open_model, stored_at
 from svc.importers.so_vits import checkpoints, config_json, kmeans, project
@@ -175,9 +175,9 @@ def train_clusters(
 
     with reporting(progress, cancel):
         content, fingerprint = info.config.content, info.encoder_fingerprint
-        name = os.fspath(encoder) if encoder else stored_encoder(content.encoder, fingerprint, "--encoder ")
+        name = os.fspath(encoder) if encoder else stored_encoder(content.encoder, fingerprint)
         loaded = load_encoder(content, devices.choose_device("auto"), name)
-        loaded.require(fingerprint, "--encoder FOLDER")
+        loaded.require(fingerprint)
         prepared, centres = prepare_recordings(corpus, info.config, loaded), {}
         for name in each_of("Clustering", list(prepared.training)):
             features = [clip.open().content for clip in prepared.training[name] + prepared.held_out[name]]

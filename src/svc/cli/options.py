@@ -52,8 +52,8 @@ compile_option = click.option(
 )
 encoder_option = click.option("--encoder", metavar="FOLDER", help="The voice's content encoder, if it has moved.")
 device_option = click.option(
-    "--accelerator",
     "-d",
+    "--accelerator",
     "--device",
     "device",
     default="auto",

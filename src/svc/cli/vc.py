@@ -110,11 +110,9 @@ def command(
     """
     import_torch()
 
-    from svc.inference.live import session as live
-
     if list_devices:
         key = "> is the default input, < the default output, * both. Choose with -i and -o, by number or name."
-        return echo(f"{live.list_sound_devices()}\n{key}")
+        return echo(f"{svc.list_sound_devices()}\n{key}")
     names_device = input_device is not None or output_device is not None
     if pipe is None:
         pipe = not names_device and _is_piped(sys.stdin) and _is_piped(sys.stdout)
@@ -134,7 +132,7 @@ def command(
             started = partial(_started, session, what)
             session.run_pipe(sys.stdin.buffer, sys.stdout.buffer, encoding, channels, catch_up, started)
         else:
-            devices = live.find_sound_devices(input_device, output_device, rate)
+            devices = svc.find_sound_devices(input_device, output_device, rate)
             session = _open_session(devices.sample_rate, **options)
             session.run_devices(devices, partial(_started, session, f"from {devices}"))
     if session:
@@ -171,12 +169,10 @@ def _open_session(
     pad_seconds: float | None,
     version: int | None,
     **finer: Any,
-) -> Any:
+) -> svc.LiveSession:
     timing = Timing(**{name: finer.pop(name) for name in vars(_USUAL)})
     if pad_seconds is not None or version is not None:
         _say("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
-
-    from svc.inference.live import session as live
 
     voice = svc.load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
@@ -186,10 +182,10 @@ def _open_session(
         _say(note)
     memory.keep_freed_memory()
     stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
-    return live.LiveSession(stream, buffer_seconds, _say, passthrough_original)
+    return svc.LiveSession(stream, buffer_seconds, _say, passthrough_original)
 
 
-def _started(session: Any, what: str, device_seconds: float = 0) -> None:
+def _started(session: svc.LiveSession, what: str, device_seconds: float = 0) -> None:
     gc.freeze()  # a full collection would take longer than a block
     stream = session.stream
     parts = {"a block": stream.block_seconds, "look-ahead": stream.ahead_seconds, "computing": session.buffer_seconds}

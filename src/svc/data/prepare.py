@@ -19,7 +19,7 @@ from svc.dsp.level import SILENT_RMS, WORKING_RMS
 from svc.errors import AudioError, UserError
 from svc.features.analysis import Curves
 from svc.features.content import Piece, RecordingContent
-from svc.features.encoder import ContentEncoder
+from svc.features.encoders import ContentEncoder
 from svc.features.preprocessors import Preprocessor, preprocessor_for
 from svc.utils import memory
 from svc.utils.progress import Stage, check_cancelled

@@ -14,7 +14,7 @@ def graph_inputs(
     converter: Converter, source: Iterable[np.ndarray], speaker: str | int | None, transpose: Transpose, seed: int
 ) -> Inputs:
     score = converter.analyse(source, speaker, transpose, pad_seconds=0)
-    f0_hz, _, _, voiced, loudness = score.performance
+    f0_hz, _, _, voiced, loudness = score.conditioning
     content = np.concatenate([chunk.trim(score.content_of(chunk).T) for chunk in score.pieces()])
     latent_noise, source_noise = converter.noises(seed, 0, len(f0_hz))
     inputs = {"content": content, "f0_hz": f0_hz, "voiced": voiced, "loudness": loudness}

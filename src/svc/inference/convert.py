@@ -18,8 +18,8 @@ from svc.dsp.pitch import frame_phase
 from svc.errors import AudioError, UserError, option
 from svc.features.clusters import blend
 from svc.features.content import Piece, RecordingContent
-from svc.features.encoder_names import stored_encoder
 from svc.features.encoders import load_encoder
+from svc.features.encoders.names import stored_encoder
 from svc.features.preprocessors import preprocessor_for
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.tuning import Tuning
@@ -47,7 +47,7 @@ class Features(NamedTuple):
 
     pieces: Callable[[], Iterator[Chunk]]  # reads the recording again
     content_of: Callable[[Chunk], np.ndarray]  # of those pieces, in order
-    performance: np.ndarray  # the fields of `Controls`, [5, frames]
+    conditioning: np.ndarray  # the fields of `Controls`, [5, frames]
     rms: np.ndarray
     speaker: int
     gain: float  # from the recording's level to the networks'
@@ -79,9 +79,9 @@ class Converter:
         self.generator = optimise_for_inference(voice.generator, self.device, precision, compile)
         self._tune(tuning, chunk_seconds)
         content = voice.info.config.content
-        encoder = encoder or stored_encoder(content.encoder, voice.info.encoder_fingerprint, "--encoder ")
+        encoder = encoder or stored_encoder(content.encoder, voice.info.encoder_fingerprint)
         self.encoder = load_encoder(content, self.device, encoder, precision)
-        self.encoder.require(voice.info.encoder_fingerprint, "--encoder FOLDER", voice.info.content_width)
+        self.encoder.require(voice.info.encoder_fingerprint, voice.info.content_width)
 
     def retuned(self, tuning: Tuning | None, chunk_seconds: float) -> Converter:
         """Make a converter with other controls, which shares these networks."""
@@ -126,7 +126,7 @@ class Converter:
                 return chunk._replace(samples=np.zeros_like(chunk.samples))
             first = chunk.first
             decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
-            conditioning = features.performance[:, chunk.frames(hop)]
+            conditioning = features.conditioning[:, chunk.frames(hop)]
             samples = self.generate(features.content_of(chunk), conditioning, first, decoded, features.speaker, seed)
             return chunk._replace(samples=samples, first=first + decoded.start)
 
@@ -147,7 +147,7 @@ class Converter:
         for source in sources:
             with suppress(AudioError):  # converting it will say so
                 features = self.analyse(source, speaker, 0, self.tuning.pad_seconds)
-                f0_hz, _, _, voiced, _ = features.performance
+                f0_hz, _, _, voiced, _ = features.conditioning
                 sung_hz.append(_audible(f0_hz, voiced > 0, features.rms))
         return _semitones("octave", np.concatenate(sung_hz), target)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import Sequence
 
@@ -19,8 +20,8 @@ from svc.data.prepare import Prepared, prepare
 from svc.data.prepare_speech import prepare_speech
 from svc.data.speech_batches import SpeechSampler
 from svc.errors import UserError, option, setting
-from svc.features.encoder import load_encoder
-from svc.features.encoder_names import stored_encoder
+from svc.features.encoders import load_encoder
+from svc.features.encoders.names import stored_encoder
 from svc.utils.files import real_path
 
 
@@ -100,12 +101,12 @@ class ConversionTask(Task):
     def prepare(
         self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
     ) -> tuple[Prepared, VoiceInfo]:
-        name = self.config.content.encoder
+        name, advice = self.config.content.encoder, partial(setting, "content.encoder")
         if earlier and name != named_encoder:
-            name = stored_encoder(name, earlier.encoder_fingerprint, setting("content.encoder", ""))
+            name = stored_encoder(name, earlier.encoder_fingerprint, advice)
         encoder = load_encoder(self.config.content, device, name)
         if earlier:
-            encoder.require(earlier.encoder_fingerprint, setting("content.encoder", "FOLDER"), earlier.content_width)
+            encoder.require(earlier.encoder_fingerprint, earlier.content_width, advice)
         config = apply_settings(self.config, {"content.encoder": encoder.model})
         return prepare(corpus, config, encoder), VoiceInfo(config, [], encoder.width, encoder.fingerprint)
 

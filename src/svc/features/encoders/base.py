@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.errors import UserError
+from svc.features.encoders.names import Advice, encoder_option
 from svc.utils import devices, memory, torch_compat
 from svc.utils.files import real_path
 from svc.utils.hub import model_file
@@ -144,7 +145,7 @@ class ContentEncoder(ABC):
             digest.update(name.encode() + weight.flatten()[:256].float().numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def require(self, fingerprint: str, option: str, width: int | None = None) -> None:
+    def require(self, fingerprint: str, width: int | None = None, advice: Advice = encoder_option) -> None:
         """Raise unless this is the encoder that a voice was trained with.
 
         An imported voice has an empty fingerprint, so only its width can be checked.
@@ -152,7 +153,7 @@ class ContentEncoder(ABC):
         if fingerprint not in ("", self.fingerprint) or width not in (None, self.width):
             raise UserError(
                 f"{self.model} is not the content encoder that this voice was trained with. "
-                f"Give that one with {option}."
+                f"Give that one with {advice('FOLDER')}."
             )
 
 

@@ -8,7 +8,7 @@ import torch
 
 from svc.config import Config
 from svc.errors import UserError
-from svc.features.encoder import encoder_width
+from svc.features.encoders import encoder_width
 from svc.training.ipu import audit
 from svc.training.ipu.sdk import ipu_precision
 from svc.utils import torch_compat

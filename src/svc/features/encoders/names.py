@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path, PureWindowsPath
+from typing import Callable
 
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.utils import files
 from svc.utils.hub import is_downloaded
 
@@ -14,6 +15,12 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WELL_KNOWN = re.compile(
     r"openai/whisper-(tiny|base|small)|facebook/(wav2vec2-base-960h|hubert-base-ls960)|lengyue233/content-vec-best"
 )
+
+Advice = Callable[[str], str]  # spells how the user gives that encoder
+
+
+def encoder_option(value: str) -> str:
+    return option("encoder", value)
 
 
 def exported_name(encoder: str, fingerprint: str) -> str:
@@ -25,21 +32,21 @@ def exported_name(encoder: str, fingerprint: str) -> str:
     return PureWindowsPath(encoder).name or "encoder"  # which splits at either kind of slash
 
 
-def stored_encoder(encoder: str, fingerprint: str, option: str) -> str:
+def stored_encoder(encoder: str, fingerprint: str, advice: Advice = encoder_option) -> str:
     """Find the folder or hub name to load for the `encoder` that a voice names."""
     if _HUB_NAME.fullmatch(encoder) and not os.path.isdir(encoder):
         if _WELL_KNOWN.fullmatch(encoder) or is_downloaded(encoder):
             return encoder
         raise UserError(
             f"This voice needs the content encoder {encoder}, which svc does not know. "
-            f"To download it from huggingface.co, give {option}{encoder}"
+            f"To download it from huggingface.co, give {advice(encoder)}"
         )
     record = _record(fingerprint)
     remembered = [os.fsdecode(record.read_bytes())] if record and record.is_file() else []
     for folder in [encoder, *remembered] if os.path.isabs(encoder) else [*remembered, encoder]:
         if os.path.isdir(folder):
             return folder
-    raise UserError(f"This voice needs the content encoder in a folder {encoder}. Give it with {option}FOLDER")
+    raise UserError(f"This voice needs the content encoder in a folder {encoder}. Give it with {advice('FOLDER')}")
 
 
 def _record(fingerprint: str) -> Path | None:
