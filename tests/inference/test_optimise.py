@@ -60,9 +60,9 @@ def test_a_wide_decoder_takes_them_where_products_are_fast(monkeypatch):
     generator = tiny_module(
         *HIFI_GAN, "model.decoder={channels: 256, block_kernels: [3, 7]}"
     ).objective.generator.eval()
-    twin = optimise_for_inference(generator, CPU)
-    assert any(isinstance(layer, SpectralConv) for layer in twin.modules())
-    assert decibels_down(synthesise(twin, 20), synthesise(generator, 20)) > 90
+    optimised = optimise_for_inference(generator, CPU)
+    assert any(isinstance(layer, SpectralConv) for layer in optimised.modules())
+    assert decibels_down(synthesise(optimised, 20), synthesise(generator, 20)) > 90
 
 
 @pytest.mark.parametrize("architecture", [HIFI_GAN, FULL_SIZE_PARTS], ids=["hifi-gan", "istft"])

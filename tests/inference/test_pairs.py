@@ -1,10 +1,12 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import soundfile
 import torch
 from helpers import svc
 
+from svc.inference import pairs
 from svc.inference.pairs import in_pairs
 
 pytestmark = pytest.mark.usefixtures("two_threads")
@@ -19,6 +21,13 @@ def test_two_pieces_run_at_once_on_a_thread_each_and_come_in_order():
 
     assert list(in_pairs(work, range(10))) == [(number, 1, True, [1, 2]) for number in range(10)]
     assert torch.get_num_threads() == 2
+
+
+def test_starting_the_workers_leaves_the_thread_count_of_the_caller_and_its_later_threads():
+    pairs._workers.cache_clear()
+    list(in_pairs(abs, [1, 2]))
+    with ThreadPoolExecutor(1) as later:
+        assert (torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == (2, 2)
 
 
 def test_an_error_reaches_the_reader_and_ends_the_work():

@@ -64,9 +64,9 @@ def test_generated_code_gives_the_same_results_and_gradients_at_any_length():
     for frames in (20, 33):
         inputs, results = (torch.randn(2, 4, frames), torch.randn(2, 3, 1), torch.ones(2, 1, frames)), []
         for network in (plain, compiled):
-            made = network(*inputs)
-            results.append([made, *torch.autograd.grad(made.square().sum(), list(network.parameters()))])
-        assert "Compiled" in type(made.grad_fn).__name__
+            generated = network(*inputs)
+            results.append([generated, *torch.autograd.grad(generated.square().sum(), list(network.parameters()))])
+        assert "Compiled" in type(generated.grad_fn).__name__
         torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 
 

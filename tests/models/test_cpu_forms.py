@@ -52,8 +52,8 @@ def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
 
     def gradients():
         torch.manual_seed(0)
-        terms, _, made = objective.reconstruct(batch)
-        features = [each for verdict in objective.discriminator(Sound(*made)) for each in verdict.features]
+        terms, _, generated = objective.reconstruct(batch)
+        features = [each for output in objective.discriminator(Sound(*generated)) for each in output.features]
         total = sum(terms.values()) + sum(each.square().mean() for each in features)
         found = torch.autograd.grad(total, list(objective.parameters()), allow_unused=True)
         return torch.cat([each.flatten() for each in found if each is not None])
@@ -69,11 +69,11 @@ def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
 def test_dropout_drops_its_share_of_values_each_on_its_own(share):
     layer, x = cpu.Dropout(share), torch.ones(3, 1001, 333).transpose(1, 2).requires_grad_()
     cpu.tune_for_cpu(layer)
-    made = layer(x)
-    dropped = (made == 0).transpose(1, 2).flatten().float()
-    assert made.unique().tolist() == pytest.approx([0, 1 / (1 - share)], rel=1e-4)
+    generated = layer(x)
+    dropped = (generated == 0).transpose(1, 2).flatten().float()
+    assert generated.unique().tolist() == pytest.approx([0, 1 / (1 - share)], rel=1e-4)
     for apart in range(4):  # four neighbours share a random number
         assert dropped[apart::4].mean() == pytest.approx(share, abs=0.004)
         assert (dropped[apart + 1 :] * dropped[: -apart - 1]).mean() == pytest.approx(share**2, abs=0.003)
-    assert torch.autograd.grad(made.sum(), x)[0].equal(made)
-    assert not layer(x).equal(made) and layer.eval()(x).equal(x)
+    assert torch.autograd.grad(generated.sum(), x)[0].equal(generated)
+    assert not layer(x).equal(generated) and layer.eval()(x).equal(x)

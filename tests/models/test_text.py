@@ -6,12 +6,11 @@ from helpers import shake
 from tone_speech import ALIGNED, TTS
 
 from svc.config import load_config
-from svc.models.alignment import alignment_matrix, search_alignment
 from svc.models.build import build_generator
-from svc.models.durations import DurationPosterior, StochasticDurations
-from svc.models.layers.spline import PARAMETERS, spline
+from svc.models.durations import PARAMETERS, DurationPosterior, StochasticDurations, spline
 from svc.models.layers.wavenet import WaveNet
 from svc.models.priors.searched import _log_likelihood
+from svc.models.priors.text import alignment_matrix, search_alignment
 from svc.models.types import Controls, Gaussian
 
 

@@ -1,7 +1,10 @@
-"""The settings of each kind of network part. docs/config.md explains them."""
+"""The settings of each kind of network part. docs/config.md explains them.
+
+A new kind is a section here, named in its union in `ModelConfig`, and a line in a table of models/build.py.
+"""
 
 import math
-from typing import List, Literal, Optional, Union
+from typing import Any, ClassVar, List, Literal, Optional, Union
 
 from pydantic import Field, model_validator
 from typing_extensions import Self
@@ -10,14 +13,19 @@ from svc import limits
 from svc.config.values import BelowOne, Count, Counts, Depth, FftSize, Section, Width
 
 
-class ConvNeXtPriorConfig(Section):
+class _Prior(Section):
+    reads_text: ClassVar[bool] = False
+    searches_alignment: ClassVar[bool] = False
+
+
+class ConvNeXtPriorConfig(_Prior):
     kind: Literal["convnext"]
     channels: Width
     layers: Depth
     dropout: BelowOne
 
 
-class _Transformer(Section):
+class TransformerConfig(_Prior):
     kind: str
     channels: Width = 192
     layers: Depth = 6
@@ -33,19 +41,24 @@ class _Transformer(Section):
         return self
 
 
-class AttentionPriorConfig(_Transformer):
+class AttentionPriorConfig(TransformerConfig):
     kind: Literal["attention"]
     loudness: bool = False
     pitch_predictor: bool = False
 
 
-class SearchedPriorConfig(_Transformer):
+class SearchedPriorConfig(TransformerConfig):
+    reads_text = True
+    searches_alignment = True
+
     kind: Literal["text"]
     duration_channels: Width = 192
     duration_couplings: Depth = 3
 
 
-class AlignedPriorConfig(Section):
+class AlignedPriorConfig(_Prior):
+    reads_text = True
+
     kind: Literal["aligned-text"]
     channels: int = Field(192, ge=2, le=limits.WIDTH)
     layers: Depth = 3
@@ -54,12 +67,16 @@ class AlignedPriorConfig(Section):
 
 
 class ConvNeXtPosteriorConfig(Section):
+    reads_mel: ClassVar[bool] = True
+
     kind: Literal["convnext"]
     channels: Width
     layers: Depth
 
 
 class WaveNetPosteriorConfig(Section):
+    reads_mel: ClassVar[bool] = False
+
     kind: Literal["wavenet"]
     channels: Width = 192
     layers: Depth = 16
@@ -86,26 +103,57 @@ class WaveNetFlowConfig(Section):
         return self
 
 
-class SourceFilterDecoderConfig(Section):
+class _Decoder(Section):
+    @property
+    def needs_pitch(self) -> bool:
+        return False
+
+    def check_hop(self, hop: int) -> None:
+        """Raise ValueError unless the decoder can generate `hop` samples for each frame."""
+
+
+class SourceFilterDecoderConfig(_Decoder):
     kind: Literal["source-filter"]
     channels: Width
     layers: Depth
     bands: int = Field(ge=8, le=limits.WIDTH)
     n_fft: FftSize
 
+    @property
+    def needs_pitch(self) -> bool:
+        return True
 
-class _Upsampler(Section):
+    def check_hop(self, hop: int) -> None:
+        if hop > (most := self.n_fft // 2):
+            raise ValueError(f"audio.hop ({hop}) must not exceed half of model.decoder.n_fft ({most}); change one")
+
+
+class UpsamplerConfig(_Decoder):
+    factors: ClassVar[str] = "upsample_rates"  # the settings that multiply to `samples_per_frame`
+
     kind: str
-    channels: Width = 512
+    channels: Width = 512  # at the frame rate; each stage halves them
     upsample_rates: Counts = [8, 8, 2, 2, 2]
     upsample_kernels: Counts = [16, 16, 4, 4, 4]
     block_kernels: Counts = [3, 7, 11]
     block_dilations: List[Counts] = [[1, 3, 5], [1, 3, 5], [1, 3, 5]]
-    block_depth: Literal[1, 2] = 2
+    block_depth: Literal[1, 2] = 2  # 2 adds a plain convolution after each dilated one
+
+    @property
+    def samples_per_frame(self) -> int:
+        return math.prod(self.upsample_rates)
+
+    def check_hop(self, hop: int) -> None:
+        if self.samples_per_frame != hop:
+            raise ValueError(
+                f"model.decoder.{self.factors} multiply to {self.samples_per_frame}, "
+                f"but audio.hop is {hop}; make them equal"
+            )
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        rates, kernels = self.upsample_rates, self.upsample_kernels
+        rates = self.upsample_rates
+        kernels = self.upsample_kernels
         if len(rates) != len(kernels) or any(k < r or (k - r) % 2 for r, k in zip(rates, kernels)):
             raise ValueError("upsample_kernels needs a kernel for each rate, larger by an even number")
         if self.channels < 2 ** len(rates):
@@ -117,15 +165,15 @@ class _Upsampler(Section):
         return self
 
 
-class HifiGanDecoderConfig(_Upsampler):
+class HifiGanDecoderConfig(UpsamplerConfig):
     kind: Literal["hifi-gan"]
     source_rate: Optional[Count] = None
     harmonics: bool = True
     guided: bool = False  # without `harmonics`: sines at the pitch, which can be added to a trained decoder
 
     @property
-    def samples_per_frame(self) -> int:
-        return math.prod(self.upsample_rates)
+    def needs_pitch(self) -> bool:
+        return self.harmonics
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -134,7 +182,9 @@ class HifiGanDecoderConfig(_Upsampler):
         return self
 
 
-class IstftDecoderConfig(_Upsampler):
+class IstftDecoderConfig(UpsamplerConfig):
+    factors = "upsample_rates, hop and bands"
+
     kind: Literal["istft"]
     upsample_rates: Counts = [8, 4]
     upsample_kernels: Counts = [32, 16]
@@ -142,6 +192,19 @@ class IstftDecoderConfig(_Upsampler):
     hop: Width = 4
     bands: int = Field(4, ge=1, le=32)
     merge: Literal["none", "learned", "fixed"] = "learned"
+    filters: Literal["matched", "four-band"] = "matched"  # of a fixed merge; the two are the same for 4 bands
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_trained_filters(cls, given: Any) -> Any:
+        """Give a model from before `filters` existed the filters that it was trained with.
+
+        Headers, runs' config.yaml files and imported models are known by stating every other setting.
+        """
+        is_stored = isinstance(given, dict) and cls.model_fields.keys() - given.keys() == {"filters"}
+        if is_stored and given["merge"] == "fixed" and given["bands"] != 4:
+            return {**given, "filters": "four-band"}
+        return given
 
     @property
     def samples_per_frame(self) -> int:

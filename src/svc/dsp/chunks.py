@@ -20,13 +20,15 @@ class Chunk(NamedTuple):
         return per_frame[self.start - self.first : self.stop - self.first]
 
     def frames(self, hop: int) -> slice:
-        """Those of the recording that `samples` holds."""
+        """The frames of the recording that `samples` holds."""
         return slice(self.first, self.first + len(self.samples) // hop)
 
 
 def chunks(blocks: Iterable[np.ndarray], hop: int, frames: int, context: int) -> Iterator[Chunk]:
-    """Regroup a stream. The last chunk is padded to a whole frame, and may be `context` frames longer."""
-    held, first, start = np.zeros(0, np.float32), 0, 0
+    """Regroup a stream into overlapping chunks. The last is padded to a whole frame, and may be `context` longer."""
+    held = np.zeros(0, np.float32)
+    first = 0
+    start = 0
     for block in blocks:
         held = np.concatenate([held, block])
         while len(held) > (needed := (start + frames + context - first) * hop):
@@ -54,8 +56,9 @@ def join(pieces: Iterable[Chunk], hop: int, fade: int) -> Iterator[np.ndarray]:
 
 
 def quiet_cuts(rms: np.ndarray, longest: int) -> list[int]:
-    """Frame boundaries, both ends included, that split at the quietest points into pieces up to `longest`."""
-    cuts, shortest = [0], longest // 3
+    """Find the quietest frames that cut a recording into pieces up to `longest`. Both ends are included."""
+    cuts = [0]
+    shortest = longest // 3
     width = longest // 50 + 1  # a pause beats the brief closure of a consonant
     smooth = np.convolve(rms, np.ones(width))[width // 2 :]
     while len(rms) - cuts[-1] > longest:
@@ -66,7 +69,8 @@ def quiet_cuts(rms: np.ndarray, longest: int) -> list[int]:
 
 def split(blocks: Iterable[np.ndarray], cuts: list[int], hop: int) -> Iterator[np.ndarray]:
     """The samples between each pair of neighbouring `cuts`, the last padded to a whole frame."""
-    held, source = np.zeros(0, np.float32), iter(blocks)
+    held = np.zeros(0, np.float32)
+    source = iter(blocks)
     for length in (np.diff(cuts) * hop).tolist():
         while len(held) < length and (block := next(source, None)) is not None:
             held = np.concatenate([held, block])

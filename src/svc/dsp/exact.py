@@ -15,7 +15,7 @@ _INSIDE = ContextVar("inside_full_precision", default=False)
 
 
 def in_full_precision() -> bool:
-    """For casts that autocast does not make, such as the IPU's."""
+    """Whether `full_precision` is active. Casts that autocast does not make, such as the IPU's, ask this."""
     return _INSIDE.get()
 
 

@@ -73,26 +73,29 @@ def follow_level(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.nd
 
     Only levels over some syllables are matched. Faster changes belong to the sounds of the new voice.
     """
-    wanted, made = (smooth_rms(rms, _FOLLOW_FRAMES) for rms in (wanted_rms, frame_rms(samples, hop)))
-    gain = np.minimum(wanted / (made + 1e-10), MOST_BOOST)
+    wanted, actual = (smooth_rms(rms, _FOLLOW_FRAMES) for rms in (wanted_rms, frame_rms(samples, hop)))
+    gain = np.minimum(wanted / (actual + 1e-10), MOST_BOOST)
     return _scaled(samples, gain * (wanted_rms > SILENT_RMS), hop)
 
 
 def keep_silences(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.ndarray:
+    """Silence the frames in which `wanted_rms` is silent."""
     return _scaled(samples, (wanted_rms > SILENT_RMS).astype(float), hop)
 
 
 def sounding_windows(blocks: Iterable[np.ndarray], window: int, hop: int, decibels: float) -> np.ndarray:
-    """For windows centred on each multiple of `hop`: whether it is louder than `decibels` from the loudest."""
+    """Mark the windows, centred on each multiple of `hop`, that are louder than `decibels` from the loudest."""
     edges = -(window // 2), window - window // 2
     totals: list[list[np.ndarray]] = [[np.zeros(max(0, -edge // hop + 1))] for edge in edges]  # energy up to each edge
-    samples, total = 0, 0.0
+    samples = 0
+    total = 0.0
     for block in filter(len, blocks):
         running = total + np.cumsum(np.square(block, dtype=np.float64))
         for edge, found in zip(edges, totals):
             first = edge - samples - 1
             found.append(running[max(first, first % hop) :: hop].copy())
-        samples, total = samples + len(block), running[-1]
+        samples = samples + len(block)
+        total = running[-1]
     count = samples // hop + 1
     before, through = (np.concatenate([*found, np.full(count, total)])[:count] for found in totals)
     energy = through - before

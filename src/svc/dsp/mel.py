@@ -54,7 +54,7 @@ class MelSpectrogram(nn.Module):
         return self.from_magnitude(self.stft(waveform).magnitude())
 
     def from_magnitude(self, magnitude: Tensor) -> Tensor:
-        """The same from `[batch, bins, frames]`, for callers that need both."""
+        """Compute the log-mel from a linear spectrogram, `[batch, bins, frames]`."""
         with full_precision():
             mel = nn.functional.linear(magnitude.transpose(1, 2), self.filters)
             return mel.clamp(min=1e-5).log().transpose(1, 2)

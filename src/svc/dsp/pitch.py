@@ -16,16 +16,16 @@ def fill_gaps(f0_hz: np.ndarray) -> np.ndarray:
 
 
 def fill_gaps_early(f0_hz: np.ndarray) -> np.ndarray:
-    """so-vits-svc's filling: straight lines that arrive a frame early. With nothing voiced it stays 0."""
+    """Fill gaps as so-vits-svc does, with straight lines that arrive a frame early. With nothing voiced it stays 0."""
     voiced = np.flatnonzero(f0_hz > 0)
     if len(voiced) > 1 and voiced[-1] == len(f0_hz) - 1 and f0_hz[-2] <= 0:
         voiced = voiced[:-1]  # a gap that ends on the very last frame swallows it
     if not len(voiced):
         return np.zeros(len(f0_hz), np.float32)
     after_gap = voiced[1:][np.diff(voiced) > 1]
-    places, values = np.r_[voiced, after_gap - 1], f0_hz[np.r_[voiced, after_gap]]
-    order = np.argsort(places)
-    return np.interp(np.arange(len(f0_hz)), places[order], values[order]).astype(np.float32)
+    positions, values = np.r_[voiced, after_gap - 1], f0_hz[np.r_[voiced, after_gap]]
+    order = np.argsort(positions)
+    return np.interp(np.arange(len(f0_hz)), positions[order], values[order]).astype(np.float32)
 
 
 def frame_phase(f0_hz: np.ndarray, frame_rate: float) -> np.ndarray:

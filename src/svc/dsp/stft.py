@@ -28,13 +28,13 @@ _LARGEST_DENSE_FFT = 64  # below this, a second convolution costs more than it s
 
 
 class Spectrum(NamedTuple):
-    """Both parts are `[batch, bins, frames]`, float32."""
+    """A complex spectrogram. Both parts are `[batch, bins, frames]`, float32."""
 
     real: Tensor
     imag: Tensor
 
     def magnitude(self, floor: float = 1e-3) -> Tensor:
-        """Never below `floor`, which keeps the gradient finite in silence."""
+        """The magnitude, kept above `floor`, which keeps the gradient finite in silence."""
         return torch.sqrt(self.real * self.real + self.imag * self.imag + floor**2)
 
 
@@ -42,8 +42,8 @@ def reflect_pad(signal: Tensor, left: int, right: int) -> Tensor:
     """Mirror the last axis. Unlike torch's own, this trains on an IPU and takes signals of any length."""
     if torch.jit.is_tracing():  # an export must not branch on the length
         period = torch.as_tensor(2 * signal.shape[-1] - 2).clamp(min=1)
-        places = torch.arange(-left, signal.shape[-1] + right).abs() % period
-        return signal.index_select(signal.dim() - 1, torch.minimum(places, period - places))
+        positions = torch.arange(-left, signal.shape[-1] + right).abs() % period
+        return signal.index_select(signal.dim() - 1, torch.minimum(positions, period - positions))
     while left or right:
         reach = signal.shape[-1] - 1
         if reach < 1:
@@ -102,7 +102,7 @@ class _Factors:
 
 
 def _kernel(grouped: np.ndarray) -> Tensor:
-    """`[groups, outputs, inputs, taps]` as a channels-last conv2d weight, the fastest form on a CPU."""
+    """Lay out `[groups, outputs, inputs, taps]` as a channels-last conv2d weight, the fastest form on a CPU."""
     weight = torch.from_numpy(grouped.astype(np.float32)).flatten(0, 1).unsqueeze(2)
     return weight.contiguous(memory_format=torch.channels_last)
 

@@ -1,4 +1,4 @@
-"""A generator made ready for inference. The voice that it came from is left as it was."""
+"""Prepares a generator for fast inference."""
 
 from __future__ import annotations
 
@@ -18,27 +18,30 @@ from svc.utils import devices, torch_compat
 
 
 def optimise_for_inference(generator: Vits, device: torch.device, precision: str = "32", compile: bool = False) -> Vits:
-    """Only a decoder's stages take `precision`. They are nearly all of the work, and decide no pitch or duration."""
+    """Return a copy of `generator` for inference alone. The original is left as it was.
+
+    Only a decoder's stages take `precision`. They are nearly all of the work, and decide no pitch or duration.
+    """
     shared = {id(tensor): tensor.detach() for tensor in generator.buffers()}
     shared.update({id(weight): nn.Parameter(weight.detach(), False) for weight in generator.parameters()})
-    twin = copy.deepcopy(generator, {**shared, id(generator.posterior): nn.Identity()}).to(device).eval()
-    fold_weight_norm(twin)
+    optimised = copy.deepcopy(generator, {**shared, id(generator.posterior): nn.Identity()}).to(device).eval()
+    fold_weight_norm(optimised)
     dtype = devices.number_type(precision)
-    stages: Any = getattr(twin.decoder, "stages", nn.ModuleList()).to(dtype)
+    stages: Any = getattr(optimised.decoder, "stages", nn.ModuleList()).to(dtype)
     for weight in stages.buffers():
         weight.data = weight.transpose(1, 2).contiguous().transpose(1, 2)  # channels last, as their input is
     if compile:
         require_compiler(device)
-        compile_blocks(twin, training=False)
+        compile_blocks(optimised, training=False)
     elif device.type == "cpu":
         if precision == "32" and torch_compat.cpu_multiplies_as_fast_as_it_convolves():
             _replace(stages, lambda x: isinstance(x, NormedConv1d) and is_worthwhile(x), SpectralConv)
-        for part in (twin.prior, twin.flow):
+        for part in (optimised.prior, optimised.flow):
             _replace(part, _is_pointwise, _Pointwise)
-        _replace(getattr(twin.decoder, "sources", nn.ModuleList()), lambda x: isinstance(x, nn.Conv1d), _Patchwise)
+        _replace(getattr(optimised.decoder, "sources", nn.ModuleList()), lambda x: isinstance(x, nn.Conv1d), _Patchwise)
     for number, stage in enumerate(stages):
         stages[number] = TiledStage(stage, dtype, whole=compile or device.type != "cpu")
-    return twin
+    return optimised
 
 
 def _replace(network: nn.Module, chosen: Callable[[nn.Module], bool], stand_in: Callable[[Any], nn.Module]) -> None:
@@ -72,6 +75,7 @@ class _Patchwise(nn.Module):
         self.layer = layer
 
     def forward(self, x: Tensor) -> Tensor:
-        layer, padding = self.layer, int(self.layer.padding[0])
+        layer = self.layer
+        padding = int(self.layer.padding[0])
         patches = F.pad(x[:, 0], (padding, padding)).unfold(1, layer.kernel_size[0], layer.stride[0])
         return F.linear(patches.contiguous(), layer.weight[:, 0], layer.bias).transpose(1, 2)

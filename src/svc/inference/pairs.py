@@ -20,7 +20,7 @@ _NAME = "svc-pair"
 
 
 def in_pairs(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """`map`, in inference mode, and at most three items ahead of its reader."""
+    """Map `work` over `items` in inference mode, at most three items ahead of the reader."""
     threads = torch.get_num_threads()
 
     def run(item: Item) -> Result:
@@ -30,28 +30,31 @@ def in_pairs(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[
     if threads % 2 or len(items) < 2 or threading.current_thread().name.startswith(_NAME):
         yield from map(run, items)
         return
-    coming: deque[Future[Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            coming.append(_workers(threads).submit(run, item))
-            if len(coming) > 3:
-                yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
+            pending.append(_workers(threads).submit(run, item))
+            if len(pending) > 3:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
-        wait([future for future in coming if not future.cancel()])
+        wait([future for future in pending if not future.cancel()])
 
 
 @lru_cache(maxsize=None)
 def _workers(threads: int) -> ThreadPoolExecutor:
-    """They are kept, because so are each thread's plans for convolutions."""
-    workers, both = ThreadPoolExecutor(2, _NAME), threading.Barrier(2)
+    """Start two workers with half of `threads` each. They are kept, because each caches its convolution plans."""
+    workers = ThreadPoolExecutor(2, _NAME)
+    both = threading.Barrier(2)
 
     def halve(_: int) -> None:
         torch.get_num_threads()  # a thread's first call takes the count that was last set anywhere
         torch.set_num_threads(threads // 2)
         both.wait()
 
-    list(workers.map(halve, range(2)))
-    torch.set_num_threads(threads)
+    try:
+        list(workers.map(halve, range(2)))
+    finally:
+        torch.set_num_threads(threads)  # or the threads that the caller starts later would take the half
     return workers

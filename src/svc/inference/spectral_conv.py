@@ -41,20 +41,24 @@ class SpectralConv(nn.Module):
 
     def __init__(self, layer: NormedConv1d) -> None:
         super().__init__()
-        self.dilation, self.padding, self.bias = layer.dilation, layer.padding, layer.bias
+        self.dilation = layer.dilation
+        self.padding = layer.padding
+        self.bias = layer.bias
         self.analysis, taps, outputs = _transforms(layer.weight.shape[2])
-        self.products, self.synthesis = torch.einsum("pk,oik->pio", taps, layer.weight).contiguous(), outputs.T
+        self.products = torch.einsum("pk,oik->pio", taps, layer.weight).contiguous()
+        self.synthesis = outputs.T
 
     def forward(self, x: Tensor) -> Tensor:
         assert self.bias is not None
         batch, channels, _, length = x.shape
         kept = len(self.synthesis)
-        span, row = kept * self.dilation, channels * self.dilation  # dilation interleaves that many signals
+        span = kept * self.dilation
+        row = channels * self.dilation  # dilation interleaves that many signals
         tiles = -(-length // span)
         padded = F.pad(x[:, :, 0].transpose(1, 2), (0, 0, self.padding, tiles * span - length + self.padding))
         pieces = padded.reshape(batch, -1, row).unfold(1, _TILE, kept).permute(3, 0, 1, 2).reshape(_TILE, -1)
         spectra = torch.bmm((self.analysis @ pieces).view(len(self.products), -1, channels), self.products)
-        made = (self.synthesis @ spectra.flatten(1)).view(kept, batch, tiles, self.dilation, -1)
-        result = made.new_empty(batch, tiles, kept, *made.shape[3:])
-        torch.add(made.permute(1, 2, 0, 3, 4), self.bias, out=result)
+        outputs = (self.synthesis @ spectra.flatten(1)).view(kept, batch, tiles, self.dilation, -1)
+        result = outputs.new_empty(batch, tiles, kept, *outputs.shape[3:])
+        torch.add(outputs.permute(1, 2, 0, 3, 4), self.bias, out=result)
         return result.view(batch, 1, tiles * span, -1)[:, :, :length].permute(0, 3, 1, 2)

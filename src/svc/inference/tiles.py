@@ -24,8 +24,9 @@ class _Tile(NamedTuple):
 
 
 def _tiles(length: int, longest: int, margin: int) -> Iterator[_Tile]:
-    """Each reads a multiple of an eighth of `longest`, unless the whole is shorter than that."""
-    unit, done = longest // _LENGTHS, 0
+    """Cover `length` with tiles, each a multiple of an eighth of `longest` unless the whole is shorter than that."""
+    unit = longest // _LENGTHS
+    done = 0
     assert unit > 2 * margin
     while done < length:
         first = max(0, done - margin)
@@ -37,27 +38,31 @@ def _tiles(length: int, longest: int, margin: int) -> Iterator[_Tile]:
 
 
 class TiledStage(nn.Module):
-    """Takes and gives float32, whatever `dtype` the stage has. If `whole`, it makes one tile of any input."""
+    """Runs a stage in `dtype` on tiles of a float32 input, or on all of it at once if `whole`."""
 
     def __init__(self, stage: Stage, dtype: torch.dtype, whole: bool) -> None:
         super().__init__()
-        self.stage, self.dtype, self.whole = stage, dtype, whole
-        self.rate, self.margin = stage.upsample.rate, stage.reach
+        self.stage = stage
+        self.dtype = dtype
+        self.whole = whole
+        self.rate = stage.upsample.rate
+        self.margin = stage.reach
         self.longest = max(_TILE_VALUES // stage.channels // self.rate, _FEWEST_MARGINS * self.margin)
 
     def forward(self, x: Tensor, source: Tensor | None = None) -> Tensor:
         if self.whole:
             return self._run(x, source).float()
-        length, rate = x.shape[3], self.rate
+        length = x.shape[3]
+        rate = self.rate
         result = x.new_empty(len(x), 1, length * rate, self.stage.channels).permute(0, 3, 1, 2)
 
         def fill(tile: _Tile) -> None:
             read, kept = tile
-            made = self._run(
+            output = self._run(
                 x[..., read], None if source is None else source[..., read.start * rate : read.stop * rate]
             )
-            place = result[..., kept.start * rate : kept.stop * rate]
-            place.copy_(made.narrow(3, (kept.start - read.start) * rate, place.shape[3]))
+            target = result[..., kept.start * rate : kept.stop * rate]
+            target.copy_(output.narrow(3, (kept.start - read.start) * rate, target.shape[3]))
 
         list(in_pairs(fill, list(_tiles(length, self.longest, self.margin))))
         return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from contextlib import contextmanager
 from typing import Iterator
 
@@ -18,11 +19,17 @@ def cost_of(tensor: Tensor) -> int:
 
 @contextmanager
 def weight_budget(most: int, refusal: UserError) -> Iterator[None]:
-    """A layer registers a weight before it fills it, so one that is too large never takes its memory."""
+    """Raise `refusal` once the layers that this thread builds cost more than `most`.
+
+    A layer registers a weight before it fills it, so one that is too large never takes its memory.
+    """
     spent = 0
+    thread = threading.get_ident()
 
     def count(_: nn.Module, name: str, weight: Tensor) -> None:
         nonlocal spent
+        if threading.get_ident() != thread:  # torch's hook is global
+            return
         spent += 0 if name == "weight_v" else cost_of(weight)  # that one is a plain layer's, counted already
         if spent > most:
             raise refusal

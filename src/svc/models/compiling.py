@@ -1,4 +1,4 @@
-"""`--compile`: runs a generator's blocks through `torch.compile`, and leaves its weights and their names as they are.
+"""Runs a generator's blocks through `torch.compile`, and leaves its weights and their names as they are.
 
 What lies between the blocks stays as it is: it switches precision, or searches on the host. So do the
 discriminators, since a compiled backward pass computes every gradient and a step wants only some from each of two.
@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.models.decoders.upsampler import Stage
 from svc.models.layers.attention import TransformerLayer
 from svc.models.layers.convnext import ConvNeXt
@@ -30,21 +30,22 @@ _COMPILER_ADVICE = {
 
 
 def require_compiler(device: torch.device) -> None:
+    """Raise a UserError unless `torch.compile` can work on `device`."""
+    on, off = option("compile", True), option("compile", False)
     if not torch_compat.compiles():
-        raise UserError(f"--compile needs torch 2.6 or newer, and this is {torch.__version__}. Give --no-compile.")
+        raise UserError(f"{on} needs torch 2.6 or newer, and this is {torch.__version__}. Give {off}.")
     if device.type == "mps":
-        raise UserError("--compile does not work on MPS. Give --no-compile.")
+        raise UserError(f"{on} does not work on MPS. Give {off}.")
     compiler = os.environ.get("CXX") or {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
     if shutil.which(compiler) is None:
         advice = _COMPILER_ADVICE.get(sys.platform, "install one, as with `apt install g++`")
         raise UserError(
-            f"--compile needs a C++ compiler, and {compiler} was not found. Name one in CXX, or {advice}, "
-            "or give --no-compile."
+            f"{on} needs a C++ compiler, and {compiler} was not found. Name one in CXX, or {advice}, or give {off}."
         )
 
 
 def compile_blocks(generator: nn.Module, training: bool, lengths_vary: bool = True) -> None:
-    """Each is compiled at its first call, and only for `training` or only for the other mode."""
+    """Compile each block at its first call, for training mode only or for evaluation mode only."""
     for block in generator.modules():
         if isinstance(block, _BLOCKS):
             vars(block)["forward"] = _CompiledForward(block, training, lengths_vary)
@@ -52,7 +53,9 @@ def compile_blocks(generator: nn.Module, training: bool, lengths_vary: bool = Tr
 
 class _CompiledForward:
     def __init__(self, block: nn.Module, training: bool, lengths_vary: bool) -> None:
-        self.block, self.training, self.lengths_vary = block, training, lengths_vary
+        self.block = block
+        self.training = training
+        self.lengths_vary = lengths_vary
         self.plain = type(block).forward
         # With torch's own random numbers, so that dropout drops what it would have.
         self.compiled = torch.compile(self.plain, dynamic=False, options={"fallback_random": True})
@@ -68,4 +71,5 @@ class _CompiledForward:
                 return self.compiled(self.block, *inputs)
         except torch._dynamo.exc.BackendCompilerFailed as error:
             cause = str(error.inner_exception).strip().partition("\n")[0][:200]
-            raise UserError(f"--compile failed ({cause}). Check the C++ compiler, or give --no-compile.") from error
+            on, off = option("compile", True), option("compile", False)
+            raise UserError(f"{on} failed ({cause}). Check the C++ compiler, or give {off}.") from error

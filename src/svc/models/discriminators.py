@@ -1,4 +1,4 @@
-"""The multi-period discriminator, and the others that may sit beside it."""
+"""The multi-period discriminator, and the waveform and mel discriminators that may join it."""
 
 from __future__ import annotations
 
@@ -16,20 +16,22 @@ _WORKING_GAIN = 4.0  # from the working level to about that of a recording that 
 
 
 class Sound(NamedTuple):
-    """Two views of a batch. They need not have the same number of items."""
+    """A batch as waveforms and as mel spectrograms. The two need not have the same number of items."""
 
     waveform: Tensor  # [batch, samples]
     log_mel: Tensor  # [batch, bands, frames]
 
 
-class _Critic(nn.Module):
+class _ConvDiscriminator(nn.Module):
     """Convolutions, the last of which gives the score. In `full` ones, the score is matched as a feature too."""
 
     def __init__(self, layers: Sequence[nn.Module], score: nn.Module, full: bool) -> None:
         super().__init__()
-        self.layers, self.score, self.full = nn.ModuleList(layers), score, full
+        self.layers = nn.ModuleList(layers)
+        self.score = score
+        self.full = full
 
-    def judge(self, x: Tensor) -> DiscriminatorOutput:
+    def run(self, x: Tensor) -> DiscriminatorOutput:
         features = []
         for layer in self.layers:
             x = F.leaky_relu(layer(x), 0.1)
@@ -38,8 +40,8 @@ class _Critic(nn.Module):
         return DiscriminatorOutput(score, [*features, score] if self.full else features)
 
 
-class PeriodDiscriminator(_Critic):
-    """Folds the waveform into `period` columns and judges each on its own. A `full` one's last layer has no stride."""
+class PeriodDiscriminator(_ConvDiscriminator):
+    """Folds the waveform into `period` columns and scores each on its own. A `full` one's last layer has no stride."""
 
     def __init__(self, period: int, channels: Sequence[int], full: bool) -> None:
         strides = [3] * (len(channels) - 1) + [1 if full else 3]
@@ -54,16 +56,16 @@ class PeriodDiscriminator(_Critic):
         waveform = reflect_pad(sound.waveform, 0, -sound.waveform.shape[1] % self.period)
         folded = waveform.reshape(waveform.shape[0], -1, self.period, 1).permute(0, 3, 1, 2)
         if not self.full:
-            return self.judge(_WORKING_GAIN * folded)
+            return self.run(_WORKING_GAIN * folded)
         # Wide layers are up to twice as fast along one long axis.
-        verdict = self.judge(folded.permute(0, 3, 1, 2).flatten(0, 1))
-        return DiscriminatorOutput(self._folded(verdict.score), [self._folded(each) for each in verdict.features])
+        output = self.run(folded.permute(0, 3, 1, 2).flatten(0, 1))
+        return DiscriminatorOutput(self._folded(output.score), [self._folded(each) for each in output.features])
 
     def _folded(self, columns: Tensor) -> Tensor:
         return columns.reshape(-1, self.period, *columns.shape[1:]).permute(0, 2, 3, 1)
 
 
-class WaveDiscriminator(_Critic):
+class WaveDiscriminator(_ConvDiscriminator):
     """Long grouped convolutions over the waveform as it is."""
 
     def __init__(self, channels: Sequence[int]) -> None:
@@ -75,18 +77,18 @@ class WaveDiscriminator(_Critic):
         super().__init__(layers, NormedConv1d(channels[-1], 1, 3), full=True)
 
     def forward(self, sound: Sound) -> DiscriminatorOutput:
-        return self.judge(sound.waveform.unsqueeze(1))
+        return self.run(sound.waveform.unsqueeze(1))
 
 
-class MelDiscriminator(_Critic):
-    """Sees formants and their movement, which a short crop of waveform hardly shows."""
+class MelDiscriminator(_ConvDiscriminator):
+    """Scores the mel spectrogram, for formants and their movement, which a short crop of waveform hardly shows."""
 
     def __init__(self, channels: Sequence[int]) -> None:
         layers = [NormedConv2d(inputs, outputs, (3, 5), (2, 2)) for inputs, outputs in zip([1, *channels], channels)]
         super().__init__(layers, NormedConv2d(channels[-1], 1, (3, 3)), full=False)
 
     def forward(self, sound: Sound) -> DiscriminatorOutput:
-        return self.judge(((sound.log_mel + 5) / 2).transpose(1, 2).unsqueeze(3).permute(0, 3, 1, 2))
+        return self.run(((sound.log_mel + 5) / 2).transpose(1, 2).unsqueeze(3).permute(0, 3, 1, 2))
 
 
 class Discriminators(nn.Module):

@@ -12,9 +12,50 @@ from torch.nn import functional as F
 
 from svc.dsp.exact import full_precision
 from svc.models.layers.attention import ChannelNorm
-from svc.models.layers.spline import BINS, PARAMETERS, spline
 
-_KERNEL, _LAYERS, _DROPOUT = 3, 3, 0.5
+BINS = 10
+PARAMETERS = 3 * BINS - 1  # widths, heights, and the slopes at the inner knots
+
+_BOUND = 5.0  # beyond it the spline is the identity
+_LEAST = 1e-3  # of a bin's share of the range, and of a slope
+
+
+_KERNEL = 3
+_LAYERS = 3
+_DROPOUT = 0.5
+
+
+def _knots(logits: Tensor) -> Tensor:
+    shares = _LEAST + (1 - _LEAST * BINS) * logits.softmax(-1)
+    return 2 * _BOUND * F.pad(F.pad(shares[..., :-1].cumsum(-1), (1, 0)), (0, 1), value=1.0) - _BOUND
+
+
+def spline(value: Tensor, parameters: Tensor, inverse: bool = False) -> tuple[Tensor, Tensor]:
+    """Map each value by its own monotonic rational-quadratic spline. Returns the result and the log of its slope.
+
+    `parameters` is `[..., PARAMETERS]`. See Durkan, Bekasov, Murray and Papamakarios, 2019: "Neural spline flows".
+    """
+    across, up = _knots(parameters[..., :BINS]), _knots(parameters[..., BINS : 2 * BINS])
+    slopes = F.pad(_LEAST + F.softplus(parameters[..., 2 * BINS :]), (1, 1), value=1.0)
+    inside = value.abs() <= _BOUND
+    clamped = value.clamp(-_BOUND, _BOUND)
+    number = (clamped.unsqueeze(-1) >= (up if inverse else across)[..., 1:-1]).sum(-1, keepdim=True)
+    ends = torch.cat([number, number + 1], -1)
+    (left, right), (low, high), (first, last) = (table.gather(-1, ends).unbind(-1) for table in (across, up, slopes))
+    width, height = right - left, high - low
+    slope = height / width
+    bend = first + last - 2 * slope
+    if inverse:
+        rise = clamped - low
+        a, b, c = height * (slope - first) + rise * bend, height * first - rise * bend, slope * rise
+        along = 2 * c / (b + (b * b + 4 * a * c).clamp(min=0).sqrt())
+    else:
+        along = (clamped - left) / width
+    middle = along * (1 - along)
+    divisor = slope + bend * middle
+    result = left + along * width if inverse else low + height * (slope * along * along + first * middle) / divisor
+    steepness = slope * slope * (last * along * along + 2 * slope * middle + first * (1 - along) ** 2) / divisor**2
+    return torch.where(inside, result, value), steepness.log() * inside * (-1 if inverse else 1)
 
 
 class _Layer(nn.Module):
@@ -47,7 +88,7 @@ class _Stack(nn.Module):
 
 
 class _SplineFlow(nn.Module):
-    """On `[batch, 2, tokens]`: a shift and a scale, and then couplings that bend each channel in turn."""
+    """A flow on `[batch, 2, tokens]`: a shift and a scale, then spline couplings on each channel in turn."""
 
     def __init__(self, channels: int, couplings: int) -> None:
         super().__init__()
@@ -58,9 +99,9 @@ class _SplineFlow(nn.Module):
                 nn.init.zeros_(parameter)
         self.damping = channels**-0.5
 
-    def _bend(self, coupling: nn.Module, x: Tensor, condition: Tensor, mask: Tensor, inverse: bool) -> list[Tensor]:
+    def _couple(self, layer: nn.Module, x: Tensor, condition: Tensor, mask: Tensor, inverse: bool) -> list[Tensor]:
         kept, moved = x.chunk(2, 1)
-        raw = coupling(kept, condition, mask).float().transpose(1, 2).unsqueeze(1)
+        raw = layer(kept, condition, mask).float().transpose(1, 2).unsqueeze(1)
         with full_precision():
             parameters = torch.cat([raw[..., : 2 * BINS] * self.damping, raw[..., 2 * BINS :]], 3)
             moved, log_slope = spline(moved, parameters, inverse)
@@ -68,24 +109,26 @@ class _SplineFlow(nn.Module):
 
     def forward(self, x: Tensor, condition: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The result, and the log determinant summed over the batch."""
-        x, log_determinant = (self.shift + self.log_scale.exp() * x) * mask, (self.log_scale * mask).sum()
+        x = (self.shift + self.log_scale.exp() * x) * mask
+        log_determinant = (self.log_scale * mask).sum()
         for coupling in self.couplings:
-            x, change = self._bend(coupling, x.flip(1), condition, mask, inverse=False)
+            x, change = self._couple(coupling, x.flip(1), condition, mask, inverse=False)
             log_determinant = log_determinant + change
         return x.flip(1), log_determinant
 
     def inverse(self, x: Tensor, condition: Tensor, mask: Tensor) -> Tensor:
         for coupling in reversed(self.couplings):
-            x, _ = self._bend(coupling, x.flip(1), condition, mask, inverse=True)
+            x, _ = self._couple(coupling, x.flip(1), condition, mask, inverse=True)
         return (x.flip(1) - self.shift) * torch.exp(-self.log_scale) * mask
 
 
 class DurationPosterior(nn.Module):
-    """Used in training only."""
+    """Turns whole durations into the two real channels that the flow takes. Used in training only."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.context, self.flow = _Stack(1, channels, channels), _SplineFlow(channels, 3)
+        self.context = _Stack(1, channels, channels)
+        self.flow = _SplineFlow(channels, 3)
 
     def forward(self, durations: Tensor, condition: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """A draw of `[batch, 2, tokens]`, log durations and the second channel, and its summed log density."""
@@ -99,15 +142,16 @@ class DurationPosterior(nn.Module):
 
 
 class StochasticDurations(nn.Module):
-    """`hidden` is the text encoder's `[batch, channels, tokens]`, and `mask` is `[batch, 1, tokens]`."""
+    """Predicts durations from the text encoder's `[batch, channels, tokens]`. `mask` is `[batch, 1, tokens]`."""
 
     def __init__(self, inputs: int, speaker_channels: int, channels: int, couplings: int) -> None:
         super().__init__()
         self.speaker = nn.Conv1d(speaker_channels, channels, 1)
-        self.context, self.flow = _Stack(inputs, channels, channels, _DROPOUT), _SplineFlow(channels, couplings)
+        self.context = _Stack(inputs, channels, channels, _DROPOUT)
+        self.flow = _SplineFlow(channels, couplings)
 
     def loss(self, posterior: nn.Module, durations: Tensor, hidden: Tensor, speaker: Tensor, mask: Tensor) -> Tensor:
-        """An upper bound, in nats per token, on the surprise of `durations`, `[batch, tokens]`."""
+        """An upper bound, in nats per token, on the negative log likelihood of `durations`, `[batch, tokens]`."""
         condition = self.context(hidden.detach(), self.speaker(speaker.detach()), mask)
         drawn, log_density = posterior(durations.float().unsqueeze(1), condition, mask)
         noise, log_determinant = self.flow(drawn, condition, mask)

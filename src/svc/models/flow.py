@@ -7,8 +7,10 @@ from typing import Iterable
 import torch
 from torch import Tensor, nn
 
+from svc.config.parts import ConvNeXtFlowConfig, WaveNetFlowConfig
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.wavenet import WaveNet
+from svc.models.types import Sizes
 
 
 class Flow(nn.Module):
@@ -19,32 +21,33 @@ class Flow(nn.Module):
         self.shifts = nn.ModuleList(shifts)
 
     def forward(self, latent: Tensor, speaker: Tensor, mask: Tensor) -> Tensor:
-        """Towards the prior. `latent` is `[batch, latent, frames]`."""
+        """Map the posterior's latent, `[batch, latent, frames]`, to the prior's space."""
         for shift in self.shifts:
             kept, moved = latent.chunk(2, 1)
             latent = torch.cat([kept, moved + shift(kept, speaker, mask)], 1).flip(1)
         return latent
 
     def inverse(self, latent: Tensor, speaker: Tensor, mask: Tensor) -> Tensor:
-        """Towards the decoder."""
+        """Map from the prior's space to the decoder's."""
         for shift in reversed(self.shifts):
             kept, moved = latent.flip(1).chunk(2, 1)
             latent = torch.cat([kept, moved - shift(kept, speaker, mask)], 1)
         return latent
 
 
-def convnext_flow(latent: int, speaker_channels: int, channels: int, layers: int, couplings: int) -> Flow:
-    """A flow that starts as a mere reordering."""
-    shifts = [ConvNeXt(latent // 2, latent // 2, speaker_channels, channels, layers) for _ in range(couplings)]
+def convnext_flow(sizes: Sizes, config: ConvNeXtFlowConfig) -> Flow:
+    """Build a flow that starts as a mere reordering of the channels."""
+    half = sizes.latent // 2
+    shifts = [ConvNeXt(half, half, sizes.speaker, config.channels, config.layers) for _ in range(config.couplings)]
     for shift in shifts:
         shift.start_quiet(0.0)
     return Flow(shifts)
 
 
-def wavenet_flow(
-    latent: int, speaker_channels: int, channels: int, layers: int, couplings: int, dilation: int = 1
-) -> Flow:
-    shifts = [WaveNet(latent // 2, latent // 2, speaker_channels, channels, layers, dilation) for _ in range(couplings)]
+def wavenet_flow(sizes: Sizes, config: WaveNetFlowConfig) -> Flow:
+    half = sizes.latent // 2
+    shape = config.channels, config.layers, config.dilation
+    shifts = [WaveNet(half, half, sizes.speaker, *shape) for _ in range(config.couplings)]
     for parameter in (parameter for shift in shifts for parameter in shift.output.parameters()):
         nn.init.zeros_(parameter)
     return Flow(shifts)

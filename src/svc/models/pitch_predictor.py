@@ -7,13 +7,15 @@ import math
 import torch
 from torch import Tensor, nn
 
-from svc.models.layers.attention import TransformerLayer
+from svc.config.parts import AttentionPriorConfig
+from svc.models.layers.attention import transformer_layers
+from svc.models.types import Sizes
 
 _SCALE = 2595 / 500 / math.log(10)  # mels over 500
 
 
 def to_height(f0_hz: Tensor) -> Tensor:
-    """The predictor's pitch scale, on which speech lies between 0.3 and 0.9."""
+    """Convert to the predictor's scale, mels over 500, on which speech lies between 0.3 and 0.9."""
     return _SCALE * torch.log1p(f0_hz / 700)
 
 
@@ -22,34 +24,23 @@ def to_hz(height: Tensor) -> Tensor:
 
 
 def contour(f0_hz: Tensor, voiced: Tensor) -> Tensor:
-    """Height less its mean over the voiced frames. All are `[batch, frames]`."""
+    """Scale the pitch and subtract its mean over the voiced frames. All are `[batch, frames]`."""
     height = to_height(f0_hz)
     return height - (height * voiced).sum(1, keepdim=True) / voiced.sum(1, keepdim=True).clamp(min=1)
 
 
 class PitchPredictor(nn.Module):
-    def __init__(
-        self,
-        speaker_channels: int,
-        channels: int,
-        layers: int,
-        heads: int,
-        feed_forward_channels: int,
-        kernel: int,
-        dropout: float,
-    ) -> None:
+    def __init__(self, sizes: Sizes, config: AttentionPriorConfig) -> None:
         super().__init__()
-        self.speaker = nn.Conv1d(speaker_channels, channels, 1)
+        channels = config.channels
+        self.speaker = nn.Conv1d(sizes.speaker, channels, 1)
         self.contour = nn.Conv1d(1, channels, 3, padding=1)
         self.input = nn.Conv1d(channels, channels, 3, padding=1)
-        self.layers = nn.ModuleList(
-            TransformerLayer(channels, heads, feed_forward_channels, kernel, dropout, causal=True)
-            for _ in range(layers)
-        )
+        self.layers = transformer_layers(config, causal=True)
         self.output = nn.Conv1d(channels, 1, 1)
 
     def forward(self, embedded: Tensor, contour: Tensor, speaker: Tensor, mask: Tensor) -> Tensor:
-        """`embedded` is the prior's view of the content, `[batch, channels, frames]`. Returns heights."""
+        """Predict the scaled pitch, `[batch, frames]`, from the prior's embedding, `[batch, channels, frames]`."""
         x = embedded.detach() + self.speaker(speaker.detach()) + self.contour(contour.unsqueeze(1) * mask)
         x = self.input(x * mask)
         for layer in self.layers:

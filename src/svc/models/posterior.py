@@ -1,23 +1,25 @@
-"""The posterior encoder: the latent that explains a real recording. Used in training only."""
+"""Posterior encoders, from a recording's spectrogram to its latent. Used in training only."""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
 
+from svc.config.parts import ConvNeXtPosteriorConfig, WaveNetPosteriorConfig
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning, log_level
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.wavenet import WaveNet
-from svc.models.types import Controls, Gaussian
+from svc.models.types import Controls, Gaussian, Sizes
 
 
 class ConvNeXtPosterior(nn.Module):
-    def __init__(self, mel_bands: int, latent: int, speaker_channels: int, channels: int, layers: int) -> None:
+    def __init__(self, sizes: Sizes, config: ConvNeXtPosteriorConfig) -> None:
         super().__init__()
-        self.network = ConvNeXt(mel_bands, 2 * latent, CONTROL_CHANNELS + speaker_channels, channels, layers)
+        conditions = CONTROL_CHANNELS + sizes.speaker
+        self.network = ConvNeXt(sizes.mel_bands, 2 * sizes.latent, conditions, config.channels, config.layers)
 
     def start_at(self, latents: Tensor) -> None:
-        """Answer with the mean and the spread of `[latent, frames]`, until more is learned."""
+        """Initialise the output to the mean and the standard deviation of `latents`, `[latent, frames]`."""
         self.network.start_quiet(0.1)
         self.network.output.bias.data.copy_(torch.cat([latents.mean(1), (latents.std(1) + 1e-3).log() + 1]))
 
@@ -29,9 +31,9 @@ class ConvNeXtPosterior(nn.Module):
 
 
 class WaveNetPosterior(nn.Module):
-    def __init__(self, bins: int, latent: int, speaker_channels: int, channels: int, layers: int) -> None:
+    def __init__(self, sizes: Sizes, config: WaveNetPosteriorConfig) -> None:
         super().__init__()
-        self.network = WaveNet(bins, 2 * latent, speaker_channels, channels, layers)
+        self.network = WaveNet(sizes.bins, 2 * sizes.latent, sizes.speaker, config.channels, config.layers)
 
     def forward(self, magnitude: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
         """`magnitude` is the linear spectrogram, `[batch, bins, frames]`."""

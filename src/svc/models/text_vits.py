@@ -1,77 +1,125 @@
-"""The generator with a text prior."""
+"""The generator of a voice that reads text."""
 
 from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from svc.models.pitch_reader import PitchReader
-from svc.models.priors.text import Expectation, Script, TextPrior
-from svc.models.types import Controls
-from svc.models.vits import Latents, Vits
+from svc.config import Config
+from svc.models.layers.conditioning import controls_from, scaled_pitch
+from svc.models.layers.convnext import ConvNeXt
+from svc.models.priors.text import AlignedText, TextPrior, Tokens
+from svc.models.types import Controls, Sizes
+from svc.models.vits import HeldOutClip, Latents, Vits
+
+_PITCH_CHANNELS, _PITCH_LAYERS = 96, 2
+_RANDOM_TOKEN_FRAMES = 4
+_MINOR_WEIGHT = 0.2  # the weight of voicing, and of the pitch in unvoiced frames
+
+
+class LatentPitchEstimator(nn.Module):
+    """Estimates the pitch from `[batch, latent, frames]`, for a guided decoder whose prior predicts none."""
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.frame_rate = sizes.phase_rate
+        self.network = ConvNeXt(sizes.latent, 2, sizes.speaker, _PITCH_CHANNELS, _PITCH_LAYERS)
+        self.network.start_quiet(0.1)
+
+    def loss(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Tensor:
+        """The error of the estimate. Its gradient also teaches the posterior to keep the pitch in the latent."""
+        pitch, voicing = self.network(latent, speaker, mask).float().unbind(1)
+        off_pitch = (pitch - scaled_pitch(controls.f0_hz)).abs() * controls.voiced.clamp(min=_MINOR_WEIGHT)
+        error = off_pitch + _MINOR_WEIGHT * (voicing - (2 * controls.voiced - 1)).square()
+        return (error * mask[:, 0]).sum() / mask.sum()
+
+    def forward(self, latent: Tensor, speaker: Tensor, mask: Tensor) -> Controls:
+        """Estimate the controls. The loudness stays in the latent, and is given as the working level."""
+        pitch, voicing = self.network(latent, speaker, mask).float().unbind(1)
+        return controls_from(pitch, voicing, torch.full_like(pitch, 0.5), self.frame_rate)
 
 
 class Delivery(NamedTuple):
-    """How a text is spoken."""
+    """The speed and the amounts of noise that a text is spoken with."""
 
     speed: float = 1.0
     noise_scale: float = 0.0
     duration_noise: float = 0.0
 
 
-class Spoken(NamedTuple):
+class Synthesis(NamedTuple):
     waveform: Tensor  # [1, frames * hop]
     latent: Tensor  # [1, latent, frames]
     durations: Tensor  # [1, tokens]
 
 
 class TextVits(Vits):
-    """Its `content` is a packed `Script`."""
+    """A generator whose `content` is packed `Tokens`."""
 
+    trains_on_whole_clips = True
     prior: TextPrior
-    listener: PitchReader | None
 
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, *parts: Any, listener: LatentPitchEstimator | None) -> None:
         super().__init__(*parts)
-        self.listener = None
+        self.listener = listener  # stored weights have this name
 
     def align(
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: float = 1.0
-    ) -> tuple[Latents, Expectation]:
+    ) -> tuple[Latents, AlignedText]:
+        """Encode a recording and align its text to it. `noise` scales the draw from the posterior."""
         posterior = self.posterior(spectrum, controls, speaker, mask)
         latent = posterior.sample(noise * torch.randn_like(posterior.mean)) * mask
         flowed = self.flow(latent, speaker, mask)
-        expected = self.prior.expect(Script.unpack(content), flowed, controls, speaker, mask)
-        return Latents(expected.prior, posterior, latent, flowed), expected
+        aligned = self.prior.align(Tokens.unpack(content), flowed, controls, speaker, mask)
+        return Latents(aligned.prior, posterior, latent, flowed), aligned
 
     def forward_training(
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor
     ) -> tuple[Latents, dict[str, Tensor]]:
-        latents, expected = self.align(content, spectrum, controls, speaker, mask)
-        heard = {"contour": self.listener.loss(latents.latent, controls, speaker, mask)} if self.listener else {}
-        return latents, {**expected.terms, **heard}
+        latents, aligned = self.align(content, spectrum, controls, speaker, mask)
+        if self.listener is None:
+            return latents, aligned.terms
+        return latents, {**aligned.terms, "contour": self.listener.loss(latents.latent, controls, speaker, mask)}
+
+    def forward_validation(self, clip: HeldOutClip, config: Config, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        speaker = self.speaker(clip.speaker_number)
+        mask = torch.ones_like(clip.latent_noise[:, :1])
+        with torch.random.fork_rng([mask.device] if mask.is_cuda else []):
+            latents, _ = self.align(clip.content, clip.spectrum, clip.controls, speaker, mask, noise=0)
+        latent = self.flow.inverse(latents.prior.sample(clip.latent_noise), speaker, mask)
+        timed = self.decoder(latent, clip.controls, speaker, mask, clip.source_noise)
+        options = Delivery(config.infer.speed, config.infer.noise_scale, config.infer.duration_noise)
+        ids = Tokens.unpack(clip.content).ids
+        return self.speak(ids, clip.speaker_number, config.audio.hop, options, random).waveform, timed
+
+    def content_mask(self, content: Tensor, mask: Tensor) -> Tensor:
+        return Tokens.unpack(content).mask
+
+    def random_content(self, mask: Tensor, width: int) -> Tensor:
+        used = mask[:, _RANDOM_TOKEN_FRAMES - 1 :: _RANDOM_TOKEN_FRAMES].long()
+        return torch.stack([torch.randint(width, used.shape) * used, _RANDOM_TOKEN_FRAMES * used, used], 2)
 
     def speak(
-        self, ids: Tensor, speaker_number: Tensor, hop: int, delivery: Delivery, random: torch.Generator
-    ) -> Spoken:
-        """One sentence; `ids` is `[1, tokens]`. `random` is on the CPU, so a seed means the same on any device."""
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: Delivery, random: torch.Generator
+    ) -> Synthesis:
+        """Synthesise `ids`, `[1, tokens]`. `random` is on the CPU, so a seed means the same on any device."""
 
         def noise(*shape: int) -> Tensor:
             return torch.randn(shape, generator=random).to(ids.device)
 
-        return self.speak_with(ids, speaker_number, hop, delivery, noise)
+        return self.speak_with(ids, speaker_number, hop, options, noise)
 
     def speak_with(
-        self, ids: Tensor, speaker_number: Tensor, hop: int, delivery: Delivery, noise: Callable[..., Tensor]
-    ) -> Spoken:
-        """`noise` gives standard normal values in the shape of its arguments."""
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: Delivery, noise: Callable[..., Tensor]
+    ) -> Synthesis:
+        """`speak` with a function that draws standard normal noise in the shape of its arguments."""
         speaker = self.speaker(speaker_number)
-        reading = self.prior.read(ids, speaker, delivery.speed, delivery.duration_noise * noise(1, 2, ids.shape[1]))
-        drawn = reading.prior.sample(delivery.noise_scale * noise(*reading.prior.mean.shape))
+        predicted = self.prior.predict(ids, speaker, options.speed, options.duration_noise * noise(1, 2, ids.shape[1]))
+        drawn = predicted.prior.sample(options.noise_scale * noise(*predicted.prior.mean.shape))
         mask = torch.ones_like(drawn[:, :1])
         latent = self.flow.inverse(drawn, speaker, mask)
-        controls = self.listener(latent, speaker, mask) if self.listener else reading.controls
+        controls = self.listener(latent, speaker, mask) if self.listener else predicted.controls
         waveform = self.decoder(latent, controls, speaker, mask, noise(1, drawn.shape[2] * hop))
-        return Spoken(waveform, latent, reading.durations)
+        return Synthesis(waveform, latent, predicted.durations)

@@ -1,4 +1,4 @@
-"""What the parts of the model hand each other."""
+"""The values that pass between the parts of a model."""
 
 from __future__ import annotations
 
@@ -7,8 +7,21 @@ from typing import NamedTuple
 from torch import Tensor
 
 
+class Sizes(NamedTuple):
+    """The sizes that a generator's parts share. Each part is built from these and its own config section."""
+
+    content: int  # the width of the content features, or the rows of the symbol table
+    latent: int
+    speaker: int
+    sample_rate: int
+    hop: int
+    bins: int  # of the linear spectrogram
+    mel_bands: int
+    phase_rate: float  # frames per second, as the decoder's oscillator counts them
+
+
 class Controls(NamedTuple):
-    """The performance to follow. Every field is `[batch, frames]`."""
+    """The pitch, voicing and loudness that condition the generator. Every field is `[batch, frames]`."""
 
     f0_hz: Tensor  # the pitch to sound, gliding through unvoiced frames
     phase: Tensor  # of that pitch at the start of each frame, in cycles
@@ -32,7 +45,7 @@ class Gaussian(NamedTuple):
 
 
 class DiscriminatorOutput(NamedTuple):
-    """One discriminator's opinion of a batch."""
+    """One discriminator's scores and hidden activations for a batch."""
 
     score: Tensor  # near 1 where it sounds real, near 0 where it sounds generated
     features: list[Tensor]

@@ -7,21 +7,38 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from svc.config import Config
 from svc.models.flow import Flow
+from svc.models.pitch_predictor import contour, to_height
 from svc.models.priors.attention import AttentionPrior
 from svc.models.types import Controls, Gaussian
 
 
 class Latents(NamedTuple):
-    """What training needs from a real recording. Latents are `[batch, latent, frames]`."""
+    """The distributions and latents of a real recording. Latents are `[batch, latent, frames]`."""
 
     prior: Gaussian
     posterior: Gaussian
     latent: Tensor  # drawn from the posterior
-    flowed: Tensor  # the same, carried to the prior's side of the flow
+    flowed: Tensor  # the same, in the prior's space
+
+
+class HeldOutClip(NamedTuple):
+    """The inputs for generating one recording again. They have the shapes that `Vits`'s other methods take."""
+
+    content: Tensor
+    spectrum: Tensor
+    controls: Controls
+    speaker_number: Tensor
+    latent_noise: Tensor
+    source_noise: Tensor
 
 
 class Vits(nn.Module):
+    """The generator of a converting voice. `TextVits` overrides what differs for text."""
+
+    trains_on_whole_clips = False
+
     def __init__(
         self,
         speaker_table: nn.Embedding,
@@ -32,30 +49,53 @@ class Vits(nn.Module):
         pitch_predictor: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.speaker_table, self.prior, self.posterior = speaker_table, prior, posterior
-        self.flow, self.decoder, self.pitch_predictor = flow, decoder, pitch_predictor
+        self.speaker_table = speaker_table
+        self.prior = prior
+        self.posterior = posterior
+        self.flow = flow
+        self.decoder = decoder
+        self.pitch_predictor = pitch_predictor
 
     def speaker(self, number: Tensor) -> Tensor:
-        """`[batch]` rows of the table to `[batch, channels, 1]`."""
+        """Look up speaker numbers, `[batch]`, as embeddings, `[batch, channels, 1]`."""
         return self.speaker_table(number).unsqueeze(2)
-
-    def encode(self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Latents:
-        """`content` and `spectrum` are `[batch, channels, frames]`; `mask` is `[batch, 1, frames]`."""
-        prior = self.prior(content, controls, speaker, mask)
-        posterior = self.posterior(spectrum, controls, speaker, mask)
-        latent = posterior.sample(torch.randn_like(posterior.mean)) * mask
-        return Latents(prior, posterior, latent, self.flow(latent, speaker, mask))
 
     def forward_training(
         self, content: Tensor, spectrum: Tensor, controls: Controls, speaker: Tensor, mask: Tensor
     ) -> tuple[Latents, dict[str, Tensor]]:
-        """`encode`, and the losses that the prior has of its own."""
-        return self.encode(content, spectrum, controls, speaker, mask), {}
+        """Encode a recording. Returns its latents, and the losses that only some generators have.
+
+        `content` and `spectrum` are `[batch, channels, frames]`; `mask` is `[batch, 1, frames]`.
+        """
+        prior = self.prior(content, controls, speaker, mask)
+        posterior = self.posterior(spectrum, controls, speaker, mask)
+        latent = posterior.sample(torch.randn_like(posterior.mean)) * mask
+        latents = Latents(prior, posterior, latent, self.flow(latent, speaker, mask))
+        if self.pitch_predictor is None:
+            return latents, {}
+        # The contour is stretched at random, so that the predictor learns the speaker's own range.
+        stretch = 0.8 + 0.4 * torch.rand_like(controls.f0_hz[:, :1])
+        stretched = contour(controls.f0_hz, controls.voiced) * stretch
+        error = self.predict_pitch(content, controls, stretched, speaker, mask) - to_height(controls.f0_hz)
+        return latents, {"pitch": (error.square() * mask.squeeze(1)).sum() / mask.sum()}
+
+    def forward_validation(self, clip: HeldOutClip, config: Config, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Generate a clip as inference does, and with the recording's timing. Both are `[1, samples]`."""
+        waveform = self(clip.content, clip.controls, clip.speaker_number, clip.latent_noise, clip.source_noise)
+        return waveform, waveform
+
+    def content_mask(self, content: Tensor, mask: Tensor) -> Tensor:
+        """Mark the positions of `content`, `[batch, width, positions]`, that are not padding. `mask` marks frames."""
+        return mask
+
+    def random_content(self, mask: Tensor, width: int) -> Tensor:
+        """Draw a batch's content, `[batch, positions, width]`, to go with `mask`, `[batch, frames]`."""
+        return torch.randn(*mask.shape, width)
 
     def predict_pitch(
         self, content: Tensor, controls: Controls, contour: Tensor, speaker: Tensor, mask: Tensor
     ) -> Tensor:
-        """Heights, `[batch, frames]`, for a generator that has a pitch predictor."""
+        """Run the pitch predictor. The result is `[batch, frames]`, on the predictor's scale."""
         assert self.pitch_predictor is not None and isinstance(self.prior, AttentionPrior)
         return self.pitch_predictor(self.prior.embed(content, controls, mask), contour, speaker, mask)
 
@@ -75,7 +115,8 @@ class Vits(nn.Module):
         as long as the result. If only some frames are `decoded`, the rest are context for the prior and the flow.
         The prior's mean hedges between the sounds that the content might be, and a `contrast` over 1 makes up for it.
         """
-        speaker, mask = self.speaker(speaker_number), torch.ones_like(controls.rms).unsqueeze(1)
+        speaker = self.speaker(speaker_number)
+        mask = torch.ones_like(controls.rms).unsqueeze(1)
         mean, log_scale = self.prior(content, controls, speaker, mask)
         drawn = Gaussian(contrast * mean, log_scale).sample(latent_noise)
         latent = self.flow.inverse(drawn, speaker, mask)

@@ -12,12 +12,10 @@ from svc.data.batches import Batch
 from svc.models.build import posterior_input
 from svc.models.decoders.istft import IstftDecoder
 from svc.models.discriminators import Discriminators, Sound
-from svc.models.pitch_predictor import contour, to_height
-from svc.models.types import Controls, DiscriminatorOutput
+from svc.models.types import DiscriminatorOutput
 from svc.models.vits import Vits
 from svc.training import losses
 from svc.training.spectra import Spectra
-from svc.training.subband_loss import SubbandLoss
 
 Terms = Dict[str, Tensor]
 
@@ -29,7 +27,7 @@ COUNTED_BY = {"kl": 0, "pitch": 0, "contour": 0, "mel": 1, "flatness": 1, "detai
 class Reconstruction(NamedTuple):
     terms: Terms  # the generator's losses that need no discriminator
     real: Sound
-    made: Sound
+    generated: Sound
 
 
 class Objective(nn.Module):
@@ -37,24 +35,31 @@ class Objective(nn.Module):
 
     def __init__(self, config: Config, generator: Vits, discriminator: Discriminators) -> None:
         super().__init__()
-        self.config, self.generator, self.discriminator = config, generator, discriminator
+        self.config = config
+        self.generator = generator
+        self.discriminator = discriminator
         self.spectra = Spectra(config.audio, config.loss)
         decoder = config.model.decoder
-        self.subband_loss = SubbandLoss(decoder.bands) if decoder.kind == "istft" and decoder.merge == "fixed" else None
+        self.subband_loss = None
+        if decoder.kind == "istft" and decoder.merge == "fixed":
+            self.subband_loss = losses.SubbandLoss(decoder.bands, decoder.filters)
 
     def reconstruct(self, batch: Batch) -> Reconstruction:
+        """Encode a batch, decode a segment of each item, and compare it with the recording."""
         generator = self.generator
-        controls, mask, speaker = batch.controls(), batch.mask.unsqueeze(1), generator.speaker(batch.speaker)
-        content, real = batch.content.transpose(1, 2), batch.segment_audio
-        wanted, whole = self.spectra(real), batch.segment.shape == batch.mask.shape
+        controls = batch.controls()
+        mask = batch.mask.unsqueeze(1)
+        speaker = generator.speaker(batch.speaker)
+        content = batch.content.transpose(1, 2)
+        real = batch.segment_audio
+        target = self.spectra(real)
+        whole = batch.segment.shape == batch.mask.shape
         if whole:
-            spectrum = wanted.magnitude if self.config.model.posterior.kind == "wavenet" else wanted.mel
+            spectrum = target.mel if self.config.model.posterior.reads_mel else target.magnitude
         else:
             spectrum = posterior_input(self.config, self.spectra.mel, batch.audio)
-        latents, own = generator.forward_training(content, spectrum, controls, speaker, mask)
-        terms = {"kl": losses.kl_divergence(latents, mask), **own}
-        if generator.pitch_predictor is not None:
-            terms["pitch"] = self._pitch_loss(content, controls, speaker, mask)
+        latents, other_terms = generator.forward_training(content, spectrum, controls, speaker, mask)
+        terms = {"kl": losses.kl_divergence(latents, mask), **other_terms}
 
         latent = latents.latent
         if not whole:
@@ -62,34 +67,28 @@ class Objective(nn.Module):
             controls = controls.crop(batch.segment)
         if self.subband_loss is not None and isinstance(generator.decoder, IstftDecoder):
             signals = generator.decoder.band_signals(latent, mask)
-            made = _silenced(generator.decoder.merge(signals), mask)
+            generated = _silenced(generator.decoder.merge(signals), mask)
             terms["subband"] = self.subband_loss(_silenced(signals, mask), real)
         else:
-            made = _silenced(generator.decoder(latent, controls, speaker, mask, torch.randn_like(real)), mask)
+            generated = _silenced(generator.decoder(latent, controls, speaker, mask, torch.randn_like(real)), mask)
 
-        views = self.spectra(made)
-        terms["mel"] = losses.masked_l1(views.mel, wanted.mel, mask)
-        if views.flatness is not None and wanted.flatness is not None:
-            terms["flatness"] = losses.masked_l1(views.flatness, wanted.flatness, mask)
-        if views.detail is not None and wanted.detail is not None:
-            terms["detail"] = (views.detail - wanted.detail).abs().mean() / mask.mean()  # padding is silent in both
-        return Reconstruction(terms, self._sound(real, wanted.mel), self._sound(made, views.mel))
+        spectra = self.spectra(generated)
+        terms["mel"] = losses.masked_l1(spectra.mel, target.mel, mask)
+        if spectra.flatness is not None and target.flatness is not None:
+            terms["flatness"] = losses.masked_l1(spectra.flatness, target.flatness, mask)
+        if spectra.detail is not None and target.detail is not None:
+            terms["detail"] = (spectra.detail - target.detail).abs().mean() / mask.mean()  # padding is silent in both
+        return Reconstruction(terms, self._cropped(real, target.mel), self._cropped(generated, spectra.mel))
 
     def counts(self, batch: Batch) -> Tensor:
-        """The frames, the decoded frames and the tokens that are not padding."""
-        tokens = batch.content[..., 2].float() if self.config.reads_text else batch.mask
+        """Count the frames, the decoded frames and the tokens that are not padding."""
+        tokens = self.generator.content_mask(batch.content.transpose(1, 2), batch.mask)
         return torch.stack([batch.mask.sum(), batch.mask.gather(1, batch.segment).sum(), tokens.sum()])
 
-    def _pitch_loss(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Tensor:
-        """The contour is stretched at random, so that the predictor learns the speaker's own range."""
-        stretch = 0.8 + 0.4 * torch.rand_like(controls.f0_hz[:, :1])
-        given = contour(controls.f0_hz, controls.voiced) * stretch
-        error = self.generator.predict_pitch(content, controls, given, speaker, mask) - to_height(controls.f0_hz)
-        return (error.square() * mask.squeeze(1)).sum() / mask.sum()
-
-    def _sound(self, waveform: Tensor, log_mel: Tensor) -> Sound:
-        """Windows begin at random, so a crop from the middle of the first few is a random crop."""
-        train, hop = self.config.train, self.config.audio.hop
+    def _cropped(self, waveform: Tensor, log_mel: Tensor) -> Sound:
+        """Crop the middle of the first few waveforms. Segments begin at random, so that is a random crop."""
+        train = self.config.train
+        hop = self.config.audio.hop
         items = min(train.waveform_crops or len(waveform), len(waveform))
         frames = train.crop_frames or train.segment_frames
         start = (train.segment_frames - frames) // 2 * hop
@@ -103,16 +102,16 @@ class Objective(nn.Module):
         return torch.stack([value * weights[name] for name, value in terms.items()]).sum()
 
 
-def adversarial_terms(real: list[DiscriminatorOutput], made: list[DiscriminatorOutput]) -> Terms:
-    """The generator's losses from the discriminators' verdicts."""
+def adversarial_terms(real: list[DiscriminatorOutput], generated: list[DiscriminatorOutput]) -> Terms:
+    """The generator's losses from the discriminators' outputs."""
     return {
-        "adversarial": losses.least_squares(made, 1),
-        "feature_matching": losses.feature_matching(made, real),
+        "adversarial": losses.least_squares(generated, 1),
+        "feature_matching": losses.feature_matching(generated, real),
     }
 
 
-def discriminator_loss(real: list[DiscriminatorOutput], made: list[DiscriminatorOutput]) -> Tensor:
-    return losses.least_squares(real, 1) + losses.least_squares(made, 0)
+def discriminator_loss(real: list[DiscriminatorOutput], generated: list[DiscriminatorOutput]) -> Tensor:
+    return losses.least_squares(real, 1) + losses.least_squares(generated, 0)
 
 
 def _silenced(signal: Tensor, mask: Tensor) -> Tensor:

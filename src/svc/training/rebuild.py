@@ -32,13 +32,16 @@ from svc.training.objective import Objective
 from svc.utils.progress import Stage
 
 _MOST_OF_BUDGET = 0.15
-_RATE, _WARMUP_STEPS = 2e-3, 20
+_RATE = 2e-3
+_WARMUP_STEPS = 20
 _WINDOWS, _WINDOW_FRAMES, _TEXTS = 16, 48, 3
-_STEPS_PER_TAKE, _FIRST_TAKES, _KEPT_TAKES = 4, 8, 1000  # speaking costs more than a step, so takes are reused
+_STEPS_PER_SAMPLE = 4
+_FIRST_SAMPLES = 8
+_KEPT_SAMPLES = 1000  # speaking costs more than a step, so samples are reused
 
 
-class _Take(NamedTuple):
-    """Something that the voice said. Frames or tokens are the last axis."""
+class _Sample(NamedTuple):
+    """A sentence that the voice spoke, with the latent behind it. Frames or tokens are the last axis."""
 
     speaker: Tensor  # [channels, 1]
     spectrum: Tensor
@@ -50,26 +53,31 @@ class _Take(NamedTuple):
 
 
 def rebuild(objective: Objective, examples: Sequence[Example], device: torch.device) -> float:
-    """Returns the seconds that it took, which count as training time."""
-    config, generator = objective.config, objective.to(device).generator.eval()
+    """Train the missing posteriors. Returns the seconds that it took, which count as training time."""
+    config = objective.config
+    generator = objective.to(device).generator.eval()
     assert isinstance(generator, TextVits)
     prior = generator.prior if isinstance(generator.prior, SearchedPrior) else None
     missing = generator.posterior, generator.listener, prior.duration_posterior if prior else None
     parts = nn.ModuleList(part for part in missing if part is not None).train()
     optimizer = torch.optim.AdamW(parts.parameters(), _RATE, (0.9, 0.99))
-    random, noise = np.random.default_rng(config.train.seed), torch.Generator().manual_seed(config.train.seed)
-    steps, most_seconds = config.fine_tuning.rebuild_steps, _MOST_OF_BUDGET * 60 * (config.train.max_minutes or np.inf)
-    takes: deque[_Take] = deque(maxlen=_KEPT_TAKES)
-    started, step, done = time.monotonic(), 0, 0.0
+    random = np.random.default_rng(config.train.seed)
+    noise = torch.Generator().manual_seed(config.train.seed)
+    steps = config.fine_tuning.rebuild_steps
+    most_seconds = _MOST_OF_BUDGET * 60 * (config.train.max_minutes or np.inf)
+    samples: deque[_Sample] = deque(maxlen=_KEPT_SAMPLES)
+    started = time.monotonic()
+    step = 0
+    done = 0.0
     with Stage("Rebuilding") as stage:
         while done < 1:
-            for _ in range(_FIRST_TAKES if not step else step % _STEPS_PER_TAKE == 0):
-                takes.append(_speak(objective, generator, examples[int(random.integers(len(examples)))], noise))
+            for _ in range(_FIRST_SAMPLES if not step else step % _STEPS_PER_SAMPLE == 0):
+                samples.append(_speak(objective, generator, examples[int(random.integers(len(examples)))], noise))
             if not step and isinstance(generator.posterior, ConvNeXtPosterior):
-                generator.posterior.start_at(torch.cat([take.latent for take in takes], 1))
-            drawn = [takes[index] for index in random.integers(len(takes), size=_WINDOWS)]
+                generator.posterior.start_at(torch.cat([sample.latent for sample in samples], 1))
+            drawn = [samples[index] for index in random.integers(len(samples), size=_WINDOWS)]
             loss = _latent_loss(generator, drawn, random)
-            if prior and step % _STEPS_PER_TAKE == 0:
+            if prior and step % _STEPS_PER_SAMPLE == 0:
                 loss = loss + _duration_loss(prior, drawn[:_TEXTS])
             optimizer.zero_grad(set_to_none=True)
             loss.backward(inputs=list(parts.parameters()))
@@ -80,51 +88,53 @@ def rebuild(objective: Objective, examples: Sequence[Example], device: torch.dev
             done = min(1.0, max(step / steps, (time.monotonic() - started) / most_seconds))
             stage.advance(done - stage.done)
     if isinstance(generator.decoder, PlainHifiGanDecoder):  # or the first steps would bend it just to be louder
-        generator.decoder.output.weight_g.data *= float(np.median([take.gain for take in takes]))
+        generator.decoder.output.weight_g.data *= float(np.median([sample.gain for sample in samples]))
     objective.cpu().train().zero_grad(set_to_none=True)
     return time.monotonic() - started
 
 
 @torch.no_grad()
-def _speak(objective: Objective, generator: TextVits, example: Example, noise: torch.Generator) -> _Take:
-    """With all of the prior's noise, which is what a posterior's draws add up to."""
+def _speak(objective: Objective, generator: TextVits, example: Example, noise: torch.Generator) -> _Sample:
+    """Speak an example's text with all of the prior's noise, which is what a posterior's draws add up to."""
     assert isinstance(example.clip, Utterance)
-    config, device = objective.config, generator.speaker_table.weight.device
-    ids, number = torch.tensor([example.clip.ids], device=device), torch.tensor([example.speaker], device=device)
-    spoken = generator.speak(ids, number, config.audio.hop, Delivery(1, 1, 1), noise)
+    config = objective.config
+    device = generator.speaker_table.weight.device
+    ids = torch.tensor([example.clip.ids], device=device)
+    number = torch.tensor([example.speaker], device=device)
+    synthesis = generator.speak(ids, number, config.audio.hop, Delivery(1, 1, 1), noise)
     preprocessor = preprocessor_for(config)
-    gain, curves = levelled_pitch(preprocessor.measure([spoken.waveform[0].cpu().numpy()]), preprocessor)
+    gain, curves = levelled_pitch(preprocessor.measure([synthesis.waveform[0].cpu().numpy()]), preprocessor)
     curves[2] = smooth_rms(curves[2], config.model.loudness_frames)
-    spectrum = posterior_input(config, objective.spectra.mel, spoken.waveform * gain)
+    spectrum = posterior_input(config, objective.spectra.mel, synthesis.waveform * gain)
     measured = torch.from_numpy(curves).float().to(device)
-    return _Take(
-        generator.speaker(number)[0], spectrum[0], measured, spoken.latent[0], ids[0], spoken.durations[0], gain
+    return _Sample(
+        generator.speaker(number)[0], spectrum[0], measured, synthesis.latent[0], ids[0], synthesis.durations[0], gain
     )
 
 
-def _latent_loss(generator: TextVits, takes: list[_Take], random: np.random.Generator) -> Tensor:
-    """The negative log likelihood of the latents, in nats per frame, and the listener's loss."""
+def _latent_loss(generator: TextVits, samples: list[_Sample], random: np.random.Generator) -> Tensor:
+    """The negative log likelihood of the latents, in nats per frame, and the pitch estimator's loss."""
     rows = []
-    for take in takes:
-        frames = take.latent.shape[1]
+    for sample in samples:
+        frames = sample.latent.shape[1]
         start = int(random.integers(max(0, frames - _WINDOW_FRAMES) + 1))
         padding = (0, max(0, _WINDOW_FRAMES - frames))
-        fields = take.spectrum, take.curves, take.latent, torch.ones_like(take.latent[:1])
+        fields = sample.spectrum, sample.curves, sample.latent, torch.ones_like(sample.latent[:1])
         rows.append([F.pad(field[:, start : start + _WINDOW_FRAMES], padding) for field in fields])
     spectrum, curves, latent, mask = map(torch.stack, zip(*rows))
     f0_hz, voiced, rms = curves.unbind(1)
     controls = Controls(f0_hz, torch.zeros_like(f0_hz), f0_hz.clamp(min=1), voiced, rms)
-    speakers = torch.stack([take.speaker for take in takes])
+    speakers = torch.stack([sample.speaker for sample in samples])
     mean, log_scale = generator.posterior(spectrum, controls, speakers, mask)
     loss = ((log_scale + 0.5 * ((latent - mean) * torch.exp(-log_scale)).square()) * mask).sum() / mask.sum()
     return loss + generator.listener.loss(latent, controls, speakers, mask) if generator.listener else loss
 
 
-def _duration_loss(prior: SearchedPrior, takes: list[_Take]) -> Tensor:
-    ids = pad_sequence([take.ids for take in takes], batch_first=True)
-    durations = pad_sequence([take.durations for take in takes], batch_first=True)
+def _duration_loss(prior: SearchedPrior, samples: list[_Sample]) -> Tensor:
+    ids = pad_sequence([sample.ids for sample in samples], batch_first=True)
+    durations = pad_sequence([sample.durations for sample in samples], batch_first=True)
     mask = (durations > 0).float().unsqueeze(1)
     with torch.no_grad():
         hidden, _ = prior(ids, mask)
-    speakers = torch.stack([take.speaker for take in takes])
+    speakers = torch.stack([sample.speaker for sample in samples])
     return prior.durations.loss(prior.duration_posterior, durations, hidden, speakers, mask)

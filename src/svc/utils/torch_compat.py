@@ -36,7 +36,7 @@ def compiles() -> bool:
 
 
 def keep_sigterm_on_the_host(trainer: Any) -> None:
-    """Newer releases of Lightning pass it between processes at every step, as a tensor that a GPU must finish."""
+    """Stop newer Lightning from broadcasting SIGTERM at every step, in a tensor that a GPU must finish."""
     trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None
 
 
@@ -52,20 +52,21 @@ def cpu_has_bfloat16() -> bool:
 
 
 def cpu_multiplies_as_fast_as_it_convolves() -> bool:
-    """torch's matrix products use AVX-512 only on Intel's processors. Old torch cannot tell."""
+    """Whether matrix products use the widest vectors. For AVX-512 that is so only on Intel; old torch cannot tell."""
     name = torch.cpu.get_capabilities().get("cpu_name", "") if hasattr(torch.cpu, "get_capabilities") else ""
     return "Intel" in name or (TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
 def has_int8_products(device_type: str) -> bool:
-    """Newer releases announce the end of quantised tensors, which these products are made with."""
+    """Whether `int8_product` works. It needs quantised tensors, whose end newer releases announce."""
     is_there = hasattr(torch, "quantize_per_channel") and hasattr(torch.ops.quantized, "linear_dynamic")
     return device_type == "cpu" and is_there and torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
 def int8_product(weight: torch.Tensor, bias: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
     """A linear layer that rounds its weight and each input to 8 bits."""
-    scales, zeros = weight.abs().amax(1).double().clamp(min=1e-12) / 127, torch.zeros(len(weight), dtype=torch.int64)
+    scales = weight.abs().amax(1).double().clamp(min=1e-12) / 127
+    zeros = torch.zeros(len(weight), dtype=torch.int64)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         rounded = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
@@ -84,7 +85,7 @@ def onnx_by_tracing() -> dict[str, Any]:
 
 
 def unpickles_safely() -> bool:
-    """Before torch 2.6, a crafted file can run code even under `weights_only=True`."""
+    """Whether `weights_only=True` is safe. Before torch 2.6, a crafted file can run code in spite of it."""
     return TORCH_VERSION >= (2, 6)
 
 
@@ -101,7 +102,7 @@ def without_initial_weights() -> ContextManager[Any]:
 
 
 def load_weights(module: torch.nn.Module, weights: dict[str, torch.Tensor], strict: bool = True) -> Any:
-    """As float32. Where torch can, the module takes the tensors themselves, and so holds no second copy."""
+    """Load weights as float32. Where torch can, the module takes the tensors themselves, with no second copy."""
     as_floats = {name: weight.float() for name, weight in weights.items()}
     if TORCH_VERSION < (2, 1):
         return module.load_state_dict(as_floats, strict)
@@ -109,7 +110,10 @@ def load_weights(module: torch.nn.Module, weights: dict[str, torch.Tensor], stri
 
 
 def for_upsampling(image: torch.Tensor, outputs: int) -> torch.Tensor:
-    """Given channels last and one output, old torch leaves part of a transposed convolution's gradient unwritten."""
+    """Lay out the input of a transposed convolution safely.
+
+    Given channels last and one output, old torch leaves part of the gradient unwritten.
+    """
     return image.contiguous() if outputs == 1 and TORCH_VERSION < (2, 6) else image
 
 

@@ -12,9 +12,8 @@ from torch.nn import functional as F
 
 from svc.config import load_config, presets
 from svc.models.decoders.source_filter import SourceFilterDecoder
-from svc.training.ipu import operators
-from svc.training.ipu.audit import IPU_BYTES, audit
-from svc.training.ipu.trace import Trace
+from svc.training.ipu import rules
+from svc.training.ipu.audit import IPU_BYTES, Trace, audit
 from svc.training.objective import Objective
 
 OUTSIDE = torch.ones(1)
@@ -179,7 +178,7 @@ def test_a_step_that_is_too_large_gets_advice(config_file, monkeypatch):
 
 def test_the_operator_list_is_poptorchs():
     listed = reference("ipu", "aten-ops.txt").read_text().split()
-    assert {operators.plain_name(name) for name in listed} == operators.HANDLED
+    assert {rules.plain_name(name) for name in listed} == rules.HANDLED
 
 
 def test_the_ipu_preset_is_the_default_voice_and_fits():

@@ -1,4 +1,4 @@
-"""HiFi-GAN, plain or with a harmonic source added at every rate (a neural source-filter). It wants a GPU."""
+"""HiFi-GAN, plain or with a harmonic source added at every rate (a neural source-filter). Training needs a GPU."""
 
 from __future__ import annotations
 
@@ -9,34 +9,42 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc.config.parts import HifiGanDecoderConfig
 from svc.dsp.exact import full_precision
 from svc.dsp.oscillator import sample_phase
-from svc.models.decoders.upsampler import Shape, Stage, as_image
+from svc.models.decoders.upsampler import Stage
+from svc.models.layers.cpu import as_image
 from svc.models.layers.weight_norm import NormedConv1d
-from svc.models.types import Controls
+from svc.models.types import Controls, Sizes
 
-_HARMONICS, _GUIDES = 9, 8
+_HARMONICS = 9
+_GUIDES = 8
 _SINE_LEVEL, _NOISE_LEVEL = 0.1, 0.003
+
+
+def hifi_gan_decoder(sizes: Sizes, config: HifiGanDecoderConfig) -> nn.Module:
+    return (HifiGanDecoder if config.harmonics else PlainHifiGanDecoder)(sizes, config)
 
 
 class PlainHifiGanDecoder(nn.Module):
     """Piper's decoder, which makes its own harmonics from the latent, and takes long to learn a pitch that is new.
 
-    With a `guide_rate`, the sample rate, each stage also hears sines at the pitch. They start with no effect, so
+    If it is `guided`, each stage also gets sines at the pitch. They start with no effect, so
     they can be added to a trained decoder.
     """
 
-    def __init__(self, latent: int, speaker_channels: int, shape: Shape, guide_rate: int | None = None) -> None:
+    def __init__(self, sizes: Sizes, config: HifiGanDecoderConfig) -> None:
         super().__init__()
-        rates = shape.upsample_rates
-        self.guide_rate, self.hop = guide_rate, math.prod(rates)
-        self.input = NormedConv1d(latent, shape.channels, 7)
-        self.speaker = nn.Conv1d(speaker_channels, shape.channels, 1)
-        self.stages = nn.ModuleList(Stage(shape, number) for number in range(len(rates)))
-        self.output = NormedConv1d(shape.channels >> len(rates), 1, 7, bias=False)
-        self.guide_widths = [_GUIDES * math.prod(rates[done:]) for done in range(1, len(rates) + 1) if guide_rate]
+        rates = config.upsample_rates
+        self.source_rate = config.source_rate or sizes.sample_rate
+        self.hop = sizes.hop
+        self.input = NormedConv1d(sizes.latent, config.channels, 7)
+        self.speaker = nn.Conv1d(sizes.speaker, config.channels, 1)
+        self.stages = nn.ModuleList(Stage(config, number) for number in range(len(rates)))
+        self.output = NormedConv1d(config.channels >> len(rates), 1, 7, bias=False)
+        self.guide_widths = [_GUIDES * math.prod(rates[done:]) for done in range(1, len(rates) + 1) if config.guided]
         self.guides = nn.ModuleList(
-            nn.Linear(width, shape.channels >> done, bias=False) for done, width in enumerate(self.guide_widths, 1)
+            nn.Linear(width, config.channels >> done, bias=False) for done, width in enumerate(self.guide_widths, 1)
         )
         for parameter in self.guides.parameters():
             nn.init.zeros_(parameter)
@@ -48,11 +56,11 @@ class PlainHifiGanDecoder(nn.Module):
         return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
 
     def _guides(self, controls: Controls) -> list[Tensor]:
-        """For each stage, `[batch, channels, 1, length]`."""
-        if self.guide_rate is None:
+        """Project the sines for each stage, as `[batch, channels, 1, length]`."""
+        if not self.guides:
             return []
         with full_precision():
-            angle = 2 * math.pi * sample_phase(controls.f0_hz, controls.phase, self.guide_rate, self.hop)
+            angle = 2 * math.pi * sample_phase(controls.f0_hz, controls.phase, self.source_rate, self.hop)
             multiples = torch.arange(1, _GUIDES + 1, device=angle.device, dtype=torch.float32)
             sines = torch.sin(angle.unsqueeze(3) * multiples) * controls.voiced.reshape(len(angle), -1, 1, 1)
         patches = (sines.reshape(len(sines), 1, -1, width) for width in self.guide_widths)
@@ -60,20 +68,21 @@ class PlainHifiGanDecoder(nn.Module):
 
 
 class HifiGanDecoder(nn.Module):
-    """`source_rate` is the sample rate that the harmonics are generated for."""
+    """NSF-HiFi-GAN. `source_rate` is the sample rate that the harmonics are generated for."""
 
-    def __init__(self, latent: int, speaker_channels: int, source_rate: int, shape: Shape) -> None:
+    def __init__(self, sizes: Sizes, config: HifiGanDecoderConfig) -> None:
         super().__init__()
-        rates = shape.upsample_rates
-        self.source_rate, self.hop = source_rate, math.prod(rates)
+        rates = config.upsample_rates
+        self.source_rate = config.source_rate or sizes.sample_rate
+        self.hop = sizes.hop
         self.harmonic_mix = nn.Linear(_HARMONICS, 1)
-        self.input = NormedConv1d(latent, shape.channels, 7)
-        self.speaker = nn.Conv1d(speaker_channels, shape.channels, 1)
-        self.stages = nn.ModuleList(Stage(shape, number) for number in range(len(rates)))
+        self.input = NormedConv1d(sizes.latent, config.channels, 7)
+        self.speaker = nn.Conv1d(sizes.speaker, config.channels, 1)
+        self.stages = nn.ModuleList(Stage(config, number) for number in range(len(rates)))
         self.sources = nn.ModuleList(
-            _downsample(shape.channels >> done, math.prod(rates[done:])) for done in range(1, len(rates) + 1)
+            _downsample(config.channels >> done, math.prod(rates[done:])) for done in range(1, len(rates) + 1)
         )
-        self.output = NormedConv1d(shape.channels >> len(rates), 1, 7)
+        self.output = NormedConv1d(config.channels >> len(rates), 1, 7)
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
         source = self.source(controls, noise)
@@ -83,9 +92,10 @@ class HifiGanDecoder(nn.Module):
         return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
 
     def source(self, controls: Controls, noise: Tensor) -> Tensor:
-        """`[batch, 1, samples]`. It sounds wherever there is a pitch, filled gaps included."""
+        """Generate the source, `[batch, 1, samples]`. It sounds wherever there is a pitch, filled gaps included."""
         with full_precision():
-            f0_hz, device = controls.f0_hz.unsqueeze(2), noise.device
+            f0_hz = controls.f0_hz.unsqueeze(2)
+            device = noise.device
             elapsed = torch.arange(1, self.hop + 1, device=device, dtype=torch.float32) / self.source_rate
             cycles = controls.phase.unsqueeze(2) + f0_hz * elapsed
             multiples = torch.arange(1, _HARMONICS + 1, device=device, dtype=torch.float32)

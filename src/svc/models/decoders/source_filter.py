@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc.config.parts import SourceFilterDecoderConfig
 from svc.dsp.exact import full_precision
 from svc.dsp.mel import mel_spaced_hz
 from svc.dsp.oscillator import pulse_train
 from svc.dsp.stft import InverseStft, Spectrum, Stft
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
 from svc.models.layers.convnext import ConvNeXt
-from svc.models.types import Controls
+from svc.models.types import Controls, Sizes
 
 _BLUR_HZ = 200.0  # about the spacing of a trained voice's harmonics
 
@@ -42,26 +43,18 @@ class SourceFilterDecoder(nn.Module):
     band_hz: Tensor
     initial_gain: Tensor
 
-    def __init__(
-        self,
-        latent: int,
-        speaker_channels: int,
-        sample_rate: int,
-        hop: int,
-        channels: int,
-        layers: int,
-        bands: int,
-        n_fft: int,
-    ) -> None:
+    def __init__(self, sizes: Sizes, config: SourceFilterDecoderConfig) -> None:
         super().__init__()
-        self.sample_rate, self.hop = sample_rate, hop
-        self.network = ConvNeXt(latent, 3 * bands, CONTROL_CHANNELS + speaker_channels, channels, layers)
+        self.sample_rate, self.hop = sizes.sample_rate, sizes.hop
+        conditions = CONTROL_CHANNELS + sizes.speaker
+        self.network = ConvNeXt(sizes.latent, 3 * config.bands, conditions, config.channels, config.layers)
         self.network.start_quiet(0.03)
-        self.stft, self.inverse = Stft(n_fft, hop), InverseStft(n_fft, hop)
+        self.stft, self.inverse = Stft(config.n_fft, self.hop), InverseStft(config.n_fft, self.hop)
 
-        band_hz, bin_hz = mel_spaced_hz(bands, 0, sample_rate / 2), np.fft.rfftfreq(n_fft, 1 / sample_rate)
+        band_hz = mel_spaced_hz(config.bands, 0, self.sample_rate / 2)
+        bin_hz = np.fft.rfftfreq(config.n_fft, 1 / self.sample_rate)
         to_bins = _interpolation(bin_hz, band_hz)
-        to_phase = _interpolation(band_hz, bin_hz) @ _minimum_phase(n_fft) @ to_bins
+        to_phase = _interpolation(band_hz, bin_hz) @ _minimum_phase(config.n_fft) @ to_bins
         voice_like = 1.5 - 0.75 * np.log1p((band_hz / 500) ** 2)
         near = np.maximum(0, 1 - np.abs(band_hz[:, None] - band_hz) / _BLUR_HZ)
         tables = {"to_bins": to_bins, "to_phase": to_phase, "blur": near / near.sum(1, keepdims=True)}
@@ -71,9 +64,11 @@ class SourceFilterDecoder(nn.Module):
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
         filters = self.network(latent, conditioning(controls, speaker), mask)
         with full_precision():
-            pulse_gain, turn, noise_gain = filters.float().transpose(1, 2).chunk(3, 2)
+            pulse_gain, phase_offset, noise_gain = filters.float().transpose(1, 2).chunk(3, 2)
             if not self.training:
-                pulse_gain, turn = (self._blurred_below_range(bands, controls) for bands in (pulse_gain, turn))
+                pulse_gain, phase_offset = (
+                    self._blurred_below_range(bands, controls) for bands in (pulse_gain, phase_offset)
+                )
             pulse_gain = pulse_gain + self.initial_gain
             if not self.training:
                 pulse_gain = self._lifted_above_range(pulse_gain, controls)
@@ -82,7 +77,7 @@ class SourceFilterDecoder(nn.Module):
             level = controls.rms.unsqueeze(2)
             pulse_filter = self._spread(pulse_gain.clamp(max=8).exp() * level * controls.voiced.unsqueeze(2))
             noise_filter = self._spread(noise_gain.clamp(max=8).exp() * level)
-            angle = self._spread(turn + F.linear(pulse_gain, self.to_phase))
+            angle = self._spread(phase_offset + F.linear(pulse_gain, self.to_phase))
             cos, sin = pulse_filter * angle.cos(), pulse_filter * angle.sin()
 
             pulses = self.stft(pulse_train(controls.f0_hz.clamp(min=1), controls.phase, self.sample_rate, self.hop))
@@ -92,15 +87,19 @@ class SourceFilterDecoder(nn.Module):
             return self.inverse(Spectrum(real, imag))
 
     def _blurred_below_range(self, bands: Tensor, controls: Controls) -> Tensor:
-        """Training fixes the filter only at the harmonics. A lower note also sounds what lies between, which rings."""
+        """Smooth the filter for notes below the voice's range.
+
+        Training fixes the filter only at the harmonics. A lower note also sounds what lies between, which rings.
+        """
         octaves_below = (
             torch.log2(controls.register_hz.clamp(min=1) / controls.f0_hz.clamp(min=1)).clamp(0, 1).unsqueeze(2)
         )
         return bands + octaves_below * (F.linear(bands, self.blur) - bands)
 
     def _lifted_above_range(self, gain: Tensor, controls: Controls) -> Tensor:
-        """A high note passes over the first formant, and is left thin beside its breath noise.
+        """Strengthen the fundamental of notes above the voice's range.
 
+        A high note passes over the first formant, and is left thin beside its breath noise.
         Singers raise the formant to meet the note, so the fundamental gets the mean power of the bands it has passed.
         """
         f0_hz, register_hz = (hz.clamp(min=1).unsqueeze(2) for hz in (controls.f0_hz, controls.register_hz))
@@ -112,5 +111,5 @@ class SourceFilterDecoder(nn.Module):
         return gain + octaves_above * near * F.relu(mean_gain - gain)
 
     def _spread(self, bands: Tensor) -> Tensor:
-        """`[batch, frames, bands]` to `[batch, bins, frames]`."""
+        """Interpolate `[batch, frames, bands]` to `[batch, bins, frames]`."""
         return F.linear(bands, self.to_bins).transpose(1, 2)

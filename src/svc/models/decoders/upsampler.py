@@ -4,32 +4,25 @@ from __future__ import annotations
 
 import math
 from functools import reduce
-from typing import NamedTuple, Sequence
+from typing import Sequence
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc.models.layers.cpu import as_image as as_image
+from svc.config.parts import UpsamplerConfig
 from svc.models.layers.weight_norm import NormedConv1d, NormedUpsample
 
 _SLOPE = 0.1
 _OUTER_REACH = 5  # frames, of the layers before and after the stages
 
 
-class Shape(NamedTuple):
-    channels: int  # at the frame rate; each stage halves them
-    upsample_rates: Sequence[int]
-    upsample_kernels: Sequence[int]
-    block_kernels: Sequence[int]
-    block_dilations: Sequence[Sequence[int]]  # for each kernel
-    block_depth: int  # 2 adds a plain convolution after each dilated one
-
-
 def reach_in_frames(decoder: nn.Module) -> int | None:
-    """How far each way a frame has an effect, for a decoder that has stages."""
-    reach, rate = 0.0, 1
+    """The decoder's receptive field on each side of a frame, or None if it has no stages."""
+    reach = 0.0
+    rate = 1
     for stage in (part for part in decoder.modules() if isinstance(part, Stage)):
-        reach, rate = reach + stage.reach / rate, rate * stage.upsample.rate
+        reach = reach + stage.reach / rate
+        rate = rate * stage.upsample.rate
     return math.ceil(reach) + _OUTER_REACH if reach else None
 
 
@@ -40,7 +33,7 @@ class _ResidualBlock(nn.Module):
         self.plain = nn.ModuleList(NormedConv1d(channels, channels, kernel) for _ in dilations if depth == 2)
 
     def forward(self, x: Tensor, activated: Tensor) -> Tensor:
-        """A stage's blocks share the first activation of `x`. Working in place keeps more in the cache."""
+        """A stage's blocks share `activated`, the activation of `x`. Working in place keeps more in the cache."""
         for number, dilated in enumerate(self.dilated):
             y = dilated(F.leaky_relu(x, _SLOPE) if number else activated)
             x = (self.plain[number](F.leaky_relu_(y, _SLOPE)) if self.plain else y).add_(x)
@@ -48,17 +41,20 @@ class _ResidualBlock(nn.Module):
 
 
 class Stage(nn.Module):
-    def __init__(self, shape: Shape, number: int) -> None:
+    """One upsampling and the mean of the residual blocks after it."""
+
+    def __init__(self, config: UpsamplerConfig, number: int) -> None:
         super().__init__()
-        inputs, self.channels = shape.channels >> number, shape.channels >> (number + 1)
-        kernel, rate = shape.upsample_kernels[number], shape.upsample_rates[number]
+        inputs = config.channels >> number
+        self.channels = config.channels >> (number + 1)
+        kernel, rate = config.upsample_kernels[number], config.upsample_rates[number]
         self.upsample = NormedUpsample(inputs, self.channels, kernel, rate)
         self.blocks = nn.ModuleList(
-            _ResidualBlock(self.channels, size, dilations, shape.block_depth)
-            for size, dilations in zip(shape.block_kernels, shape.block_dilations)
+            _ResidualBlock(self.channels, size, dilations, config.block_depth)
+            for size, dilations in zip(config.block_kernels, config.block_dilations)
         )
-        spans = zip(shape.block_kernels, shape.block_dilations)
-        reach = max(size // 2 * sum(each + shape.block_depth - 1 for each in dilations) for size, dilations in spans)
+        spans = zip(config.block_kernels, config.block_dilations)
+        reach = max(size // 2 * sum(each + config.block_depth - 1 for each in dilations) for size, dilations in spans)
         self.reach = -(-(reach + kernel // 2) // rate) + 1  # how far each way an input has an effect, in inputs
 
     def forward(self, x: Tensor, source: Tensor | None = None) -> Tensor:

@@ -1,4 +1,4 @@
-"""Transformer layers whose attention knows how far apart nearby frames are, or sees only the past."""
+"""Transformer layers with relative-position attention or causal attention."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc.config.parts import TransformerConfig
 from svc.models.layers.cpu import Conv1d, Dropout
 
 _REACH = 4  # frames further apart than this have no position term
@@ -19,7 +20,7 @@ class ChannelNorm(nn.LayerNorm):
 
 
 def _from_band(band: Tensor) -> Tensor:
-    """`[..., frames, 2 * reach + 1]` by distance to `[..., frames, frames]` by place, by skewing the rows."""
+    """Skew `[..., frames, 2 * reach + 1]` by relative position into `[..., frames, frames]` by absolute position."""
     frames, width = band.shape[-2:]
     flat = F.pad(band, (0, frames)).flatten(-2)[..., : frames * (frames + width - 1)]
     return flat.reshape(*band.shape[:-1], -1)[..., _REACH : _REACH + frames]
@@ -32,7 +33,7 @@ def _to_band(square: Tensor) -> Tensor:
 
 
 class Attention(nn.Module):
-    """Subclasses say what attends to what. Their tensors are `[batch, heads, frames, width]`."""
+    """Multi-head self-attention. Subclasses implement `attend`, on `[batch, heads, frames, width]`."""
 
     def __init__(self, channels: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -46,8 +47,8 @@ class Attention(nn.Module):
             layer(x).reshape(x.shape[0], self.heads, -1, x.shape[2]).transpose(2, 3)
             for layer in (self.query, self.key, self.value)
         )
-        heard = self.attend(query * query.shape[3] ** -0.5, key, value, mask)
-        return self.output(heard.transpose(2, 3).reshape(x.shape))
+        attended = self.attend(query * query.shape[3] ** -0.5, key, value, mask)
+        return self.output(attended.transpose(2, 3).reshape(x.shape))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         raise NotImplementedError
@@ -67,20 +68,18 @@ class RelativeAttention(Attention):
 
 
 class CausalAttention(Attention):
-    """Padding comes last, so hiding the future hides it too."""
+    """Attends only to the past. It needs no mask, since padding comes last."""
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
-        place = torch.arange(query.shape[2], device=query.device)
-        scores = (query @ key.transpose(2, 3)).masked_fill(place > place.unsqueeze(1), -1e4)
+        position = torch.arange(query.shape[2], device=query.device)
+        scores = (query @ key.transpose(2, 3)).masked_fill(position > position.unsqueeze(1), -1e4)
         return self.dropout(scores.softmax(3)) @ value
 
 
 class TransformerLayer(nn.Module):
     """Attention, then a convolutional feed-forward, each normalised after its residual sum."""
 
-    def __init__(
-        self, channels: int, heads: int, hidden: int, kernel: int, dropout: float, causal: bool = False
-    ) -> None:
+    def __init__(self, channels: int, heads: int, hidden: int, kernel: int, dropout: float, causal: bool) -> None:
         super().__init__()
         self.attention = (CausalAttention if causal else RelativeAttention)(channels, heads, dropout)
         self.attention_norm = ChannelNorm(channels)
@@ -94,3 +93,8 @@ class TransformerLayer(nn.Module):
         x = self.attention_norm(x + self.dropout(self.attention(x, mask)))
         hidden = self.dropout(F.relu(self.expand(F.pad(x * mask, self.padding))))
         return self.feed_forward_norm(x + self.dropout(self.project(F.pad(hidden * mask, self.padding))))
+
+
+def transformer_layers(config: TransformerConfig, causal: bool = False) -> nn.ModuleList:
+    shape = config.channels, config.heads, config.feed_forward_channels, config.kernel
+    return nn.ModuleList(TransformerLayer(*shape, config.dropout, causal) for _ in range(config.layers))

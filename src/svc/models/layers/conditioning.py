@@ -18,13 +18,14 @@ def log_level(rms: Tensor) -> Tensor:
     return torch.log(rms.clamp(min=SILENT_RMS)) - math.log(WORKING_RMS)
 
 
-def pitch_height(f0_hz: Tensor) -> Tensor:
+def scaled_pitch(f0_hz: Tensor) -> Tensor:
+    """Pitch as a network input: half octaves from 220 Hz."""
     return 2 * torch.log2(f0_hz.clamp(min=1) / 220)
 
 
-def controls_from(height: Tensor, voicing: Tensor, level: Tensor, frame_rate: float) -> Controls:
-    """The reverse of `conditioning`, for a sentence's predicted curves. Each is `[batch, frames]`."""
-    f0_hz = (220 * 2 ** (height / 2)).clamp(40, 1500)
+def controls_from(pitch: Tensor, voicing: Tensor, level: Tensor, frame_rate: float) -> Controls:
+    """Invert `conditioning`, for a sentence's predicted curves. Each is `[batch, frames]`."""
+    f0_hz = (220 * 2 ** (pitch / 2)).clamp(40, 1500)
     advance = _fraction(f0_hz / frame_rate)
     if torch.jit.is_tracing():  # torch sums in float64 of its own accord, but onnxruntime does not
         advance = advance.double()
@@ -37,9 +38,9 @@ def _fraction(x: Tensor) -> Tensor:
 
 
 def conditioning(controls: Controls, speaker: Tensor) -> Tensor:
-    """`[batch, CONTROL_CHANNELS + speaker channels, frames]`, from `speaker` as `[batch, channels, 1]`."""
+    """Stack the controls on `speaker`, `[batch, channels, 1]`, as `[batch, CONTROL_CHANNELS + channels, frames]`."""
     curves = [
-        pitch_height(controls.register_hz),
+        scaled_pitch(controls.register_hz),
         2 * controls.voiced - 1,
         log_level(controls.rms) / 2 + 0.5,
     ]

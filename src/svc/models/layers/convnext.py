@@ -38,7 +38,7 @@ class ConvNeXt(nn.Module):
         self.output = nn.Linear(channels, outputs)
 
     def start_quiet(self, factor: float) -> None:
-        """Shrink the initial output, so that training starts from what the caller adds it to."""
+        """Scale the initial output by `factor`, so that training starts from what the caller adds it to."""
         with torch.no_grad():
             self.output.weight.mul_(factor)
             self.output.bias.zero_()

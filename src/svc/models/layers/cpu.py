@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_WIDE, _SHORT = 512, 256
+_WIDE = 512
+_SHORT = 256
 _LEVELS = 1 << 16
 _MANY_VALUES = 100_000
 
@@ -42,8 +43,8 @@ def conv1d(
         return F.conv2d(image, weight.unsqueeze(2), bias, (1, stride), (0, padding), (1, dilation), groups).squeeze(2)
     apart = padding + -(length + padding) % stride
     joined = F.pad(x.transpose(0, 1), (0, apart)).reshape(1, channels, -1)
-    made = F.conv1d(joined, weight, bias, stride, padding, dilation, groups)
-    return made.view(len(weight), items, -1)[..., : -(-length // stride)].transpose(0, 1)
+    output = F.conv1d(joined, weight, bias, stride, padding, dilation, groups)
+    return output.view(len(weight), items, -1)[..., : -(-length // stride)].transpose(0, 1)
 
 
 class Conv1d(Tunable, nn.Conv1d):

@@ -23,7 +23,9 @@ def _evaluation(terms: int) -> np.ndarray:
     return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
 
-_OF_KERNEL, _OF_TILE, _TO_OUTPUTS = _evaluation(_TAPS), np.linalg.inv(_evaluation(_TILE)).T, _evaluation(_OUTPUTS)
+_OF_KERNEL = _evaluation(_TAPS)
+_OF_TILE = np.linalg.inv(_evaluation(_TILE)).T
+_TO_OUTPUTS = _evaluation(_OUTPUTS)
 
 
 def suits(weight: Tensor, stride: int, dilation: int, groups: int) -> bool:
@@ -40,11 +42,12 @@ def evaluated(weight: Tensor) -> Tensor:
 def conv1d(x: Tensor, evaluated_weight: Tensor, bias: Tensor | None) -> Tensor:
     """Keeps the length of `x`, `[batch, channels, frames]`."""
     items, channels, length = x.shape
-    count, side = -(-length // _OUTPUTS), _TAPS // 2
+    count = -(-length // _OUTPUTS)
+    side = _TAPS // 2
     padded = F.pad(x.transpose(1, 2), (0, 0, side, count * _OUTPUTS - length + side))
     halves = padded.reshape(items, count + 1, _OUTPUTS, channels).permute(2, 0, 1, 3)
     tiles = torch.cat([halves[:, :, :-1], halves[:, :, 1:]]).reshape(_TILE, -1)
     products = torch.bmm(evaluated_weight, (x.new_tensor(_OF_TILE) @ tiles).view(_TILE, -1, channels).transpose(1, 2))
-    made = (products.flatten(1).T @ x.new_tensor(_TO_OUTPUTS)).view(-1, items, count * _OUTPUTS)
-    made = made.transpose(0, 1)[:, :, :length]
-    return made if bias is None else made + bias.unsqueeze(1)
+    output = (products.flatten(1).T @ x.new_tensor(_TO_OUTPUTS)).view(-1, items, count * _OUTPUTS)
+    output = output.transpose(0, 1)[:, :, :length]
+    return output if bias is None else output + bias.unsqueeze(1)

@@ -12,7 +12,7 @@ _KERNEL = 5
 
 
 def gate(x: Tensor, condition: Tensor) -> Tensor:
-    """`[batch, 2 * channels, frames]` to `[batch, channels, frames]`."""
+    """The gated activation, from `[batch, 2 * channels, frames]` to `[batch, channels, frames]`."""
     signal, opening = (x + condition).chunk(2, 1)
     return torch.tanh(signal) * torch.sigmoid(opening)
 

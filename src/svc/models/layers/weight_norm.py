@@ -45,7 +45,7 @@ class _WeightNorm(cpu.Tunable):
 
 @contextmanager
 def weights_computed_once(network: nn.Module, dtype: torch.dtype = torch.float32) -> Iterator[None]:
-    """For several passes through a network in training. Their gradients reach the parameters as usual."""
+    """Compute each weight once for several passes in training. Gradients reach the parameters as usual."""
     layers = [layer for layer in network.modules() if isinstance(layer, _WeightNorm)]
     try:
         for layer in layers:
@@ -65,7 +65,7 @@ def fold_weight_norm(network: nn.Module) -> None:
 
 
 class NormedConv1d(_WeightNorm):
-    """Keeps the length, divided by the stride, for odd kernels."""
+    """A convolution that keeps the length, divided by the stride, for odd kernels."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class NormedConv1d(_WeightNorm):
 
 
 class NormedConv2d(_WeightNorm):
-    """Keeps the size, divided by the stride, for odd kernels."""
+    """A convolution that keeps the size, divided by the stride, for odd kernels."""
 
     def __init__(self, inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int] = (1, 1)) -> None:
         super().__init__(nn.Conv2d(inputs, outputs, kernel))
@@ -107,7 +107,9 @@ class NormedUpsample(_WeightNorm):
 
     def __init__(self, inputs: int, outputs: int, kernel: int, rate: int) -> None:
         super().__init__(nn.ConvTranspose1d(inputs, outputs, kernel))
-        self.outputs, self.rate, self.padding = outputs, rate, (kernel - rate) // 2
+        self.outputs = outputs
+        self.rate = rate
+        self.padding = (kernel - rate) // 2
 
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() == 4:

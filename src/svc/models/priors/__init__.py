@@ -1,1 +1,4 @@
-"""Priors: (content, controls, speaker, mask) to a `Gaussian` for each frame."""
+"""Priors: (content, controls, speaker, mask) to a `Gaussian` for each frame.
+
+Those for text are `TextPrior`s instead. Each is built from `Sizes` and its config section.
+"""

@@ -7,8 +7,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from svc.models.layers.attention import TransformerLayer
-from svc.models.types import Controls, Gaussian
+from svc.config.parts import AttentionPriorConfig
+from svc.models.layers.attention import transformer_layers
+from svc.models.types import Controls, Gaussian, Sizes
 
 _LOWEST, _HIGHEST = math.log1p(50 / 700), math.log1p(1100 / 700)
 
@@ -20,30 +21,17 @@ def pitch_bins(f0_hz: Tensor) -> Tensor:
 
 
 class AttentionPrior(nn.Module):
-    def __init__(
-        self,
-        content_width: int,
-        latent: int,
-        channels: int,
-        layers: int,
-        heads: int,
-        feed_forward_channels: int,
-        kernel: int,
-        dropout: float,
-        loudness: bool = False,
-    ) -> None:
+    def __init__(self, sizes: Sizes, config: AttentionPriorConfig) -> None:
         super().__init__()
-        self.input = nn.Conv1d(content_width, channels, 5, padding=2)
-        self.voicing = nn.Embedding(2, channels)
-        self.loudness = nn.Linear(1, channels) if loudness else None
-        self.pitch = nn.Embedding(256, channels)
-        self.layers = nn.ModuleList(
-            TransformerLayer(channels, heads, feed_forward_channels, kernel, dropout) for _ in range(layers)
-        )
-        self.output = nn.Conv1d(channels, 2 * latent, 1)
+        self.input = nn.Conv1d(sizes.content, config.channels, 5, padding=2)
+        self.voicing = nn.Embedding(2, config.channels)
+        self.loudness = nn.Linear(1, config.channels) if config.loudness else None
+        self.pitch = nn.Embedding(256, config.channels)
+        self.layers = transformer_layers(config)
+        self.output = nn.Conv1d(config.channels, 2 * sizes.latent, 1)
 
     def embed(self, content: Tensor, controls: Controls, mask: Tensor) -> Tensor:
-        """Everything but the pitch, `[batch, channels, frames]`."""
+        """Embed every input but the pitch, as `[batch, channels, frames]`."""
         curves = self.voicing(controls.voiced.long())
         if self.loudness is not None:
             curves = curves + self.loudness(controls.rms.unsqueeze(2))

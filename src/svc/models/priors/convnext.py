@@ -5,25 +5,19 @@ from __future__ import annotations
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from svc.config.parts import ConvNeXtPriorConfig
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.cpu import Dropout
-from svc.models.types import Controls, Gaussian
+from svc.models.types import Controls, Gaussian, Sizes
 
 
 class ConvNeXtPrior(nn.Module):
-    def __init__(
-        self,
-        content_width: int,
-        latent: int,
-        speaker_channels: int,
-        channels: int,
-        layers: int,
-        dropout: float,
-    ) -> None:
+    def __init__(self, sizes: Sizes, config: ConvNeXtPriorConfig) -> None:
         super().__init__()
-        self.dropout = Dropout(dropout)
-        self.network = ConvNeXt(content_width, 2 * latent, CONTROL_CHANNELS + speaker_channels, channels, layers)
+        self.dropout = Dropout(config.dropout)
+        conditions = CONTROL_CHANNELS + sizes.speaker
+        self.network = ConvNeXt(sizes.content, 2 * sizes.latent, conditions, config.channels, config.layers)
         self.network.start_quiet(0.1)
 
     def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
