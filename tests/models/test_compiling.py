@@ -75,7 +75,6 @@ def test_length_buckets_share_their_graphs_and_the_run_goes_on_without(tones, gr
     calls, original = [], WaveNet.forward
     svc("train", tones, "-c", TTS, "-m", "compiled", "--max-steps", 16, "--compile")
     with monkeypatch.context() as patch:
-        patch.setattr("svc.training.module.tune_for_cpu", lambda _: None)  # its layouts draw noise in another order
         patch.setattr(WaveNet, "forward", lambda self, x, *rest: calls.append(x.shape) or original(self, x, *rest))
         svc("train", tones, "-c", TTS, "-m", "plain", "--max-steps", 16)
     assert len({shape[2] for shape in calls if shape[0] > 1}) >= 4

@@ -5,28 +5,15 @@ import torch
 from helpers import FULL_SIZE_PARTS, random_batch, shake, tiny_module
 from torch.nn import functional as F
 
+from svc.models.decoders.upsampler import as_image
 from svc.models.discriminators import Sound
 from svc.models.layers import cpu, toom_cook
 from svc.models.layers.weight_norm import NormedUpsample, weights_computed_once
 from svc.utils import torch_compat
 
 
-@pytest.mark.parametrize("wide", [1, 100], ids=["joined", "apart"])
-@pytest.mark.parametrize("kernel, stride, dilation, groups", [(5, 3, 1, 1), (5, 1, 2, 1), (1, 1, 1, 1), (41, 4, 1, 2)])
-@pytest.mark.parametrize("length", [1, 17, 18, 19])
-def test_a_convolution_and_its_gradients_equal_torchs(monkeypatch, wide, kernel, stride, dilation, groups, length):
-    monkeypatch.setattr(cpu, "_WIDE", wide)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in ((3, 8, length), (6, 8 // groups, kernel), (6,))]
-    found, wanted = (
-        conv(*inputs, stride, dilation * (kernel // 2), dilation, groups) for conv in (cpu.conv1d, F.conv1d)
-    )
-    torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4)
-    gradients = [torch.autograd.grad(each.square().mean(), inputs) for each in (found, wanted)]
-    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
-
-
 @pytest.mark.parametrize("length", [1, 16, 17, 18, 19])
-def test_so_do_those_with_fewer_multiplications(length):
+def test_a_toom_cook_convolution_and_its_gradients_equal_torchs(length):
     x, weight, bias = (torch.randn(shape, requires_grad=True) for shape in ((3, 8, length), (6, 8, 5), (6,)))
     found, wanted = toom_cook.conv1d(x, toom_cook.evaluated(weight), bias), F.conv1d(x, weight, bias, padding=2)
     torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4)
@@ -37,7 +24,7 @@ def test_so_do_those_with_fewer_multiplications(length):
 @pytest.mark.parametrize("outputs", [1, 2])
 def test_upsampling_has_the_same_gradient_with_the_channels_last(outputs):
     layer, x = NormedUpsample(4, outputs, 4, 2), torch.randn(2, 4, 100, requires_grad=True)
-    gradients = [torch.autograd.grad(layer(each).square().sum(), x) for each in (cpu.as_image(x, True), x)]
+    gradients = [torch.autograd.grad(layer(each).square().sum(), x) for each in (as_image(x, True), x)]
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
@@ -45,7 +32,6 @@ def test_upsampling_has_the_same_gradient_with_the_channels_last(outputs):
 def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
     monkeypatch.setattr(torch_compat, "cpu_multiplies_as_fast_as_it_convolves", lambda: fast_products)
     monkeypatch.setattr(toom_cook, "_WIDE", 4)
-    monkeypatch.setattr(cpu, "_WIDE", 4)
     monkeypatch.setattr(torch, "randn_like", lambda like: torch.randn(like.shape))  # whatever its layout
     objective = shake(tiny_module(*FULL_SIZE_PARTS).objective).eval()
     batch = random_batch(objective.config)
@@ -63,17 +49,3 @@ def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
     for _ in range(2):  # nothing is left from the step before
         with weights_computed_once(objective.discriminator):
             assert (gradients() - plain).norm() < 1e-3 * plain.norm()
-
-
-@pytest.mark.parametrize("share", [0.1, 0.5])
-def test_dropout_drops_its_share_of_values_each_on_its_own(share):
-    layer, x = cpu.Dropout(share), torch.ones(3, 1001, 333).transpose(1, 2).requires_grad_()
-    cpu.tune_for_cpu(layer)
-    generated = layer(x)
-    dropped = (generated == 0).transpose(1, 2).flatten().float()
-    assert generated.unique().tolist() == pytest.approx([0, 1 / (1 - share)], rel=1e-4)
-    for apart in range(4):  # four neighbours share a random number
-        assert dropped[apart::4].mean() == pytest.approx(share, abs=0.004)
-        assert (dropped[apart + 1 :] * dropped[: -apart - 1]).mean() == pytest.approx(share**2, abs=0.003)
-    assert torch.autograd.grad(generated.sum(), x)[0].equal(generated)
-    assert not layer(x).equal(generated) and layer.eval()(x).equal(x)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Callable
+from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import nn
 
 from svc.inference.spectral_conv import SpectralConv, is_worthwhile
 from svc.inference.tiles import TiledStage
@@ -33,49 +32,11 @@ def optimise_for_inference(generator: Vits, device: torch.device, precision: str
     if compile:
         require_compiler(device)
         compile_blocks(optimised, training=False)
-    elif device.type == "cpu":
-        if precision == "32" and torch_compat.cpu_multiplies_as_fast_as_it_convolves():
-            _replace(stages, lambda x: isinstance(x, NormedConv1d) and is_worthwhile(x), SpectralConv)
-        for part in (optimised.prior, optimised.flow):
-            _replace(part, _is_pointwise, _Pointwise)
-        _replace(getattr(optimised.decoder, "sources", nn.ModuleList()), lambda x: isinstance(x, nn.Conv1d), _Patchwise)
+    elif device.type == "cpu" and precision == "32" and torch_compat.cpu_multiplies_as_fast_as_it_convolves():
+        for owner in list(stages.modules()):
+            for name, layer in list(owner.named_children()):
+                if isinstance(layer, NormedConv1d) and is_worthwhile(layer):
+                    setattr(owner, name, SpectralConv(layer))
     for number, stage in enumerate(stages):
         stages[number] = TiledStage(stage, dtype, whole=compile or device.type != "cpu")
     return optimised
-
-
-def _replace(network: nn.Module, chosen: Callable[[nn.Module], bool], stand_in: Callable[[Any], nn.Module]) -> None:
-    for owner in list(network.modules()):
-        for name, layer in list(owner.named_children()):
-            if chosen(layer):
-                setattr(owner, name, stand_in(layer))
-
-
-def _is_pointwise(layer: nn.Module) -> bool:
-    return isinstance(layer, (nn.Conv1d, NormedConv1d)) and layer.weight.shape[2] == layer.groups == 1
-
-
-class _Pointwise(nn.Module):
-    """A convolution with a kernel of 1 as a matrix product, which needs no planning for each new length."""
-
-    def __init__(self, layer: nn.Conv1d | NormedConv1d) -> None:
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, x: Tensor) -> Tensor:
-        assert self.layer.bias is not None
-        return torch.baddbmm(self.layer.bias.unsqueeze(1), self.layer.weight.squeeze(2).expand(len(x), -1, -1), x)
-
-
-class _Patchwise(nn.Module):
-    """A convolution of one channel as a matrix product, which writes its large result once, with the channels last."""
-
-    def __init__(self, layer: nn.Conv1d) -> None:
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, x: Tensor) -> Tensor:
-        layer = self.layer
-        padding = int(self.layer.padding[0])
-        patches = F.pad(x[:, 0], (padding, padding)).unfold(1, layer.kernel_size[0], layer.stride[0])
-        return F.linear(patches.contiguous(), layer.weight[:, 0], layer.bias).transpose(1, 2)

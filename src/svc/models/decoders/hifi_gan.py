@@ -12,8 +12,7 @@ from torch.nn import functional as F
 from svc.config.parts import HifiGanDecoderConfig
 from svc.dsp.exact import full_precision
 from svc.dsp.oscillator import sample_phase
-from svc.models.decoders.upsampler import Stage
-from svc.models.layers.cpu import as_image
+from svc.models.decoders.upsampler import Stage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls, Sizes
 

@@ -15,8 +15,7 @@ from svc.config.parts import IstftDecoderConfig
 from svc.dsp import subbands
 from svc.dsp.exact import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, reflect_pad
-from svc.models.decoders.upsampler import Stage
-from svc.models.layers.cpu import as_image
+from svc.models.decoders.upsampler import Stage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls, Sizes
 

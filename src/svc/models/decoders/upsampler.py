@@ -16,6 +16,14 @@ _SLOPE = 0.1
 _OUTER_REACH = 5  # frames, of the layers before and after the stages
 
 
+def as_image(x: Tensor, channels_last: bool) -> Tensor:
+    """Lay out `[batch, channels, frames]` as `[batch, channels, 1, frames]`.
+
+    With the channels last, a narrow convolution is up to three times as fast, but a wide one's gradient is slower.
+    """
+    return x.transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2) if channels_last else x.unsqueeze(2)
+
+
 def reach_in_frames(decoder: nn.Module) -> int | None:
     """The decoder's receptive field on each side of a frame, or None if it has no stages."""
     reach = 0.0

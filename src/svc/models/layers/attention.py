@@ -7,7 +7,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import TransformerConfig
-from svc.models.layers.cpu import Conv1d, Dropout
 
 _REACH = 4  # frames further apart than this have no position term
 
@@ -38,8 +37,8 @@ class Attention(nn.Module):
     def __init__(self, channels: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.output = (Conv1d(channels, channels, 1) for _ in range(4))
-        self.dropout = Dropout(dropout)
+        self.query, self.key, self.value, self.output = (nn.Conv1d(channels, channels, 1) for _ in range(4))
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         """`x` is `[batch, channels, frames]` and `mask` is `[batch, 1, frames]`."""
@@ -83,10 +82,10 @@ class TransformerLayer(nn.Module):
         super().__init__()
         self.attention = (CausalAttention if causal else RelativeAttention)(channels, heads, dropout)
         self.attention_norm = ChannelNorm(channels)
-        self.expand = Conv1d(channels, hidden, kernel)
-        self.project = Conv1d(hidden, channels, kernel)
+        self.expand = nn.Conv1d(channels, hidden, kernel)
+        self.project = nn.Conv1d(hidden, channels, kernel)
         self.feed_forward_norm = ChannelNorm(channels)
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
         self.padding = (kernel - 1, 0) if causal else ((kernel - 1) // 2, kernel // 2)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from svc.models.layers.cpu import Conv1d
 from svc.models.layers.weight_norm import NormedConv1d
 
 _KERNEL = 5
@@ -24,7 +23,7 @@ class WaveNet(nn.Module):
         self, inputs: int, outputs: int, speaker_channels: int, channels: int, layers: int, dilation: int = 1
     ) -> None:
         super().__init__()
-        self.input = Conv1d(inputs, channels, 1)
+        self.input = nn.Conv1d(inputs, channels, 1)
         self.speaker = NormedConv1d(speaker_channels, 2 * channels * layers, 1)
         self.gated = nn.ModuleList(
             NormedConv1d(channels, 2 * channels, _KERNEL, dilation=dilation**number) for number in range(layers)
@@ -32,7 +31,7 @@ class WaveNet(nn.Module):
         # Each gives a residual and a skip. Nothing follows the last, so it has only the skip.
         widths = [2 * channels] * (layers - 1) + [channels]
         self.mixes = nn.ModuleList(NormedConv1d(channels, width, 1) for width in widths)
-        self.output = Conv1d(channels, outputs, 1)
+        self.output = nn.Conv1d(channels, outputs, 1)
 
     def forward(self, x: Tensor, speaker: Tensor, mask: Tensor) -> Tensor:
         """`speaker` is `[batch, speaker channels, 1]` and `mask` is `[batch, 1, frames]`."""

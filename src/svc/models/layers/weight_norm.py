@@ -26,11 +26,11 @@ class _WeightNorm(cpu.Tunable):
         self.bias = plain.bias
         self.register_buffer("folded", None, persistent=False)
 
-    def _along(
+    def _conv1d(
         self, x: Tensor, weight: Tensor, stride: int, padding: int, dilation: int = 1, groups: int = 1
     ) -> Tensor:
         if not (self.tuned and toom_cook.suits(weight, stride, dilation, groups)):
-            return (cpu.conv1d if self.tuned else F.conv1d)(x, weight, self.bias, stride, padding, dilation, groups)
+            return F.conv1d(x, weight, self.bias, stride, padding, dilation, groups)
         evaluated = toom_cook.evaluated(weight) if self.evaluated is None else self.evaluated
         self.evaluated = None if self.folded is None else evaluated
         return toom_cook.conv1d(x, evaluated, self.bias)
@@ -85,7 +85,7 @@ class NormedConv1d(_WeightNorm):
         if x.dim() == 4:
             steps = (1, self.stride), (0, self.padding), (1, self.dilation)
             return F.conv2d(x, self.weight.unsqueeze(2), self.bias, *steps, self.groups)
-        return self._along(x, self.weight, self.stride, self.padding, self.dilation, self.groups)
+        return self._conv1d(x, self.weight, self.stride, self.padding, self.dilation, self.groups)
 
 
 class NormedConv2d(_WeightNorm):
@@ -98,7 +98,7 @@ class NormedConv2d(_WeightNorm):
     def forward(self, x: Tensor) -> Tensor:
         """A kernel of width 1 also takes columns on their own, as `[columns, channels, height]`."""
         if x.dim() == 3:
-            return self._along(x, self.weight.squeeze(3), self.stride[0], self.padding[0])
+            return self._conv1d(x, self.weight.squeeze(3), self.stride[0], self.padding[0])
         return F.conv2d(x, self.weight, self.bias, self.stride, self.padding)
 
 
