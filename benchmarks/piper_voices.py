@@ -18,7 +18,7 @@ import torch
 
 from svc.importers.opening import open_model
 from svc.inference.speak import Synthesiser
-from svc.models.text_vits import Delivery
+from svc.models.text_vits import SynthesisOptions
 
 VOICES = ("en_US-ljspeech-medium", "en_US-ljspeech-high", "en_US-john-medium")
 PAGE = Path(__file__).parents[1] / "tests" / "text" / "page.txt"
@@ -43,7 +43,7 @@ def compare(name: str, page: Path) -> Path:
         (theirs,) = session.run(None, {**inputs, "sid": [speaker]} if speakers > 1 else inputs)
         with torch.inference_mode():
             given = torch.tensor([ids]), torch.tensor([speaker]), model.info.config.audio.hop
-            ours = synthesiser.generator.speak(*given, Delivery(), torch.Generator()).waveform
+            ours = synthesiser.generator.speak(*given, SynthesisOptions(), torch.Generator()).waveform
         worst = max(worst, float(np.abs(ours.numpy().ravel() - theirs.ravel()).max()))
     result = {"voice": Path(name).name, "largest difference": worst, "lines": len(pairs), "other ids": differing}
     print(json.dumps(result, ensure_ascii=False), flush=True)

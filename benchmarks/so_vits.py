@@ -28,7 +28,7 @@ from svc.dsp.pitch import frame_phase
 from svc.importers.so_vits.checkpoints import open_pair
 from svc.importers.so_vits.config_json import ConfigJson
 from svc.models.build import build_discriminator
-from svc.models.discriminators import Sound
+from svc.models.discriminators import DiscriminatorInput
 from svc.models.types import Controls
 
 RATE, HOP = 44100, 512
@@ -110,7 +110,7 @@ def report_parts() -> None:
     discriminator = build_discriminator(model.info.config)
     discriminator.load_state_dict(model.tensors("discriminator"))
     clip = torch.from_numpy(soundfile.read("clip.wav", 10240, RATE, dtype="float32")[0])[None]
-    scores = [verdict.score.flatten().numpy() for verdict in discriminator(Sound(clip, clip))]
+    scores = [verdict.score.flatten().numpy() for verdict in discriminator(DiscriminatorInput(clip, clip))]
     error = max(np.abs(score - theirs[f"score {part}"]).max() for part, score in enumerate(scores))
     print(f"The discriminators' scores differ by at most {error:.0e}")
 

@@ -17,7 +17,7 @@ from svc.models import pitch_predictor
 from svc.models.build import build_discriminator
 from svc.models.priors.attention import pitch_bins
 from svc.models.types import Controls
-from svc.training.spectra import Spectra
+from svc.training.losses import Spectra
 
 pytestmark = theirs.needs_safe_pickles
 

@@ -13,7 +13,7 @@ from svc.config.parts import ModelConfig
 from svc.dsp import subbands
 from svc.errors import UserError
 from svc.models import build
-from svc.models.budget import weight_budget
+from svc.models.build import weight_budget
 from svc.training.objective import Objective
 
 EIGHT_BANDS = (*FULL_SIZE_PARTS, "model.decoder={bands: 8, hop: 2}")

@@ -6,9 +6,9 @@ from helpers import FULL_SIZE_PARTS, random_batch, shake, tiny_module
 from torch.nn import functional as F
 
 from svc.models.decoders.upsampler import as_image
-from svc.models.discriminators import Sound
-from svc.models.layers import cpu, toom_cook
-from svc.models.layers.weight_norm import NormedUpsample, weights_computed_once
+from svc.models.discriminators import DiscriminatorInput
+from svc.models.layers import toom_cook
+from svc.models.layers.weight_norm import NormedUpsample, tune_for_cpu, weights_computed_once
 from svc.utils import torch_compat
 
 
@@ -39,13 +39,15 @@ def test_whole_networks_give_the_same_gradients(monkeypatch, fast_products):
     def gradients():
         torch.manual_seed(0)
         terms, _, generated = objective.reconstruct(batch)
-        features = [each for output in objective.discriminator(Sound(*generated)) for each in output.features]
+        features = [
+            each for output in objective.discriminator(DiscriminatorInput(*generated)) for each in output.features
+        ]
         total = sum(terms.values()) + sum(each.square().mean() for each in features)
         found = torch.autograd.grad(total, list(objective.parameters()), allow_unused=True)
         return torch.cat([each.flatten() for each in found if each is not None])
 
     plain = gradients()
-    cpu.tune_for_cpu(objective)
+    tune_for_cpu(objective)
     for _ in range(2):  # nothing is left from the step before
         with weights_computed_once(objective.discriminator):
             assert (gradients() - plain).norm() < 1e-3 * plain.norm()

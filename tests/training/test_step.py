@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
 from svc.errors import UserError
-from svc.models.layers.cpu import tune_for_cpu
+from svc.models.layers.weight_norm import tune_for_cpu
 from svc.models.types import Gaussian
 from svc.models.vits import Latents
 from svc.training import losses

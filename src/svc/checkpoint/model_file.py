@@ -24,8 +24,7 @@ from svc.checkpoint.header import parse_header
 from svc.config import Config
 from svc.config.load import check_config
 from svc.errors import UserError, nearest
-from svc.models.budget import cost_of, weight_budget
-from svc.models.build import build_generator
+from svc.models.build import build_generator, cost_of, weight_budget
 from svc.models.vits import Vits
 from svc.text.symbols import BLANK, END, START, Symbols
 from svc.utils import torch_compat

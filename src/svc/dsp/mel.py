@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from svc.dsp.exact import full_precision
+from svc.dsp.precision import full_precision
 from svc.dsp.stft import Stft
 
 _HZ_PER_MEL = 200 / 3  # linear up to 1 kHz, which is mel 15

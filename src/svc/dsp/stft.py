@@ -20,7 +20,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc.dsp.exact import full_precision
+from svc.dsp.precision import full_precision
 
 Padding = Literal["same", "center", "none"]
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from svc.dsp.exact import full_precision
+from svc.dsp.precision import full_precision
 
 TAPS = 63  # of the four-band design, and of a learned merge
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from svc.checkpoint.model_file import Voice
-from svc.models.text_vits import Delivery, TextVits
+from svc.models.text_vits import SynthesisOptions, TextVits
 from svc.models.types import Controls
 from svc.text.symbols import BLANK, is_sound
 
@@ -101,7 +101,7 @@ class SpeakingGraph(ExportGraph):
         if not self.info.config.searches_alignment:  # Piper puts in blanks, which this voice never saw
             kept = kept & (ids[0] != self.info.symbols.ids[BLANK][0])
         noise_scale, length_scale, duration_noise = scales.unbind()
-        delivery = Delivery._make([1 / length_scale, noise_scale, duration_noise])
+        delivery = SynthesisOptions._make([1 / length_scale, noise_scale, duration_noise])
         number = torch.zeros(1, dtype=torch.int64) if speaker is None else speaker
         ids = ids.index_select(1, kept.nonzero()[:, 0])
         return self.generator.speak_with(ids, number, self.hop, delivery, self._noise).waveform.unsqueeze(1)

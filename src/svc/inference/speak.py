@@ -13,7 +13,7 @@ from svc.dsp.level import limit_peaks
 from svc.errors import UserError
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.pairs import in_pairs
-from svc.models.text_vits import Delivery, TextVits
+from svc.models.text_vits import SynthesisOptions, TextVits
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import is_sound, named
 from svc.utils import memory
@@ -59,18 +59,18 @@ class Synthesiser:
 
     def delivery(
         self, speed: float = 1, noise_scale: float | None = None, duration_noise: float | None = None
-    ) -> Delivery:
+    ) -> SynthesisOptions:
         """Fill in the voice's own settings where none is given. `speed` multiplies the voice's own."""
         own = self.config.infer
         noise_scale = own.noise_scale if noise_scale is None else noise_scale
         duration_noise = own.duration_noise if duration_noise is None else duration_noise
-        return Delivery(own.speed * speed, noise_scale, duration_noise)
+        return SynthesisOptions(own.speed * speed, noise_scale, duration_noise)
 
     def speak(
         self,
         passage: Passage,
         speaker: int = 0,
-        delivery: Delivery | None = None,
+        delivery: SynthesisOptions | None = None,
         seed: int = 0,
         pause_seconds: float | None = None,
         normalize: bool = False,

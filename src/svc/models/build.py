@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, ContextManager
+import threading
+from contextlib import contextmanager
+from typing import Any, Callable, ContextManager, Iterator
 
 from torch import Tensor, nn
 
@@ -11,7 +13,6 @@ from svc.config import Config
 from svc.config.schema import AudioConfig
 from svc.dsp.mel import MelSpectrogram
 from svc.errors import UserError
-from svc.models.budget import weight_budget
 from svc.models.decoders.hifi_gan import hifi_gan_decoder
 from svc.models.decoders.istft import IstftDecoder
 from svc.models.decoders.source_filter import SourceFilterDecoder
@@ -42,6 +43,9 @@ DECODERS: dict[str, Builder] = {
     "hifi-gan": hifi_gan_decoder,
     "istft": IstftDecoder,
 }
+
+
+_LEAST_COST = 50_000  # countless small layers take time, if not memory
 
 
 def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
@@ -96,3 +100,28 @@ def posterior_input(config: Config, mel: MelSpectrogram, waveform: Tensor) -> Te
 def _limited(section: str) -> ContextManager[None]:
     problem = f"The settings under {section} make a network of over {limits.WEIGHTS // 10**6} million weights."
     return weight_budget(limits.WEIGHTS, UserError(f"{problem} Lower its channels or layers."))
+
+
+def cost_of(tensor: Tensor) -> int:
+    return max(tensor.numel(), _LEAST_COST)
+
+
+@contextmanager
+def weight_budget(most: int, refusal: UserError) -> Iterator[None]:
+    """Raise `refusal` once the layers that this thread builds cost more than `most`.
+
+    A layer registers a weight before it fills it, so one that is too large never takes its memory.
+    """
+    spent = 0
+    thread = threading.get_ident()
+
+    def count(_: nn.Module, name: str, weight: Tensor) -> None:
+        nonlocal spent
+        if threading.get_ident() != thread:  # torch's hook is global
+            return
+        spent += 0 if name == "weight_v" else cost_of(weight)  # that one is a plain layer's, counted already
+        if spent > most:
+            raise refusal
+
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield

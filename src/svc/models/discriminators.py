@@ -15,7 +15,7 @@ from svc.models.types import DiscriminatorOutput
 _WORKING_GAIN = 4.0  # from the working level to about that of a recording that peaks at 1
 
 
-class Sound(NamedTuple):
+class DiscriminatorInput(NamedTuple):
     """A batch as waveforms and as mel spectrograms. The two need not have the same number of items."""
 
     waveform: Tensor  # [batch, samples]
@@ -52,8 +52,8 @@ class PeriodDiscriminator(_ConvDiscriminator):
         super().__init__(layers, NormedConv2d(channels[-1], 1, (3, 1)), full)
         self.period = period
 
-    def forward(self, sound: Sound) -> DiscriminatorOutput:
-        waveform = reflect_pad(sound.waveform, 0, -sound.waveform.shape[1] % self.period)
+    def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
+        waveform = reflect_pad(audio.waveform, 0, -audio.waveform.shape[1] % self.period)
         folded = waveform.reshape(waveform.shape[0], -1, self.period, 1).permute(0, 3, 1, 2)
         if not self.full:
             return self.run(_WORKING_GAIN * folded)
@@ -76,8 +76,8 @@ class WaveDiscriminator(_ConvDiscriminator):
         layers = [NormedConv1d(1, channels[0], 15), *strided, NormedConv1d(channels[-2], channels[-1], 5)]
         super().__init__(layers, NormedConv1d(channels[-1], 1, 3), full=True)
 
-    def forward(self, sound: Sound) -> DiscriminatorOutput:
-        return self.run(sound.waveform.unsqueeze(1))
+    def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
+        return self.run(audio.waveform.unsqueeze(1))
 
 
 class MelDiscriminator(_ConvDiscriminator):
@@ -87,8 +87,8 @@ class MelDiscriminator(_ConvDiscriminator):
         layers = [NormedConv2d(inputs, outputs, (3, 5), (2, 2)) for inputs, outputs in zip([1, *channels], channels)]
         super().__init__(layers, NormedConv2d(channels[-1], 1, (3, 3)), full=False)
 
-    def forward(self, sound: Sound) -> DiscriminatorOutput:
-        return self.run(((sound.log_mel + 5) / 2).transpose(1, 2).unsqueeze(3).permute(0, 3, 1, 2))
+    def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
+        return self.run(((audio.log_mel + 5) / 2).transpose(1, 2).unsqueeze(3).permute(0, 3, 1, 2))
 
 
 class Discriminators(nn.Module):
@@ -96,5 +96,5 @@ class Discriminators(nn.Module):
         super().__init__()
         self.parts = nn.ModuleList(parts)
 
-    def forward(self, sound: Sound) -> list[DiscriminatorOutput]:
-        return [part(sound) for part in self.parts]
+    def forward(self, audio: DiscriminatorInput) -> list[DiscriminatorOutput]:
+        return [part(audio) for part in self.parts]

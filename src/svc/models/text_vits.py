@@ -41,7 +41,7 @@ class LatentPitchEstimator(nn.Module):
         return controls_from(pitch, voicing, torch.full_like(pitch, 0.5), self.frame_rate)
 
 
-class Delivery(NamedTuple):
+class SynthesisOptions(NamedTuple):
     """The speed and the amounts of noise that a text is spoken with."""
 
     speed: float = 1.0
@@ -90,7 +90,7 @@ class TextVits(Vits):
             latents, _ = self.align(clip.content, clip.spectrum, clip.controls, speaker, mask, noise=0)
         latent = self.flow.inverse(latents.prior.sample(clip.latent_noise), speaker, mask)
         timed = self.decoder(latent, clip.controls, speaker, mask, clip.source_noise)
-        options = Delivery(config.infer.speed, config.infer.noise_scale, config.infer.duration_noise)
+        options = SynthesisOptions(config.infer.speed, config.infer.noise_scale, config.infer.duration_noise)
         ids = Tokens.unpack(clip.content).ids
         return self.speak(ids, clip.speaker_number, config.audio.hop, options, random).waveform, timed
 
@@ -102,7 +102,7 @@ class TextVits(Vits):
         return torch.stack([torch.randint(width, used.shape) * used, _RANDOM_TOKEN_FRAMES * used, used], 2)
 
     def speak(
-        self, ids: Tensor, speaker_number: Tensor, hop: int, options: Delivery, random: torch.Generator
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, random: torch.Generator
     ) -> Synthesis:
         """Synthesise `ids`, `[1, tokens]`. `random` is on the CPU, so a seed means the same on any device."""
 
@@ -112,7 +112,7 @@ class TextVits(Vits):
         return self.speak_with(ids, speaker_number, hop, options, noise)
 
     def speak_with(
-        self, ids: Tensor, speaker_number: Tensor, hop: int, options: Delivery, noise: Callable[..., Tensor]
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, noise: Callable[..., Tensor]
     ) -> Synthesis:
         """`speak` with a function that draws standard normal noise in the shape of its arguments."""
         speaker = self.speaker(speaker_number)

@@ -154,7 +154,7 @@ class Checkpoints(_VoiceCallback):
         except Exception:  # such as running out of memory; the steps are still worth keeping
             save_checkpoint(self.run.checkpoint(state.step), self.module, self.origin)
             raise
-        samples, is_best = [sample for sample in results if sample.made.isfinite().all()], False
+        samples, is_best = [sample for sample in results if sample.generated.isfinite().all()], False
         # The last update may have wrecked the weights. If so, the next step shows it, and they are never saved.
         self._in_doubt = bool(results) and not samples and not self._in_doubt
         if self._in_doubt:
@@ -178,7 +178,7 @@ class Checkpoints(_VoiceCallback):
         for number, sample in enumerate(samples[:_SAMPLES_SHOWN], 1):
             name = f"{number}-{_UNFIT_FOR_FILES.sub('_', self.module.info.speakers[sample.speaker].name)[:50]}"
             self.writer.add_image(f"{name}/real_above_converted", validation.picture(sample), step)
-            for kind, audio in (("real", sample.real.clamp(-1, 1)), ("converted", sample.made.clamp(-1, 1))):
+            for kind, audio in (("real", sample.real.clamp(-1, 1)), ("converted", sample.generated.clamp(-1, 1))):
                 path = self.run.samples / f"{name}-{kind}.wav"
                 if not path.exists() or purpose_of(path) in (Purpose.SAMPLE, Purpose.RESULT):
                     write_audio(path, [audio.numpy()], rate, Purpose.SAMPLE)

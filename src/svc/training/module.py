@@ -12,8 +12,7 @@ from svc.checkpoint.model_file import ADDED_PARTS, TRAINING_ONLY, VoiceInfo
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.build import build_discriminator
-from svc.models.layers.cpu import tune_for_cpu
-from svc.models.layers.weight_norm import weights_computed_once
+from svc.models.layers.weight_norm import tune_for_cpu, weights_computed_once
 from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_terms, discriminator_loss
 from svc.training.parallel.group import ProcessGroup
 from svc.training.schedule import Plan, TrainingState, plan_step, rate_share

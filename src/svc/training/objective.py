@@ -11,11 +11,10 @@ from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.build import posterior_input
 from svc.models.decoders.istft import IstftDecoder
-from svc.models.discriminators import Discriminators, Sound
+from svc.models.discriminators import DiscriminatorInput, Discriminators
 from svc.models.types import DiscriminatorOutput
 from svc.models.vits import Vits
 from svc.training import losses
-from svc.training.spectra import Spectra
 
 Terms = Dict[str, Tensor]
 
@@ -26,8 +25,8 @@ COUNTED_BY = {"kl": 0, "pitch": 0, "contour": 0, "mel": 1, "flatness": 1, "detai
 
 class Reconstruction(NamedTuple):
     terms: Terms  # the generator's losses that need no discriminator
-    real: Sound
-    generated: Sound
+    real: DiscriminatorInput
+    generated: DiscriminatorInput
 
 
 class Objective(nn.Module):
@@ -38,7 +37,7 @@ class Objective(nn.Module):
         self.config = config
         self.generator = generator
         self.discriminator = discriminator
-        self.spectra = Spectra(config.audio, config.loss)
+        self.spectra = losses.Spectra(config.audio, config.loss)
         decoder = config.model.decoder
         self.subband_loss = None
         if decoder.kind == "istft" and decoder.merge == "fixed":
@@ -85,14 +84,14 @@ class Objective(nn.Module):
         tokens = self.generator.content_mask(batch.content.transpose(1, 2), batch.mask)
         return torch.stack([batch.mask.sum(), batch.mask.gather(1, batch.segment).sum(), tokens.sum()])
 
-    def _cropped(self, waveform: Tensor, log_mel: Tensor) -> Sound:
+    def _cropped(self, waveform: Tensor, log_mel: Tensor) -> DiscriminatorInput:
         """Crop the middle of the first few waveforms. Segments begin at random, so that is a random crop."""
         train = self.config.train
         hop = self.config.audio.hop
         items = min(train.waveform_crops or len(waveform), len(waveform))
         frames = train.crop_frames or train.segment_frames
         start = (train.segment_frames - frames) // 2 * hop
-        return Sound(waveform.narrow(0, 0, items).narrow(1, start, frames * hop), log_mel)
+        return DiscriminatorInput(waveform.narrow(0, 0, items).narrow(1, start, frames * hop), log_mel)
 
     def generator_loss(self, terms: Terms, adversarial_weight: Tensor | float) -> Tensor:
         """The weighted sum of `terms`; `adversarial_weight`, from 0 to 1, fades the discriminators in."""

@@ -26,7 +26,7 @@ from svc.models.build import posterior_input
 from svc.models.decoders.hifi_gan import PlainHifiGanDecoder
 from svc.models.posterior import ConvNeXtPosterior
 from svc.models.priors.searched import SearchedPrior
-from svc.models.text_vits import Delivery, TextVits
+from svc.models.text_vits import SynthesisOptions, TextVits
 from svc.models.types import Controls
 from svc.training.objective import Objective
 from svc.utils.progress import Stage
@@ -101,7 +101,7 @@ def _speak(objective: Objective, generator: TextVits, example: Example, noise: t
     device = generator.speaker_table.weight.device
     ids = torch.tensor([example.clip.ids], device=device)
     number = torch.tensor([example.speaker], device=device)
-    synthesis = generator.speak(ids, number, config.audio.hop, Delivery(1, 1, 1), noise)
+    synthesis = generator.speak(ids, number, config.audio.hop, SynthesisOptions(1, 1, 1), noise)
     preprocessor = preprocessor_for(config)
     gain, curves = levelled_pitch(preprocessor.measure([synthesis.waveform[0].cpu().numpy()]), preprocessor)
     curves[2] = smooth_rms(curves[2], config.model.loudness_frames)

@@ -20,7 +20,7 @@ _LONGEST_SECONDS = 6
 class ValidationSample(NamedTuple):
     speaker: int
     real: Tensor  # [samples]
-    made: Tensor
+    generated: Tensor
     real_mel: Tensor  # [bands, frames]
     generated_mel: Tensor  # with the recording's timing, so that the two can be compared frame by frame
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import HifiGanDecoderConfig
-from svc.dsp.exact import full_precision
 from svc.dsp.oscillator import sample_phase
+from svc.dsp.precision import full_precision
 from svc.models.decoders.upsampler import Stage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls, Sizes

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from svc.config.parts import IstftDecoderConfig
 from svc.dsp import subbands
-from svc.dsp.exact import full_precision
+from svc.dsp.precision import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, reflect_pad
 from svc.models.decoders.upsampler import Stage, as_image
 from svc.models.layers.weight_norm import NormedConv1d

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import SourceFilterDecoderConfig
-from svc.dsp.exact import full_precision
 from svc.dsp.mel import mel_spaced_hz
 from svc.dsp.oscillator import pulse_train
+from svc.dsp.precision import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, Stft
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
 from svc.models.layers.convnext import ConvNeXt

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc.models.layers import cpu, toom_cook
+from svc.models.layers import toom_cook
 from svc.utils import torch_compat
 
 
-class _WeightNorm(cpu.Tunable):
+class _WeightNorm(nn.Module):
     """Holds a plain layer's initial weight as a length per row of axis 0 and a direction."""
 
+    tuned = False  # by `tune_for_cpu`
     folded: Tensor | None
     evaluated: Tensor | None = None  # kept for as long as `folded` is
 
@@ -41,6 +42,13 @@ class _WeightNorm(cpu.Tunable):
     @property
     def weight(self) -> Tensor:
         return torch._weight_norm(self.weight_v, self.weight_g) if self.folded is None else self.folded
+
+
+def tune_for_cpu(network: nn.Module) -> None:
+    """Let wide layers train with Toom-Cook convolutions, which give the plain ones' results to rounding."""
+    for layer in network.modules():
+        if isinstance(layer, _WeightNorm):
+            layer.tuned = True
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import AlignedPriorConfig
-from svc.dsp.exact import full_precision
+from svc.dsp.precision import full_precision
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning, controls_from
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.priors.text import (

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from svc.config.parts import SearchedPriorConfig
-from svc.dsp.exact import full_precision
+from svc.dsp.precision import full_precision
 from svc.models.durations import DurationPosterior, StochasticDurations
 from svc.models.layers.attention import transformer_layers
 from svc.models.priors.text import (
