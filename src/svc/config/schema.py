@@ -176,11 +176,11 @@ class Config(Section):
 
     @property
     def reads_text(self) -> bool:
-        return self.model.prior.kind in ("text", "aligned-text")
+        return self.model.prior.reads_text
 
     @property
     def searches_alignment(self) -> bool:
-        return self.model.prior.kind == "text"
+        return self.model.prior.searches_alignment
 
     @property
     def phase_rate(self) -> float:
@@ -213,14 +213,7 @@ class Config(Section):
         longest = ("the frames in data.max_clip_seconds", round(self.data.max_clip_seconds * audio.frame_rate))
         segment, window = ("train.segment_frames", train.segment_frames), ("train.window_frames", train.window_frames)
         ordered += [(*segment, *longest)] if self.reads_text else [(*segment, *window), (*window, *longest)]
-        if decoder.kind == "source-filter":
-            ordered.append(("audio.hop", audio.hop, "half of model.decoder.n_fft", decoder.n_fft // 2))
-        elif decoder.samples_per_frame != audio.hop:
-            factors = "upsample_rates" if decoder.kind == "hifi-gan" else "upsample_rates, hop and bands"
-            raise ValueError(
-                f"model.decoder.{factors} multiply to {decoder.samples_per_frame}, "
-                f"but audio.hop is {audio.hop}; make them equal"
-            )
+        decoder.check_hop(audio.hop)
         for small, small_value, large, large_value in ordered:
             if small_value > large_value:
                 raise ValueError(f"{small} ({small_value}) must not exceed {large} ({large_value}); change one")
@@ -230,9 +223,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _fit_the_text(self) -> Self:
-        decoder = self.model.decoder
-        needs_pitch = decoder.kind == "source-filter" or (decoder.kind == "hifi-gan" and decoder.harmonics)
-        if self.searches_alignment and needs_pitch:
+        if self.searches_alignment and self.model.decoder.needs_pitch:
             raise ValueError(
                 "model.decoder needs a pitch, which the prior of kind text does not predict; "
                 "use {kind: hifi-gan, harmonics: false}, or the tts-aligned preset"

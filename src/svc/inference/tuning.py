@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,7 @@ class Tuning:
     noise_scale: float | None = None
     tracker: str | None = None
     predict_pitch: bool = False
-    clusters: Clusters | None = None
+    clusters: Clusters | str | os.PathLike[str] | None = None  # a voice reads a path before it converts
     cluster_ratio: float = 0.0
     pad_seconds: float | None = None
     gate: Gate | None = None

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import TransformerConfig
+from svc.models.layers.dropout import Dropout
 
 _REACH = 4  # frames further apart than this have no position term
 
@@ -38,7 +39,7 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = heads
         self.query, self.key, self.value, self.output = (nn.Conv1d(channels, channels, 1) for _ in range(4))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         """`x` is `[batch, channels, frames]` and `mask` is `[batch, 1, frames]`."""
@@ -85,7 +86,7 @@ class TransformerLayer(nn.Module):
         self.expand = nn.Conv1d(channels, hidden, kernel)
         self.project = nn.Conv1d(hidden, channels, kernel)
         self.feed_forward_norm = ChannelNorm(channels)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.padding = (kernel - 1, 0) if causal else ((kernel - 1) // 2, kernel // 2)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.models.layers import toom_cook
+from svc.models.layers.dropout import Dropout
 from svc.utils import torch_compat
 
 
@@ -45,9 +46,9 @@ class _WeightNorm(nn.Module):
 
 
 def tune_for_cpu(network: nn.Module) -> None:
-    """Let wide layers train with Toom-Cook convolutions, which give the plain ones' results to rounding."""
+    """Switch to the forms that a CPU trains faster: Toom-Cook convolutions in wide layers, and cheaper dropout."""
     for layer in network.modules():
-        if isinstance(layer, _WeightNorm):
+        if isinstance(layer, (_WeightNorm, Dropout)):
             layer.tuned = True
 
 

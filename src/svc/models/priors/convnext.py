@@ -8,13 +8,14 @@ from torch.nn import functional as F
 from svc.config.parts import ConvNeXtPriorConfig
 from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
 from svc.models.layers.convnext import ConvNeXt
+from svc.models.layers.dropout import Dropout
 from svc.models.types import Controls, Gaussian, Sizes
 
 
 class ConvNeXtPrior(nn.Module):
     def __init__(self, sizes: Sizes, config: ConvNeXtPriorConfig) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         conditions = CONTROL_CHANNELS + sizes.speaker
         self.network = ConvNeXt(sizes.content, 2 * sizes.latent, conditions, config.channels, config.layers)
         self.network.start_quiet(0.1)
