@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import os
 import re
@@ -35,33 +36,39 @@ class Decoded(NamedTuple):
 @contextmanager
 def decode(path: Path) -> Iterator[Decoded]:
     """Open a recording. Any fault, on opening or on reading the blocks, is an `AudioError`."""
-    try:
-        require_regular(path)
-        # A plain file runs no Python code when FFmpeg reads it. PyAV would swallow a Ctrl-C that arrived there.
-        with open(path, "rb", buffering=0) as file:
-            if not file.read(1):
-                raise AudioError(f"{path} is empty. Export or copy it again.")
-            header = read_header(file)
-            if header.cut_short:
-                raise _cut_short(path)
-            if header.is_chained:
-                raise _undecodable(path, "it is several Ogg files joined")
-            file.seek(0)
-            file.name = ""  # or FFmpeg takes it as a hint of the format
-            kind, options = header.read_as or (None, {"ignore_length": str(int(header.open_ended))})
-            options = {**options, **_RESTRICTIONS, "format_whitelist": kind or _FORMATS}
+    with open_regular(path) as file:
+        if not file.read(1):
+            raise AudioError(f"{path} is empty. Export or copy it again.")
+        header = read_header(file)
+        if header.cut_short:
+            raise _cut_short(path)
+        if header.is_chained:
+            raise _undecodable(path, "it is several Ogg files joined")
+        file.seek(0)
+        file.name = ""  # or FFmpeg takes it as a hint of the format
+        kind, options = header.read_as or (None, {"ignore_length": str(int(header.open_ended))})
+        options = {**options, **_RESTRICTIONS, "format_whitelist": kind or _FORMATS}
+        try:
             with av.open(file, "r", kind, container_options=options, metadata_errors="ignore") as media:
                 yield _sound_track(path, media, header)
-    except av.FFmpegError as error:
-        raise _undecodable(path, error.strerror or "it is damaged") from None
+        except av.FFmpegError as error:
+            raise _undecodable(path, error.strerror or "it is damaged") from None
+
+
+@contextmanager
+def open_regular(path: Path) -> Iterator[io.FileIO]:
+    """Open a file of audio for reading. A failure to open or read it is an `AudioError`.
+
+    A pipe or a device is refused: opening one could wait for ever, and a recording is read more than once.
+    """
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise AudioError(f"{path} is a pipe or a device. Save the recording as a file first.")
+        # An unbuffered file runs no Python code when FFmpeg reads it. PyAV would swallow a Ctrl-C that arrived there.
+        with open(path, "rb", buffering=0) as file:
+            yield file
     except OSError as error:
         raise AudioError(f"{path} cannot be opened: {error.strerror}. Check the file.") from None
-
-
-def require_regular(path: Path) -> None:
-    """Refuse a pipe or a device: opening one could wait for ever, and a recording is read more than once."""
-    if not stat.S_ISREG(os.stat(path).st_mode):
-        raise AudioError(f"{path} is a pipe or a device. Save the recording as a file first.")
 
 
 def _cut_short(path: Path) -> AudioError:

@@ -16,8 +16,8 @@ from typing import Iterable, NamedTuple
 
 import numpy as np
 
-from svc.audio.decoding import require_regular
-from svc.errors import AudioError, UserError
+from svc.audio.decoding import open_regular
+from svc.errors import UserError
 from svc.utils import files
 
 VERSION = 4  # part of every key: raise it when the layout, or anything that is computed for it, changes
@@ -136,13 +136,9 @@ def _array_path(folder: Path, index: int, name: str) -> Path:
 
 def digest_file(path: Path) -> str:
     digest = hashlib.sha256()
-    try:
-        require_regular(path)
-        with open(path, "rb") as handle:
-            while block := handle.read(1 << 20):
-                digest.update(block)
-    except OSError as error:
-        raise AudioError(f"{path} cannot be opened: {error.strerror}. Check the file.") from None
+    with open_regular(path) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
     return digest.hexdigest()
 
 

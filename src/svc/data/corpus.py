@@ -1,4 +1,4 @@
-"""Finds the recordings in a folder and who is heard in each. The folder is only ever read."""
+"""Finds the recordings in a folder and the speaker of each. Nothing is written to the folder."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import os
 import re
 from pathlib import Path
 from types import MappingProxyType
-from typing import Collection, Mapping, NamedTuple
+from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Protocol, Sequence
+
+import numpy as np
 
 from svc.audio.reading import AUDIO_SUFFIXES
 from svc.audio.writing import Purpose, purpose_of
-from svc.data.light_speed import Shards
-from svc.errors import UserError
+from svc.config import Config
+from svc.errors import AudioError, UserError
+from svc.text.symbols import Symbols
 from svc.utils.files import real_path
 
 PLAIN_FOLDERS = ("wavs", "wav")  # as in LJSpeech: they name no speaker
@@ -19,20 +22,46 @@ _SYSTEM_FOLDERS = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@ea
 RESULT_MARK = ".out"  # `svc infer` names its results song.out.wav and songs.out/
 
 
-class Transcript(NamedTuple):
-    text: str | Path | None  # the words, or the file that holds them; None for those of the alignment
-    alignment: Path | None
+class Unusable(AudioError):
+    """A sound clip that cannot be trained on. It is listed as skipped, not as failed."""
+
+
+class Label(NamedTuple):
+    """What is said in one clip."""
+
+    name: str  # of the clip, for messages
+    text: str
+    symbols: list[str]
+    # From the symbols that are kept and the clip's frames, to the frames of each token from `START` to `END`.
+    durations: Callable[[list[str], int], Sequence[int]]
+
+
+class SpeechReader(Protocol):
+    """Reads a file of a speech corpus. Both methods yield one item for each clip in it, in the same order."""
+
+    def audio(self, path: Path, config: Config) -> Iterator[np.ndarray]:
+        """Yield mono samples at the config's rate."""
+
+    def labels(self, path: Path, config: Config, known: Symbols) -> Iterator[Label]:
+        """Yield what is said. `known` tells which symbols are longer than one code point."""
 
 
 class Corpus(NamedTuple):
     speakers: dict[str, list[Path]]
-    skipped: list[str]  # a sentence for each audio file that is nobody's
+    skipped: list[str]  # a message for each audio file that was left out
     held_out: frozenset[Path] = frozenset()  # the user's own choice, among `speakers`
-    transcripts: Mapping[Path, Transcript] = MappingProxyType({})
-    shards: Shards | None = None  # if the files are those, instead of recordings
+    transcripts: Mapping[Path, SpeechReader] = MappingProxyType({})
+    packed: bool = False  # its files are not audio files: each holds many clips, which are aligned already
+    sample_rate: int | None = None  # of files that do not state their own
 
     def files(self) -> list[Path]:
         return [path for paths in self.speakers.values() for path in paths]
+
+
+def require_short(name: object, seconds: float, config: Config) -> None:
+    """Refuse a transcribed clip that is too long. It cannot be cut, since its text would have to be cut too."""
+    if seconds > config.data.max_clip_seconds:
+        raise Unusable(f"{name} lasts {seconds:.1f} s. Split it and its text, or raise data.max_clip_seconds.")
 
 
 def audio_files(folder: Path) -> list[Path]:
@@ -40,7 +69,7 @@ def audio_files(folder: Path) -> list[Path]:
 
 
 def find_recordings(folder: Path) -> tuple[list[Path], list[str]]:
-    """The audio files that svc's voices did not make, and a sentence for each one that they did.
+    """List the audio files that svc did not generate, and a message for each one that it did.
 
     A folder of nothing but conversions was made on purpose, and counts.
     """
@@ -58,7 +87,7 @@ def find_recordings(folder: Path) -> tuple[list[Path], list[str]]:
 
 
 def all_files(folder: Path) -> list[Path]:
-    """Every file under `folder`, in a fixed order.
+    """List every file under `folder`, in a fixed order.
 
     Hidden names are ignored, and so are run folders inside it, whose samples are not recordings. A folder counts
     once, at its own place rather than at a link to it, and a link back up is not followed.
@@ -69,7 +98,8 @@ def all_files(folder: Path) -> list[Path]:
 
     found: list[Path] = []
     seen: set[Path] = set()
-    starts, top = [folder], real_path(folder)
+    top = real_path(folder)
+    starts = [folder]
     for start in starts:  # links join the end of this list
         for parent, folders, names in os.walk(start, onerror=refuse):
             here = Path(parent)
@@ -85,7 +115,7 @@ def all_files(folder: Path) -> list[Path]:
 
 
 def find_corpus(folder: Path, plain_folders: Collection[str] = PLAIN_FOLDERS) -> Corpus:
-    """One voice's recordings, a folder per speaker, or one voice's `plain_folders`."""
+    """Find the recordings of each speaker. A subfolder names a speaker, unless all of them are `plain_folders`."""
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {problem}. Give a folder of recordings, as in: svc train my_voice/")
@@ -114,5 +144,5 @@ def folder_name(folder: Path) -> str:
 
 
 def _printable(name: str) -> str:
-    """An archive from another system can leave bytes in a name that are not text. They become %E9 and so on."""
+    """Write a name's undecodable bytes as %E9 and so on. An archive from another system can leave those."""
     return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)

@@ -5,61 +5,126 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
+from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Callable, Iterable
+from typing import Callable, Iterable, Iterator, NamedTuple
 
+import numpy as np
+
+from svc import limits
+from svc.audio.reading import AudioFile
 from svc.config import Config, apply_settings
 from svc.data import alignments, metadata
 from svc.data.corpus import (
     PLAIN_FOLDERS,
     Corpus,
-    Transcript,
+    Label,
+    Unusable,
     all_files,
     audio_files,
     find_corpus,
     find_recordings,
     folder_name,
+    require_short,
 )
 from svc.data.light_speed import find_shards
-from svc.errors import UserError
+from svc.errors import AudioError, UserError, option
+from svc.text.sentences import read_sentences
+from svc.text.symbols import Symbols, tokens
+from svc.text.timing import PAUSES, frame_durations, time_tokens
 from svc.utils.text_files import read_text
 
 _TEXT_SUFFIXES = (".lab", ".txt")
 _SEVERAL = "names several recordings; add its folder, and spell it as the file does"
-_Spelling = Callable[[str], str]
+_LEAST_AGREEMENT = 0.4  # an alignment of another sentence usually reaches about 0.3
+_LENGTH_TOLERANCE = 0.25  # seconds
+_Normaliser = Callable[[str], str]
+
+
+class Transcript(NamedTuple):
+    """The `SpeechReader` of an audio file, which is one clip."""
+
+    text: str | Path | None  # the words, or the file that holds them; None for those of the alignment
+    alignment: Path | None
+
+    def audio(self, path: Path, config: Config) -> Iterator[np.ndarray]:
+        file = AudioFile(path, config.audio.sample_rate)
+        require_short(path, file.seconds(), config)
+        yield np.concatenate(list(file))
+
+    def labels(self, path: Path, config: Config, known: Symbols) -> Iterator[Label]:
+        language = config.text.spoken
+        alignment = alignments.Alignment(0, [], [])
+        try:
+            if self.alignment and (self.text is None or not config.searches_alignment):
+                alignment = alignments.read_alignment(self.alignment, language)
+            text = read_text(self.text, language) if isinstance(self.text, Path) else self.text
+        except UserError as error:
+            raise AudioError(str(error)) from None
+        if text is None:
+            text = " ".join(word.label for word in alignment.words if word.label.lower() not in PAUSES)
+        if len(text) > limits.TRANSCRIPT_CHARACTERS:
+            raise Unusable(f"{path} has a transcript of over {limits.TRANSCRIPT_CHARACTERS} characters. Check it.")
+        try:
+            symbols = known.split(" ".join(each.strip() for each in read_sentences(text, config.text)))
+        except UserError as error:
+            raise AudioError(f"The transcript of {path}: {error}") from None
+        yield Label(str(path), text, symbols, partial(self._durations, path, alignment, config.audio.frame_rate))
+
+    def _durations(
+        self, path: Path, alignment: alignments.Alignment, frame_rate: float, symbols: list[str], frames: int
+    ) -> list[int]:
+        misfit = f"{self.alignment} does not fit {path}"
+        seconds = frames / frame_rate
+        if abs(alignment.seconds - seconds) > _LENGTH_TOLERANCE:
+            raise Unusable(f"{misfit}: it covers {alignment.seconds:.1f} s, not {seconds:.1f}. Align it again.")
+        timing = time_tokens(tokens(symbols, blanks=False), alignment.phones, alignment.words)
+        if timing.agreement < _LEAST_AGREEMENT:
+            raise Unusable(f"{misfit}: its phones are not those of the transcript. Check that, and text.language.")
+        return frame_durations(timing.ends, frames, frame_rate)
 
 
 def find_data(folder: Path, config: Config) -> Corpus:
-    """Whichever kind of corpus `config` trains on."""
-    if config.data.alignments and (not config.reads_text or find_shards(folder)):
-        cause = "shards hold their own" if config.reads_text else "only -c tts-aligned trains on them"
-        raise UserError(f"Alignments were given, but {cause}. Leave out --alignments and data.alignments.")
-    return find_speech(folder, config) if config.reads_text else find_corpus(folder)
+    """Find whichever kind of corpus `config` trains on."""
+    if config.reads_text:
+        return find_speech(folder, config)
+    _require_no_alignments(config, f"only {option('config', 'tts-aligned')} trains on them")
+    return find_corpus(folder)
+
+
+def _require_no_alignments(config: Config, cause: str) -> None:
+    if config.data.alignments:
+        raise UserError(f"Alignments were given, but {cause}. Leave out {option('alignments')} and data.alignments.")
 
 
 def fit_to_data(config: Config, folder: Path) -> Config:
-    """Shards hold no text to make phonemes from."""
+    """Make a text voice read characters if the folder holds shards, which have no text to make phonemes from."""
     return apply_settings(config, ["text.symbols=characters"]) if config.reads_text and find_shards(folder) else config
 
 
 def find_speech(folder: Path, config: Config) -> Corpus:
-    """A transcript comes from metadata.csv, or else a file beside the clip, or else the words of its alignment."""
+    """Find the transcribed recordings of a folder.
+
+    A transcript comes from metadata.csv, or else a file beside the clip, or else the words of its alignment.
+    """
     if shards := find_shards(folder):
-        speakers = {folder_name(folder): shards.training + shards.test}
-        return Corpus(speakers, [], frozenset(shards.test), shards=shards)
+        _require_no_alignments(config, "shards hold their own")
+        return shards.corpus(folder_name(folder))
     others = all_files(folder) if folder.is_dir() else []
-    rows, skipped = _listed(others, config.text.spoken)
-    corpus = _by_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
+    rows, skipped = _match_rows(others, config.text.spoken)
+    corpus = _corpus_by_speaker_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
 
     beside = _text_files(others)
     where = Path(os.path.expanduser(config.data.alignments)) if config.data.alignments else folder
     if not where.is_dir():
-        raise UserError(f"The alignments' folder {where} does not exist. Check --alignments or data.alignments.")
-    timed = _Index(path for path in all_files(where) if path.suffix.lower() in alignments.SUFFIXES)
+        raise UserError(
+            f"The alignments' folder {where} does not exist. Check {option('alignments')} or data.alignments."
+        )
+    alignment_files = _Index(path for path in all_files(where) if path.suffix.lower() in alignments.SUFFIXES)
     recordings = _Index(corpus.files())
     transcripts = {}
     for path in corpus.files():
-        alignment = timed.closest(path.with_suffix(""))
+        alignment = alignment_files.closest(path.with_suffix(""))
         if alignment and recordings.closest(alignment.with_suffix("")) != path:
             alignment = None  # it is that of a namesake
         text = rows[path].text if path in rows else beside.get(path.with_suffix(""))
@@ -76,9 +141,9 @@ def find_speech(folder: Path, config: Config) -> Corpus:
 
 
 def find_texts(folder: Path, language: str) -> dict[Path, str]:
-    """The transcripts that a folder has, by recording."""
+    """Read the transcripts in a folder, by recording."""
     others = all_files(folder)
-    texts = {path: row.text for path, row in _listed(others, language)[0].items() if row.text}
+    texts = {path: row.text for path, row in _match_rows(others, language)[0].items() if row.text}
     beside = _text_files(others)
     for path in audio_files(folder):
         if path not in texts and (file := beside.get(path.with_suffix(""))):
@@ -87,7 +152,7 @@ def find_texts(folder: Path, language: str) -> dict[Path, str]:
 
 
 def text_beside(recording: Path, language: str) -> str:
-    """The transcript in a file of the recording's name; empty if there is none."""
+    """Read the text file that is named like the recording. Returns an empty text if there is none."""
     file = _text_files(sorted(filter(Path.is_file, recording.parent.glob("*")))).get(recording.with_suffix(""))
     return _read_transcript(file, language) if file else ""
 
@@ -104,14 +169,15 @@ def _nothing_usable(folder: Path, where: Path, lacks_alignments: bool, skipped: 
     if lacks_alignments:
         return UserError(
             f"{where} has no TextGrid or JSON alignment named like a recording, and this config needs them. Give "
-            "their folder with --alignments. To write them, use a forced aligner, or `svc align` with a tts voice."
+            f"their folder with {option('alignments')}. To write them, use a forced aligner, or `svc align` with a "
+            "tts voice."
         )
     advice = f"No recording in {folder} has a transcript. Add a metadata.csv of id|text lines, or a .txt for each."
     return UserError("\n  ".join([advice, *skipped[:3]]))
 
 
-def _listed(paths: list[Path], language: str) -> tuple[dict[Path, metadata.Row], list[str]]:
-    """The row for each recording, and a sentence for each row that has none."""
+def _match_rows(paths: list[Path], language: str) -> tuple[dict[Path, metadata.Row], list[str]]:
+    """Match metadata rows to recordings. Also returns a message for each row that matches none."""
     tables = [path for path in paths if path.name.lower() in metadata.NAMES]
     rows: dict[Path, metadata.Row] = {}
     skipped = []
@@ -132,7 +198,7 @@ def _listed(paths: list[Path], language: str) -> tuple[dict[Path, metadata.Row],
     return rows, skipped
 
 
-def _by_column(folder: Path, rows: dict[Path, metadata.Row]) -> Corpus:
+def _corpus_by_speaker_column(folder: Path, rows: dict[Path, metadata.Row]) -> Corpus:
     speakers: dict[str, list[Path]] = {}
     unlisted: list[Path] = []
     recordings, skipped = find_recordings(folder)
@@ -145,7 +211,7 @@ def _by_column(folder: Path, rows: dict[Path, metadata.Row]) -> Corpus:
 
 
 class _Group:
-    """Files that can be narrowed down many times. They are sorted by each trait only once."""
+    """A set of files to filter. It indexes them by each trait once, so that matching takes linear time."""
 
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self.paths = list(paths)
@@ -162,8 +228,8 @@ class _Group:
 
     def preferring(self, value: str, trait: Callable[..., Iterable[str]], *arguments: object) -> _Group:
         """Keep the files that have `value`, spelled as closely as any does. If none has it, keep all."""
-        for spell in (_nfc, _caseless, _loose) if len(self.paths) > 1 else ():
-            if (group := self.having(spell(value), trait, spell, *arguments)).paths:
+        for normalise in (_nfc, _caseless, _loose) if len(self.paths) > 1 else ():
+            if (group := self.having(normalise(value), trait, normalise, *arguments)).paths:
                 return group
         return self
 
@@ -189,12 +255,12 @@ class _Index(_Group):
 
 
 def _sought(like: PurePath) -> str:
-    """A listed .wav may have been converted to another format since."""
+    """Drop a listed .wav suffix, since the file may have been converted to another format."""
     return like.stem if like.suffix.lower() == ".wav" else like.name
 
 
 def _nfc(name: str) -> str:
-    """macOS stores accented names decomposed."""
+    """Compose accents, which macOS stores decomposed."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -203,7 +269,7 @@ def _caseless(name: str) -> str:
 
 
 def _loose(name: str) -> str:
-    """A spreadsheet makes 1 of 001."""
+    """Drop case and leading zeros, since a spreadsheet turns 001 into 1."""
     return re.sub(r"^0+(?=\d+$)", "", _caseless(name))
 
 
@@ -211,17 +277,17 @@ def _folders(path: PurePath) -> list[str]:
     return [name for name in reversed(path.parent.parts) if name not in PLAIN_FOLDERS]
 
 
-def _names(path: Path, spell: _Spelling = _nfc) -> list[str]:
-    return [spell(path.name), spell(path.stem)]
+def _names(path: Path, normalise: _Normaliser = _nfc) -> list[str]:
+    return [normalise(path.name), normalise(path.stem)]
 
 
-def _folder_at(path: Path, spell: _Spelling, depth: int) -> Iterable[str]:
-    return map(spell, _folders(path)[depth : depth + 1])
+def _folder_at(path: Path, normalise: _Normaliser, depth: int) -> Iterable[str]:
+    return map(normalise, _folders(path)[depth : depth + 1])
 
 
-def _parents(path: Path, spell: _Spelling) -> Iterable[str]:
-    return map(spell, path.parent.parts)
+def _parents(path: Path, normalise: _Normaliser) -> Iterable[str]:
+    return map(normalise, path.parent.parts)
 
 
-def _suffix(path: Path, spell: _Spelling) -> list[str]:
+def _suffix(path: Path, normalise: _Normaliser) -> list[str]:
     return [path.suffix.lower()]

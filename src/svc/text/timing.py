@@ -59,6 +59,15 @@ def time_tokens(tokens: Sequence[str], phones: Sequence[Interval], words: Sequen
     return TokenTimes(np.maximum.accumulate(ends), max(0.0, 1 - cost / (_SKIP * max(len(ours), len(theirs)))))
 
 
+def frame_durations(ends: np.ndarray, frames: int, frame_rate: float) -> list[int]:
+    """Turn end times in seconds into durations that add up to `frames`. The last takes what is left.
+
+    The ends are rounded, not the durations, so that no error accumulates.
+    """
+    edges = np.floor(ends * frame_rate + 1e-3).clip(0, frames)
+    return np.diff(np.r_[0, edges[:-1], frames]).astype(int).tolist()
+
+
 def _letters(label: str) -> list[str]:
     if match := re.fullmatch(r"([A-Z]{1,2})([012]?)", label):
         label = "ə" if label == "AH0" else _ARPABET.get(match[1], match[1])
