@@ -1,4 +1,4 @@
-"""Fixed-shape training batches, each a pure function of the seed and the step.
+"""Training batches, each a pure function of the seed and the step.
 
 That is what makes resuming exact: there is no loader state to save.
 """
@@ -13,10 +13,9 @@ import torch
 from torch import Tensor
 
 from svc.config import Config
-from svc.data.cache import Clip, Utterance, unpack_audio
+from svc.data.cache import Clip, unpack_audio
 from svc.dsp.level import smooth_rms_at
 from svc.dsp.pitch import frame_phase
-from svc.features.preprocessors import preprocessor_for
 from svc.models.types import Controls
 
 _ALL = slice(None)
@@ -60,29 +59,28 @@ class Window(NamedTuple):
 
 
 def collate(windows: Sequence[Window], config: Config, tokens: int = 0) -> Batch:
-    """Texts are padded to `tokens`."""
+    """Read windows of one length into a batch. Texts are padded to `tokens`."""
     rows = [_read(window, config, tokens) for window in windows]
     return Batch(*(torch.from_numpy(np.stack(field)) for field in zip(*rows)))
 
 
 def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]:
     hop = config.audio.hop
-    clip, segment, gain = window.example.clip, window.segment, np.float32(window.gain)
+    clip = window.example.clip
+    segment = window.segment
+    gain = np.float32(window.gain)
     arrays = clip.open()
     wanted = np.arange(window.start, window.start + window.frames)
-    frames, mask = np.minimum(wanted, clip.frames - 1), (wanted < clip.frames).astype(np.float32)
+    frames = np.minimum(wanted, clip.frames - 1)
+    mask = (wanted < clip.frames).astype(np.float32)
     audio = unpack_audio(arrays.audio[window.start * hop : (window.start + window.frames) * hop]) * gain
     if len(audio) < window.frames * hop:
         audio = np.pad(audio, (0, window.frames * hop - len(audio)))
     f0_hz, voiced = arrays.pitch[:2, frames]
     rms = smooth_rms_at(arrays.pitch[2], config.model.loudness_frames, frames)
-    if isinstance(clip, Utterance):
-        content = clip.script(tokens)
-    else:
-        content = preprocessor_for(config).content_at(arrays.content, frames, clip.frames)
     return (
         audio,
-        content,
+        clip.batch_content(arrays.content, frames, tokens, config),
         f0_hz,
         frame_phase(f0_hz, config.phase_rate),
         voiced * mask,
@@ -95,27 +93,33 @@ def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]
 
 
 def draw_start(random: np.random.Generator, frames: int, wanted: int) -> int:
-    """Overshooting and clamping gives the first and last sounds of a clip a fairer share."""
-    room, overshoot = max(0, frames - wanted), wanted // 4
+    """Draw where a window starts. Overshooting and clamping gives a clip's first and last sounds a fairer share."""
+    room = max(0, frames - wanted)
+    overshoot = wanted // 4
     return int(np.clip(random.integers(-overshoot, room + overshoot + 1), 0, room))
 
 
 class BatchSampler:
-    """Speakers are drawn equally often, and a speaker's clips in proportion to their length."""
+    """Draws windows of one length, so that batches have one shape even without `fixed_shape`.
 
-    def __init__(self, examples: Sequence[Example], config: Config) -> None:
-        self.examples, self.config = examples, config
+    Speakers are drawn equally often, and a speaker's clips in proportion to their length.
+    """
+
+    def __init__(self, examples: Sequence[Example], config: Config, fixed_shape: bool = False) -> None:
+        self.examples = examples
+        self.config = config
         self.frames = np.array([example.clip.frames for example in examples])
-        speakers, shares = np.array([example.speaker for example in examples]), self._shares()
+        speakers = np.array([example.speaker for example in examples])
+        shares = self._shares()
         chances = shares / np.bincount(speakers, shares)[speakers]
         self.chances = chances / chances.sum()
 
     def _shares(self) -> np.ndarray:
-        """How often each clip is drawn, beside the others of its speaker."""
+        """Weigh each clip against the others of its speaker."""
         return self.frames
 
     def batches(self, first_step: int, steps_each: int = 1, share: slice = _ALL) -> Iterator[Batch]:
-        """Endless, of a `share` of each step's examples. A loader may read ahead: batches have no state."""
+        """Yield batches for ever, each with a `share` of the examples of `steps_each` steps. A loader may read ahead."""
         size = self.config.train.step_size
         for first in itertools.count(first_step, steps_each):
             steps = range(first, first + steps_each)

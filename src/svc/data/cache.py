@@ -17,7 +17,9 @@ from typing import Iterable, NamedTuple
 import numpy as np
 
 from svc.audio.decoding import open_regular
+from svc.config import Config
 from svc.errors import UserError
+from svc.features.preprocessors import preprocessor_for
 from svc.utils import files
 
 VERSION = 4  # part of every key: raise it when the layout, or anything that is computed for it, changes
@@ -50,6 +52,8 @@ def unpack_audio(stored: np.ndarray) -> np.ndarray:
 
 
 class _Layout(NamedTuple):
+    """Where an array lies in its .npy file."""
+
     path: Path
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -94,7 +98,7 @@ class Clip:
         return _checksum(self.paths(), self.frames) == self.checksum
 
     def open(self) -> Arrays:
-        """Memory maps, so that a corpus of any size costs only what is read."""
+        """Map the arrays into memory, so that a corpus of any size costs only what is read."""
         try:
             return Arrays(*(layout.map() for layout in self._layouts))
         except (OSError, ValueError, EOFError) as error:
@@ -102,9 +106,17 @@ class Clip:
                 raise
             raise CacheError(self.folder) from None
 
+    @property
+    def tokens(self) -> int:
+        return 0
+
+    def batch_content(self, stored: np.ndarray, frames: np.ndarray, tokens: int, config: Config) -> np.ndarray:
+        """Return this clip's row of `Batch.content`: the encoder's features at `frames`."""
+        return preprocessor_for(config).content_at(stored, frames, self.frames)
+
     @cached_property
     def _layouts(self) -> list[_Layout]:
-        """Reading these anew would be most of the time that a batch takes."""
+        """Check the files and parse their headers, once: that would be most of the time that a batch takes."""
         stamps = [_stamp(path) for path in self.paths()]
         if not self.is_whole():
             raise ValueError("it is damaged")
@@ -122,12 +134,17 @@ class Utterance(Clip):
     text: str = ""
     ids: tuple[int, ...] = ()
 
-    def script(self, tokens: int = 0) -> np.ndarray:
-        """`[tokens, 3]`, as a batch holds it."""
-        script = np.zeros((max(tokens, len(self.ids)), 3), np.int64)
-        script[: len(self.ids), 0], script[: len(self.durations), 1] = self.ids, self.durations
-        script[: len(self.ids), 2] = 1
-        return script
+    @property
+    def tokens(self) -> int:
+        return len(self.ids)
+
+    def batch_content(self, stored: np.ndarray, frames: np.ndarray, tokens: int, config: Config) -> np.ndarray:
+        """Return each token's id, its duration and a 1, padded with zeros to `[tokens, 3]`."""
+        content = np.zeros((max(tokens, self.tokens), 3), np.int64)
+        content[: self.tokens, 0] = self.ids
+        content[: len(self.durations), 1] = self.durations
+        content[: self.tokens, 2] = 1
+        return content
 
 
 def _array_path(folder: Path, index: int, name: str) -> Path:
@@ -143,7 +160,7 @@ def digest_file(path: Path) -> str:
 
 
 class FeatureCache:
-    """`settings` holds everything besides the audio that the stored arrays depend on."""
+    """Stores the clips of recordings. `settings` holds everything besides the audio that they depend on."""
 
     def __init__(self, settings: dict[str, object]) -> None:
         key = hashlib.sha256(json.dumps([VERSION, settings], sort_keys=True).encode()).hexdigest()
@@ -151,13 +168,13 @@ class FeatureCache:
 
     @classmethod
     def like_that_of(cls, clip: Clip) -> FeatureCache:
-        """This machine's, for the settings of a clip that may be another machine's."""
+        """Open this machine's cache for the settings of a clip, which may come from another machine."""
         cache = cls({})
         cache.folder = cache.folder.with_name(clip.folder.parent.name)
         return cache
 
     def find(self, digest: str) -> list[Clip] | None:
-        """The recording's clips, or None if they are missing or damaged."""
+        """Return the recording's clips, or None if they are missing or damaged."""
         folder = self.folder / digest[:32]
         try:
             entries = enumerate(json.loads((folder / "clips.json").read_text("utf-8"))["clips"])
