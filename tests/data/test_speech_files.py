@@ -141,6 +141,21 @@ def grid():
     return Path("a.TextGrid")
 
 
+def test_a_written_textgrid_has_praats_long_form():
+    phones = [Interval(0.1, 1 / 3, 'a"'), Interval(0.5, 0.5, "takes no time")]
+    write_textgrid(Path("a.TextGrid"), Alignment(0.5, phones, []))
+    expected = """File type = "ooTextFile" Object class = "TextGrid" xmin = 0 xmax = 0.5 tiers? <exists> size = 2
+    item []:
+        item [1]: class = "IntervalTier" name = "words" xmin = 0 xmax = 0.5 intervals: size = 1
+            intervals [1]: xmin = 0 xmax = 0.5 text = ""
+        item [2]: class = "IntervalTier" name = "phones" xmin = 0 xmax = 0.5 intervals: size = 3
+            intervals [1]: xmin = 0 xmax = 0.1 text = ""
+            intervals [2]: xmin = 0.1 xmax = 0.333333 text = "a"\""
+            intervals [3]: xmin = 0.333333 xmax = 0.5 text = ""
+    """
+    assert Path("a.TextGrid").read_text("utf-8").split() == expected.split()
+
+
 @pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid", "json", "utf-16"])
 def test_every_form_of_one_alignment_reads_alike(grid, form):
     path, theirs = Path("b.json" if form == "json" else "b.TextGrid"), textgrid.openTextgrid(str(grid), True)
@@ -157,7 +172,7 @@ def test_every_form_of_one_alignment_reads_alike(grid, form):
     [
         (lambda text: text[: len(text) // 2], "ends before"),
         (lambda text: text.replace('"phones"', '"sounds"'), "words, sounds"),
-        (lambda text: text.replace("xmin = 0.250000", "xmin = 0.2"), "out of order"),
+        (lambda text: text.replace("xmin = 0.25", "xmin = 0.2"), "out of order"),
         (lambda text: text.replace('text = "word"', "text = 4"), r"line 22: expected a quoted label"),
         (lambda text: "RIFF", "not a TextGrid"),
     ],

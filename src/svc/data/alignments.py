@@ -1,4 +1,8 @@
-"""Forced alignments: Praat's TextGrid, long and short, and the Montreal Forced Aligner's JSON."""
+"""Forced alignments: Praat's TextGrid, long and short, and the Montreal Forced Aligner's JSON.
+
+praatio writes TextGrids but does not read them here: it takes a file that was cut short for a shorter one, and
+refuses times such as 1e-05 and 0,5.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +14,8 @@ from typing import Any, Iterator, NamedTuple, Sequence
 from svc import limits
 from svc.errors import UserError
 from svc.text.timing import Interval
-from svc.utils.files import write_text
+from svc.utils.extras import import_extra
+from svc.utils.files import atomic
 from svc.utils.text_files import line_at, read_json, read_text
 
 SUFFIXES = (".textgrid", ".json")
@@ -27,15 +32,16 @@ class Alignment(NamedTuple):
 
 
 def read_alignment(path: Path, language: str = "en") -> Alignment:
-    """`language` tells the code page of a file that is not Unicode."""
+    """Read and check an alignment. `language` tells the code page of a file that is not Unicode."""
     is_json = path.suffix.lower() == ".json"
     seconds, tiers = _from_json(path) if is_json else _from_textgrid(read_text(path, language), path)
 
     def tier(kind: str) -> list[list[Interval]]:
-        """With several speakers, the aligner's names are like "anna - phones"."""
+        """Find the tiers of a kind. With several speakers, the aligner's names are like "anna - phones"."""
         return [found for name, found in tiers if name.lower().rpartition(" - ")[2].strip() in (kind, f"{kind}s")]
 
-    phones, words = tier("phone") or tier("phoneme"), tier("word")
+    phones = tier("phone") or tier("phoneme")
+    words = tier("word")
     if len(phones) != 1:
         names = ", ".join(name for name, _ in tiers) or "none"
         raise UserError(f"{path} should have one tier named phones; its tiers are: {names}. Rename or remove some.")
@@ -77,47 +83,35 @@ def _from_textgrid(text: str, path: Path) -> tuple[float, list[tuple[str, list[I
         raise UserError(f"{path} is not a TextGrid in text form. In Praat, use Save as text file.")
     values = _values(text)
 
-    def take(kind: type) -> Any:
+    def read(kind: type) -> Any:
         place, value = next(values, (None, None))
         if place is None:
             raise UserError(f"{path} ends before its last interval. Export it again.")
         if not isinstance(value, kind) or value in (math.inf, -math.inf):
-            line, wanted = line_at(text, place), "a number" if kind is float else "a quoted label"
+            line = line_at(text, place)
+            wanted = "a number" if kind is float else "a quoted label"
             raise UserError(f"{path}, line {line}: expected {wanted}, not {str(value)[:30]!r}. Export it again.")
         return value
 
-    _, _, _, seconds = take(str), take(str), take(float), take(float)
+    _, _, _, seconds = read(str), read(str), read(float), read(float)
     tiers = []
-    for _ in range(int(take(float))):
-        kind, name, _, _, count = take(str), take(str), take(float), take(float), int(take(float))
+    for _ in range(int(read(float))):
+        kind, name, _, _, count = read(str), read(str), read(float), read(float), int(read(float))
         if kind == "IntervalTier":
-            tiers.append((name, [Interval(take(float), take(float), take(str)) for _ in range(count)]))
+            tiers.append((name, [Interval(read(float), read(float), read(str)) for _ in range(count)]))
         else:
             for _ in range(count):
-                take(float), take(str)
+                read(float), read(str)
     return seconds, tiers
 
 
 def write_textgrid(path: Path, alignment: Alignment) -> None:
-    """In the long form, with what the intervals leave uncovered as empty ones."""
-    span = ["xmin = 0", f"xmax = {alignment.seconds:.6f}"]
-    lines = [
-        'File type = "ooTextFile"',
-        'Object class = "TextGrid"',
-        "",
-        *span,
-        "tiers? <exists>",
-        "size = 2",
-        "item []:",
-    ]
-    for number, (name, intervals) in enumerate((("words", alignment.words), ("phones", alignment.phones)), 1):
-        filled, time = [], 0.0
-        for interval in [*intervals, Interval(alignment.seconds, alignment.seconds, "")]:
-            filled += [each for each in (Interval(time, interval.start, ""), interval) if each.end - each.start > 1e-6]
-            time = interval.end
-        tier = ['class = "IntervalTier"', f'name = "{name}"', *span, f"intervals: size = {len(filled)}"]
-        for place, (start, end, label) in enumerate(filled, 1):
-            fields = f"xmin = {start:.6f}", f"xmax = {end:.6f}", 'text = "{}"'.format(label.replace('"', '""'))
-            tier += [f"intervals [{place}]:", *(f"    {field}" for field in fields)]
-        lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
-    write_text(path, "\n".join(lines) + "\n")
+    """Write the long form, with an empty interval for each gap."""
+    praat = import_extra("praatio.textgrid", "tts", "Writing TextGrids")
+    seconds = round(alignment.seconds, 6)
+    grid = praat.Textgrid()
+    for name, intervals in (("words", alignment.words), ("phones", alignment.phones)):
+        entries = [(round(start, 6), round(end, 6), label) for start, end, label in intervals if end - start > 1e-6]
+        grid.addTier(praat.IntervalTier(name, entries, 0, seconds))
+    with atomic(path) as partial:
+        grid.save(str(partial), "long_textgrid", includeBlankSpaces=True)
