@@ -8,6 +8,7 @@ from svc.errors import UserError
 from svc.text import espeak, espeak_process
 from svc.text.sentences import breaths, read_sentences
 from svc.text.symbols import Symbols
+from svc.utils.python_process import python_command
 
 PAGE = Path(__file__).with_name("page.txt").read_text("utf-8").splitlines()
 # What piper-tts 1.8.0 makes of each line in en-us. A bar follows each sentence.
@@ -123,7 +124,7 @@ def test_a_crash_of_espeak_names_the_word_and_the_next_text_is_read(monkeypatch)
     crash += "e.clauses = lambda text, language: os._exit(9) if '@' in text else f(text, language)"
     expected = read_sentences("One two.", TextConfig())
     espeak_process._stop()
-    monkeypatch.setattr(espeak_process, "_START", espeak_process._START.replace("serve()", f"{crash}; serve()"))
+    monkeypatch.setattr(espeak_process, "python_command", lambda code: python_command(f"{crash}; {code}"))
     with pytest.raises(UserError, match="crashes on 'b@d' in the language en-us"):
         read_sentences("One b@d two.", TextConfig())
     assert read_sentences("One two.", TextConfig()) == expected

@@ -27,7 +27,8 @@ class Header(NamedTuple):
 
 
 def read_header(file: BinaryIO) -> Header:
-    size, start = file.seek(0, os.SEEK_END), 0
+    size = file.seek(0, os.SEEK_END)
+    start = 0
     while (head := _read(file, start, 4096)).startswith((b"ID3", b"\0")):
         tag_bytes = 10 + sum((byte & 0x7F) << shift for byte, shift in zip(head[6:], (21, 14, 7, 0)))
         start += len(head) - len(head.lstrip(b"\0")) or tag_bytes
@@ -48,7 +49,7 @@ def _read(file: BinaryIO, place: int, count: int) -> bytes:
 
 
 def _from_mp3_frame(head: bytes, start: int, size: int) -> Header:
-    """An MP3 may state its length in its first frame. If another was joined on, that is only the first one's."""
+    """Read the length that an MP3's first frame may state. If another was joined on, it is only the first one's."""
     read_as = ("mp3", {"skip_initial_bytes": str(start)})  # behind padding, FFmpeg misses the encoder's delay
     if not (mark := re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f](.{8})", head[:64], re.DOTALL)):
         return Header(read_as=read_as)
@@ -83,7 +84,7 @@ def _from_chunks(file: BinaryIO, start: int, size: int, head: bytes) -> Header:
 
 
 def _bare_aiff(head: bytes, start: int) -> tuple[str, dict[str, str]] | None:
-    """FFmpeg takes an AIFF with no length only as bare samples."""
+    """Describe an AIFF's data as raw samples, the only way that FFmpeg reads one with no length."""
     if not (found := re.search(rb"COMM.{4}(..).{4}(..)([\x3f\x40].)(.{8})(.{4})", head, re.DOTALL)):
         return None
     channels, bits, exponent, mantissa = (int.from_bytes(each, "big") for each in found.groups()[:4])
@@ -96,7 +97,7 @@ def _bare_aiff(head: bytes, start: int) -> tuple[str, dict[str, str]] | None:
 
 
 def _bare_w64(head: bytes) -> tuple[str, dict[str, str]] | None:
-    """The same goes for a W64 with no length."""
+    """Describe a W64's data as raw samples, the only way that FFmpeg reads one with no length."""
     if not (found := re.search(rb"fmt .{20}(.{16})(.*?)data.{12}\xff{7}\x7f", head, re.DOTALL)):
         return None
     tag, channels, rate, bits = struct.unpack("<2HI6xH", found[1])
@@ -107,12 +108,12 @@ def _bare_w64(head: bytes) -> tuple[str, dict[str, str]] | None:
 
 
 def _is_more_audio(after: bytes) -> bool:
-    """Whether what follows a WAV's stated data is no chunk, tag or padding: its recorder crashed between updates."""
+    """Tell whether sound follows a WAV's stated data, as when its recorder crashed between updates of the header."""
     return len(after) == 4096 and any(after) and not re.match(rb"\0?(ID3|TAG|[\w ]{4}...\0|APETAGEX)", after, re.DOTALL)
 
 
 def _from_ogg_pages(head: bytes, tail: bytes) -> Header:
-    """Some messengers never mark the last page as the last, so that mark is not asked for."""
+    """Check that the last page is whole and of the first stream. Some messengers never mark it as the last."""
     page = tail[max(0, tail.rfind(b"OggS\0")) :]
     if not page.startswith(b"OggS"):
         return Header()  # a long tag follows the audio
@@ -122,7 +123,7 @@ def _from_ogg_pages(head: bytes, tail: bytes) -> Header:
 
 
 def _stated_bytes(file: BinaryIO, size: int) -> float:
-    """The least size that a Matroska, ASF, FLV or MP4 file claims to have; 0 if it claims none."""
+    """Read the least size that a Matroska, ASF, FLV or MP4 file claims to have; 0 if it claims none."""
     head = _read(file, 0, 4096)
     if found := re.match(rb"\x1a\x45\xdf\xa3.{,64}?\x18\x53\x80\x67([^\0].{7})", head, re.DOTALL):
         width = 9 - found[1][0].bit_length()

@@ -114,7 +114,8 @@ def _is_ogg_vorbis(stream: Any, kind: str) -> bool:
 
 def _pieces(path: Path, media: Any, stream: Any, kind: str) -> Iterator[np.ndarray]:
     """Yield each frame as `[samples, channels]`, in the codec's own sample type."""
-    codec, form, failure = stream.codec_context, None, None
+    codec = stream.codec_context
+    form = failure = None
     if av.library_versions["libavcodec"][0] < 61 and codec.name.startswith("pcm_") and codec.channels > 16:
         codec = av.CodecContext.create(codec.name, "r")  # PyAV 12 gives the stream's own a layout that cannot open
         codec.sample_rate, codec.options = stream.rate, {"ac": str(stream.channels)}
@@ -155,7 +156,7 @@ def _frames(codec: Any, packet: Any) -> Any:
 
 
 def _as_array(frame: Any, channels: int) -> np.ndarray:
-    """PyAV 12's `to_ndarray` miscounts the channels from eight on."""
+    """Copy a frame to `[samples, channels]`. PyAV 12's `to_ndarray` miscounts the channels from eight on."""
     dtype = _SAMPLE_TYPES[frame.format.name.rstrip("p")]
     planes, width = (channels, 1) if frame.format.is_planar else (1, channels)
     buffers: list[Any] = [av.audio.plane.AudioPlane(frame, index) for index in range(planes)]

@@ -39,7 +39,8 @@ class AudioFile:
             resampler = soxr.ResampleStream(rate, self.sample_rate, 1) if rate != self.sample_rate else None
             for block in blocks:
                 check_cancelled()
-                mono, read = self._mixdown(block), read + len(block)
+                read += len(block)
+                mono = self._mixdown(block)
                 mono = resampler.resample_chunk(mono) if resampler else mono
                 sent += len(mono)
                 yield mono
@@ -49,7 +50,7 @@ class AudioFile:
             yield np.pad(rest, (0, missing - len(rest)))
 
     def seconds(self) -> float:
-        """The length that the header declares, if it does; 0 if the file cannot be read."""
+        """Return the length, from the header if it states one; 0 if the file cannot be read."""
         try:
             with decode(self.path) as (rate, samples, blocks):
                 return (samples or sum(map(len, blocks))) / rate
@@ -67,19 +68,23 @@ class Mixdown(NamedTuple):
     offsets: np.ndarray
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        """From `[samples, channels]` to mono float32."""
+        """Mix `[samples, channels]` to mono float32."""
         return np.einsum("sc,c->s", block - self.offsets, self.weights).astype(np.float32)
 
 
 def plan_mixdown(blocks: Iterable[np.ndarray]) -> Mixdown:
-    """The mean of the channels that sound, each turned to agree with the loudest, centred, and within full scale.
+    """Choose how to mix a recording to mono. A clean one comes out as the plain mean of its channels.
 
-    A clean recording comes out as the plain mean of its channels.
+    Dead channels are dropped, inverted ones are flipped, a DC offset is removed, and peaks are kept within full scale.
     """
-    count, sums, products, highest, lowest = 0, np.zeros(1), np.zeros(1), np.array(-np.inf), np.array(np.inf)
+    count = 0
+    sums, products = np.zeros(1), np.zeros(1)
+    highest, lowest = np.array(-np.inf), np.array(np.inf)
     for block in blocks:
         rows = np.ascontiguousarray(block.T, np.float64)
-        count, sums, products = count + len(block), sums + rows.sum(1), products + np.einsum("as,bs->ab", rows, rows)
+        count += len(block)
+        sums = sums + rows.sum(1)
+        products = products + np.einsum("as,bs->ab", rows, rows)
         highest, lowest = np.maximum(highest, rows.max(1)), np.minimum(lowest, rows.min(1))
     means = sums / count
     covariance = products / count - np.outer(means, means)

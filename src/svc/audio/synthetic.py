@@ -37,8 +37,9 @@ def _smooth(curve: np.ndarray, seconds: float) -> np.ndarray:
 
 
 def sing(singer: Singer, seconds: float, seed: int) -> np.ndarray:
-    """A random tune at `SAMPLE_RATE`, with a short rest at each end."""
-    random, samples = np.random.default_rng(seed), np.arange(round(seconds * SAMPLE_RATE))
+    """Synthesise a random tune at `SAMPLE_RATE`, with a short rest at each end."""
+    random = np.random.default_rng(seed)
+    samples = np.arange(round(seconds * SAMPLE_RATE))
     time = np.arange(len(samples) // _STEP + 2) / _RATE
     onsets = np.cumsum(np.r_[0, random.choice([0.3, 0.45, 0.6], int(seconds / 0.3) + 1)])
     note = np.searchsorted(onsets, time, "right") - 1
@@ -55,13 +56,13 @@ def sing(singer: Singer, seconds: float, seed: int) -> np.ndarray:
     level = per_note(np.array([0.6, 0.8, 1.0])) * ((time > 0.15) & (time < seconds - 0.15))
     consonant = per_note(np.array([0, 0, 1])) * (time - onsets[note] < 0.09)
 
-    angle, tone = 2 * np.pi * np.cumsum(per_sample(f0_hz)) / SAMPLE_RATE, np.zeros(len(samples))
+    angle = 2 * np.pi * np.cumsum(per_sample(f0_hz)) / SAMPLE_RATE
+    tone = np.zeros(len(samples))
     for harmonic in range(1, int(0.45 * SAMPLE_RATE / f0_hz.max())):
         hz = harmonic * f0_hz[:, None]
         response = (formants**2 / (formants**2 - hz**2 + 1j * hz * _BANDWIDTHS_HZ)).prod(1) / harmonic
-        tone += per_sample(response.real) * np.cos(harmonic * angle) - per_sample(response.imag) * np.sin(
-            harmonic * angle
-        )
+        phase = harmonic * angle
+        tone += per_sample(response.real) * np.cos(phase) - per_sample(response.imag) * np.sin(phase)
     hiss = np.diff(random.standard_normal(len(samples) + 2), 2)
     mix = tone / tone.std() * per_sample(_smooth(level * (1 - consonant), 0.04))
     mix += 0.1 * hiss * per_sample(_smooth(level * consonant, 0.04)) + 0.002 * random.standard_normal(len(samples))

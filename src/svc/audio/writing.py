@@ -31,7 +31,7 @@ _TAG_BYTES = 512
 
 
 class Purpose(Enum):
-    """Each value is the file's software tag."""
+    """What svc wrote a file for. Each value is the file's software tag."""
 
     RESULT = "svc"
     SAMPLE = "svc-sample"
@@ -47,7 +47,7 @@ _KINDS = {
 
 
 def purpose_of(path: Path) -> Purpose | None:
-    """Why svc wrote the file; None if it did not. The tag is near the start, or at the end of an MP3."""
+    """Read svc's tag, which is near the start of a file or at the end of an MP3. None if it has none."""
     if not os.path.isfile(path):
         return None
     try:
@@ -98,7 +98,8 @@ def write_audio(
     """
     check_output_format(path)
     container, usual = _FORMATS[path.suffix.lower()]
-    pieces, encoding = _pieces(blocks, path), encoding or usual
+    encoding = encoding or usual
+    pieces = _pieces(blocks, path)
     with atomic(path) as partial:
         if (unwritten := _write_file(partial, pieces, sample_rate, container, encoding, purpose)) is not None:
             if container != "WAV":
@@ -120,7 +121,7 @@ def _pieces(blocks: Iterable[np.ndarray], path: Path) -> Iterator[np.ndarray]:
 def _write_file(
     path: Path, pieces: Iterator[np.ndarray], sample_rate: int, container: str, encoding: str, purpose: Purpose | None
 ) -> np.ndarray | None:
-    """Returns the first piece that the container has no room for, if there is one."""
+    """Write the pieces. Returns the first one that the container has no room for, if there is one."""
     room = _MOST_SAMPLES.get(container, np.inf)
     with open(path, "w+b", buffering=0) as handle:
         try:
@@ -150,7 +151,7 @@ def _write(file: soundfile.SoundFile, block: np.ndarray) -> None:
 
 
 def _require_room(handle: io.FileIO) -> None:
-    """libsndfile's encoders pass over a failed write, and it never names the cause. Writing on does."""
+    """Write one more byte, to raise the error of a full disk. libsndfile ignores it, or does not name it."""
     size = handle.seek(0, io.SEEK_END)
     handle.write(b"\0")
     handle.truncate(size)

@@ -1,4 +1,4 @@
-"""Turns pydantic's findings into sentences about the user's keys."""
+"""Turns pydantic's validation errors into messages about the user's keys."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from svc.errors import nearest
 
 
 def _keys(section: type[BaseModel], prefix: str = "", kinds: tuple[Any, ...] = ()) -> Iterator[str]:
-    """Every dotted key; of a part that comes in several kinds, those of the one named in `kinds`, if any."""
+    """Yield every dotted key. Of a part with several kinds, yield only those of the one in `kinds`, if any is."""
     for name, field in section.model_fields.items():
         yield prefix + name
         options = get_args(field.annotation) if field.discriminator else (field.annotation,)
@@ -34,33 +34,32 @@ def _suggest(key: str, location: tuple[Any, ...]) -> str:
 
 
 def describe(error: ValidationError) -> list[str]:
-    """A sentence for each problem."""
-    known, sentences = set(_keys(Config)), []
-    for problem in error.errors():
-        key, location = "", problem["loc"]
-        for place, part in enumerate(location, 1):
-            longer = f"{key}.{part}" if key else str(part)
-            # pydantic also lists the kind of a part, and places in a list, which are not keys
-            if longer in known or (place == len(location) and problem["type"] == "extra_forbidden"):
-                key = longer
-        context, given = problem.get("ctx", {}), problem["input"]
-        if problem["type"] == "extra_forbidden" and key in known:
-            heading, _, name = str(location[-1]).partition(".")
-            sentences.append(f"{key} is written as for --set. In a file, indent `{name}:` under a line `{heading}:`.")
-        elif problem["type"] == "extra_forbidden":
-            sentences.append(f"{key} is not a setting. Did you mean {_suggest(key, location)}?")
-        elif problem["type"] == "missing":
-            sentences.append(f"{key} is missing. Give it a value.")
-        elif problem["type"] == "value_error":
-            sentences.append(f"{key}: {context['error']}." if key else f"{context['error']}.")
-        elif problem["type"] == "union_tag_invalid":
-            sentences.append(f"{key}.kind is {context['tag']!r}, but should be one of {context['expected_tags']}.")
-        elif problem["type"] in ("model_type", "model_attributes_type"):
-            sentences.append(f"{key} is {given!r}, but should be a heading with settings indented under it.")
-        elif problem["type"] in ("int_type", "float_type") and isinstance(given, str):
-            sentences.append(
-                f"{key} is {given!r}, but {problem['msg'].partition(' ')[2]}, with no quotes, commas or unit."
-            )
-        else:
-            sentences.append(f"{key} is {given!r}, but {problem['msg'].partition(' ')[2]}.")
-    return sentences
+    """Return a message for each problem."""
+    known = set(_keys(Config))
+    return [_message(problem, known) for problem in error.errors()]
+
+
+def _message(problem: Any, known: set[str]) -> str:
+    """Use pydantic's own words, except where they speak of Python's classes or give no next step."""
+    kind, location, given = problem["type"], problem["loc"], problem["input"]
+    key = ""
+    for place, part in enumerate(location, 1):
+        longer = f"{key}.{part}" if key else str(part)
+        # pydantic also lists the kind of a part, and places in a list, which are not keys
+        if longer in known or (place == len(location) and kind == "extra_forbidden"):
+            key = longer
+    if kind == "extra_forbidden" and key in known:
+        heading, _, name = str(location[-1]).partition(".")
+        return f"{key} is written with a dot. In a file, indent `{name}:` under a line `{heading}:`."
+    if kind == "extra_forbidden":
+        return f"{key} is not a setting. Did you mean {_suggest(key, location)}?"
+    if kind == "missing":
+        return f"{key} is missing. Give it a value."
+    if kind == "value_error":
+        return f"{key}: {problem['ctx']['error']}." if key else f"{problem['ctx']['error']}."
+    if kind == "union_tag_invalid":
+        return f"{key}.kind is {problem['ctx']['tag']!r}, but should be one of {problem['ctx']['expected_tags']}."
+    if kind in ("model_type", "model_attributes_type"):
+        return f"{key} is {given!r}, but should be a heading with settings indented under it."
+    hint = ", with no quotes, commas or unit" if kind in ("int_type", "float_type") and isinstance(given, str) else ""
+    return f"{key} is {given!r}, but {problem['msg'].partition(' ')[2]}{hint}."

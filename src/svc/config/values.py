@@ -25,7 +25,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _whole_numbers(cls, given: Any) -> Any:
-        """YAML reads 1e5 as a float. A setting that is a float turns it back."""
+        """Turn whole floats into integers, since YAML reads 1e5 as a float. A float setting turns them back."""
         if not isinstance(given, dict):
             return given
         return {

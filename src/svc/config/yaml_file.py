@@ -56,8 +56,9 @@ def _problem(text: str, node: yaml.Node) -> yaml.MarkedYAMLError:
 
 
 def _require_small(root: yaml.Node) -> None:
-    """A few aliases of aliases can stand for billions of values, and one can hold itself."""
-    waiting, count = [(root, 0)], 1
+    """Refuse a vast or endless tree. A few aliases of aliases can stand for billions of values."""
+    waiting = [(root, 0)]
+    count = 1
     while waiting:
         node, depth = waiting.pop()
         if isinstance(node, yaml.ScalarNode):
@@ -72,7 +73,7 @@ def _require_small(root: yaml.Node) -> None:
 
 
 def parse_yaml(text: str, origin: str, key: str = "") -> Any:
-    """`key` is the setting that `text` is the value of, if it is not a whole file."""
+    """Parse a whole file, or the value of the setting `key`. `origin` names the text in errors."""
     if len(text) > limits.YAML_CHARACTERS:
         raise UserError(f"{origin[:200]} has over {limits.YAML_CHARACTERS} characters. Start from `svc init`.")
     # Editors indent with tabs, and text copied from a page with spaces that do not break. YAML takes neither.

@@ -119,7 +119,7 @@ class BatchSampler:
         return self.frames
 
     def batches(self, first_step: int, steps_each: int = 1, share: slice = _ALL) -> Iterator[Batch]:
-        """Yield batches for ever, each with a `share` of the examples of `steps_each` steps. A loader may read ahead."""
+        """Yield endless batches, each a `share` of the examples of `steps_each` steps. A loader may read ahead."""
         size = self.config.train.step_size
         for first in itertools.count(first_step, steps_each):
             steps = range(first, first + steps_each)

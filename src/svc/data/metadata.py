@@ -32,7 +32,9 @@ _PERSON = re.compile(
 _DURATION = re.compile(r"\d*([.,:]\d+)+([eE][-+]?\d+)? ?(ms|s|secs?)?|\d+ ?(ms|s|secs?)")
 _SHOWN = {"\t": "<tab>"}
 _MOST_TITLES = 10
-_NAME_WORDS, _SAMPLED_ROWS, _ALIKE = 4, 100, 0.5
+_NAME_WORDS = 4
+_SAMPLED_ROWS = 100
+_ALIKE = 0.5  # the least similarity between a text and its normalised form
 _TELLING_ROWS = 10  # fewer numbers can follow the texts' lengths by chance
 _FOLLOWS, _UNRELATED = 0.7, 0.3  # correlations with those lengths
 _SHORTEST_CLIP_MS = 500
@@ -52,16 +54,16 @@ class _Columns(NamedTuple):
 
 
 def read_metadata(path: Path, language: str = "en") -> list[Row]:
-    """`language` tells the code page of a file that is not Unicode."""
+    """Read the rows. `language` tells the code page of a file that is not Unicode."""
     separator, table = split_table(read_text(path, language, most_bytes=limits.TEXT_FILE_BYTES))
     table = _without_titles(table)
     if not table:
         return []
     first = next(iter(table))
-    columns = _headed(list(table.values()), path)
-    table = _even(table, path, separator, columns is not None)
+    columns = _named_columns(list(table.values()), path)
+    table = _with_equal_widths(table, path, separator, columns is not None)
     if columns is None:
-        columns = _guessed(list(table.values()), path)
+        columns = _guess_columns(list(table.values()), path)
     else:
         del table[first]
     rows = []
@@ -69,22 +71,21 @@ def read_metadata(path: Path, language: str = "en") -> list[Row]:
         speaker = None if columns.speaker is None else cells[columns.speaker]
         if speaker == "":
             raise UserError(f"{path}, line {number}: the speaker is missing. Fill it in.")
-        rows.append(
-            Row(number, cells[columns.clip], next((cells[at] for at in columns.texts if cells[at]), ""), speaker)
-        )
+        text = next((cells[at] for at in columns.texts if cells[at]), "")
+        rows.append(Row(number, cells[columns.clip], text, speaker))
     return rows
 
 
 def _without_titles(table: dict[int, list[str]]) -> dict[int, list[str]]:
-    """What stands above a heading is a title. With no heading, so are the first lines if they fill one cell."""
+    """Drop the rows above the heading. With no heading, drop the first rows if they fill only one cell."""
     numbers = list(itertools.islice(table, _MOST_TITLES + 1))
-    starts = [number for number in numbers if all(_places(table[number])[:2])]
+    starts = [number for number in numbers if all(_heading_places(table[number])[:2])]
     starts += [number for number in numbers if sum(map(bool, table[number])) > 1]
     return {number: cells for number, cells in table.items() if not starts or number >= starts[0]}
 
 
-def _even(table: dict[int, list[str]], path: Path, separator: str, headed: bool) -> dict[int, list[str]]:
-    """Rows of one width. Spreadsheets add empty cells at either end, and some leave out those that they have."""
+def _with_equal_widths(table: dict[int, list[str]], path: Path, separator: str, headed: bool) -> dict[int, list[str]]:
+    """Cut the rows to one width, or refuse them. Spreadsheets add empty cells at either end, or leave them out."""
     first = next(iter(table))
     margin = 0 if headed else min(next(at for at, cell in enumerate(cells) if cell) for cells in table.values())
     table = {number: cells[margin:] for number, cells in table.items()}
@@ -105,15 +106,15 @@ def _even(table: dict[int, list[str]], path: Path, separator: str, headed: bool)
     return {number: cells[:width] for number, cells in table.items()}
 
 
-def _places(cells: list[str]) -> list[list[int]]:
-    """Of the headings for the clip, the text and the speaker."""
+def _heading_places(cells: list[str]) -> list[list[int]]:
+    """Find which cells are headings for the clip, for the text and for the speaker."""
     words = [re.sub(r"[\s-]", "_", cell.lower().strip("# :")).replace("normalised", "normalized") for cell in cells]
     return [[words.index(name) for name in names if name in words] for names in _HEADINGS.values()]
 
 
-def _headed(rows: list[list[str]], path: Path) -> _Columns | None:
+def _named_columns(rows: list[list[str]], path: Path) -> _Columns | None:
     """Find the columns that the first row names. Others are ignored, unless that would merge several people."""
-    clip, texts, speaker = _places(rows[0])
+    clip, texts, speaker = _heading_places(rows[0])
     if clip and speaker and not texts:
         raise UserError(f"{path} has no column headed text. Add one, or rename the one that holds the words.")
     if not clip or not texts:
@@ -124,8 +125,8 @@ def _headed(rows: list[list[str]], path: Path) -> _Columns | None:
     return _Columns(clip[0], texts, speaker[0] if speaker else None)
 
 
-def _guessed(rows: list[list[str]], path: Path) -> _Columns:
-    """Of three columns, the last two are a text and its normalised form, its speaker or its duration."""
+def _guess_columns(rows: list[list[str]], path: Path) -> _Columns:
+    """Guess the columns. Of three, the last two are a text and its normalised form, speaker or duration."""
     if len(rows[0]) == 2:
         return _Columns(0, [1])
     columns = {place: [row[place] for row in rows] for place in (1, 2)}
@@ -153,7 +154,8 @@ def _guessed(rows: list[list[str]], path: Path) -> _Columns:
 def _numbers_are_speakers(rows: list[list[str]], place: int, path: Path) -> bool:
     """Tell whether a column of whole numbers holds speakers or durations. Both can repeat."""
     rows = [row for row in rows if row[place].isdecimal()]
-    numbers, lengths = [float(row[place]) for row in rows], [len(row[3 - place]) for row in rows]
+    numbers = [float(row[place]) for row in rows]
+    lengths = [len(row[3 - place]) for row in rows]
     # Padded with zeros, or a part of each id, as in LibriTTS's 19_198_000000_000000.
     if any(re.match(r"0\d", row[place]) for row in rows) or all(row[place] in re.split(r"\D", row[0]) for row in rows):
         return True

@@ -13,7 +13,7 @@ from svc.audio.writing import Purpose, check_audio_output, write_audio
 from svc.data.corpus import find_corpus, find_recordings
 from svc.dsp.chunks import chunks, quiet_cuts
 from svc.dsp.level import SILENT_RMS, frame_rms, sounding_windows
-from svc.errors import AudioError, UserError
+from svc.errors import AudioError, UserError, option
 from svc.utils.files import real_path
 from svc.utils.progress import each_of
 
@@ -21,30 +21,33 @@ _SHORTEST_SECONDS = 0.3
 _CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES = 256, 1000, 2
 
 
-class Survey(NamedTuple):
+class _Sound(NamedTuple):
     spans: list[tuple[int, int]]  # the stretches between pauses, in samples
     peak: float
 
 
 class Slicing(NamedTuple):
+    """How pauses are found."""
+
     sample_rate: int
     top_db: float  # anything further than this below the loudest window is a pause
     window_seconds: float
     hop_seconds: float
 
-    def survey(self, blocks: Iterable[np.ndarray]) -> Survey:
+    def find_sound(self, blocks: Iterable[np.ndarray]) -> _Sound:
         window, hop = (max(1, int(seconds * self.sample_rate)) for seconds in (self.window_seconds, self.hop_seconds))
         samples, peak = 0, 0.0
 
         def counted() -> Iterator[np.ndarray]:
             nonlocal samples, peak
             for block in blocks:
-                samples, peak = samples + len(block), max(peak, float(np.abs(block).max(initial=0)))
+                samples += len(block)
+                peak = max(peak, float(np.abs(block).max(initial=0)))
                 yield block
 
         sounding = sounding_windows(counted(), window, hop, -self.top_db)
         edges = np.flatnonzero(np.diff(np.pad(sounding, 1))).reshape(-1, 2) * hop
-        return Survey([(start, min(stop, samples)) for start, stop in edges.tolist() if start < samples], peak)
+        return _Sound([(start, min(stop, samples)) for start, stop in edges.tolist() if start < samples], peak)
 
 
 class Sliced(NamedTuple):
@@ -53,7 +56,7 @@ class Sliced(NamedTuple):
     failed: list[str]
 
 
-class _Piece(NamedTuple):
+class _Excerpt(NamedTuple):
     path: Path
     start: int
     stop: int
@@ -61,11 +64,11 @@ class _Piece(NamedTuple):
 
 
 def trim_corpus(source: Path, output: Path, slicing: Slicing, overwrite: bool = False) -> Sliced:
-    """To `output/speaker/stem.wav`: mono, peaking at 1, without leading or trailing pauses."""
+    """Copy each recording to `output/speaker/stem.wav`: mono, peaking at 1, without leading or trailing pauses."""
 
-    def trimmed(_: AudioFile, survey: Survey, target: Path) -> Iterator[_Piece]:
-        if survey.spans:
-            yield _Piece(target, survey.spans[0][0], survey.spans[-1][1], 1 / survey.peak)
+    def trimmed(_: AudioFile, sound: _Sound, target: Path) -> Iterator[_Excerpt]:
+        if sound.spans:
+            yield _Excerpt(target, sound.spans[0][0], sound.spans[-1][1], 1 / sound.peak)
 
     corpus = find_corpus(source, plain_folders=())
     _require_apart(source, output)
@@ -78,22 +81,22 @@ def trim_corpus(source: Path, output: Path, slicing: Slicing, overwrite: bool = 
 def split_folder(
     source: Path, output: Path, slicing: Slicing, longest_seconds: float, overwrite: bool = False
 ) -> Sliced:
-    """To `stem_start_end.wav`, keeping subfolders. A long stretch is cut at its quiet points."""
+    """Write each stretch between pauses to `stem_start_end.wav`, keeping subfolders. Long ones are cut where quiet."""
     rate = slicing.sample_rate
 
-    def pieces(file: AudioFile, survey: Survey, target: Path) -> Iterator[_Piece]:
+    def pieces(file: AudioFile, sound: _Sound, target: Path) -> Iterator[_Excerpt]:
         parts = chunks(file, _CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES)
         rms = np.concatenate([part.trim(frame_rms(part.samples, _CUT_HOP)) for part in parts])
-        for first, last in survey.spans:
+        for first, last in sound.spans:
             frames = -((first - last) // _CUT_HOP)
             quiet = quiet_cuts(rms[first // _CUT_HOP :][:frames], int(longest_seconds * rate / _CUT_HOP))
             cuts = [min(first + frame * _CUT_HOP, last) for frame in quiet]
             for start, stop in zip(cuts, cuts[1:]):
-                yield _Piece(target.with_name(f"{target.stem}_{start / rate:.3f}_{stop / rate:.3f}.wav"), start, stop)
+                yield _Excerpt(target.with_name(f"{target.stem}_{start / rate:.3f}_{stop / rate:.3f}.wav"), start, stop)
 
     files, skipped = find_recordings(source) if source.is_dir() else ([], [])
     if not files:
-        raise UserError(f"{source} is not a folder with audio in it. Give one with -i.")
+        raise UserError(f"{source} is not a folder with audio in it. Give one with {option('data')}.")
     _require_apart(source, output)
     targets = _targets([(path, output / path.parent.relative_to(source)) for path in files])
     names = {str(target).casefold() for target in targets.values()}
@@ -108,12 +111,15 @@ def split_folder(
 def _require_apart(source: Path, output: Path) -> None:
     inside, outside = real_path(source), real_path(output)
     if inside in (outside, *outside.parents) or outside in inside.parents:
-        raise UserError(f"{output} and {source} overlap, so recordings could be overwritten. Choose another -o.")
+        raise UserError(
+            f"{output} and {source} overlap, so recordings could be overwritten. Choose another {option('output')}."
+        )
 
 
 def _targets(jobs: Sequence[tuple[Path, Path]]) -> dict[Path, Path]:
-    """A name of its own for each recording, in the folder that is given with it."""
-    targets, taken = {}, set()
+    """Choose a unique output name for each recording, in the folder that is given with it."""
+    targets = {}
+    taken = set()
     for path, folder in jobs:
         names = (folder / f"{path.stem}{f'_{number}' if number else ''}.wav" for number in range(len(jobs) + 1))
         targets[path] = next(name for name in names if str(name).casefold() not in taken)
@@ -124,19 +130,21 @@ def _targets(jobs: Sequence[tuple[Path, Path]]) -> dict[Path, Path]:
 def _slice(
     targets: dict[Path, Path],
     slicing: Slicing,
-    pieces: Callable[[AudioFile, Survey, Path], Iterator[_Piece]],
+    pieces: Callable[[AudioFile, _Sound, Path], Iterator[_Excerpt]],
     purpose: Purpose,
     skipped: list[str],
 ) -> Sliced:
-    written, failed, rate = 0, [], slicing.sample_rate
+    rate = slicing.sample_rate
+    written = 0
+    failed = []
     for path, target in each_of("Writing", list(targets.items())):
         try:
-            survey = slicing.survey(file := AudioFile(path, rate))
+            sound = slicing.find_sound(file := AudioFile(path, rate))
         except AudioError as error:
             failed.append(str(error))
             continue
-        silent = survey.peak <= SILENT_RMS
-        found = [] if silent else pieces(file, survey, target)
+        silent = sound.peak <= SILENT_RMS
+        found = [] if silent else pieces(file, sound, target)
         kept = [piece for piece in found if piece.stop - piece.start >= _SHORTEST_SECONDS * rate]
         if not kept:
             skipped.append(f"{path} is silent." if silent else f"{path} has under {_SHORTEST_SECONDS} s of sound.")
@@ -151,9 +159,11 @@ class _Cursor:
     """Reads pieces of a recording in their order, holding one block at a time."""
 
     def __init__(self, blocks: Iterable[np.ndarray]) -> None:
-        self._blocks, self._block, self._start = iter(blocks), np.zeros(0, np.float32), 0
+        self._blocks = iter(blocks)
+        self._block = np.zeros(0, np.float32)
+        self._start = 0
 
-    def read(self, piece: _Piece) -> Iterator[np.ndarray]:
+    def read(self, piece: _Excerpt) -> Iterator[np.ndarray]:
         while True:
             part = self._block[max(0, piece.start - self._start) : piece.stop - self._start]
             yield (part * np.float32(piece.gain)).clip(-1, 1)

@@ -112,7 +112,9 @@ def find_speech(folder: Path, config: Config) -> Corpus:
         return shards.corpus(folder_name(folder))
     others = all_files(folder) if folder.is_dir() else []
     rows, skipped = _match_rows(others, config.text.spoken)
-    corpus = _corpus_by_speaker_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
+    corpus = (
+        _corpus_by_speaker_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
+    )
 
     beside = _text_files(others)
     where = Path(os.path.expanduser(config.data.alignments)) if config.data.alignments else folder

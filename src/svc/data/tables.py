@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from typing import NamedTuple
 
 _SAMPLED_LINES = 200
 
 
-class Table(NamedTuple):
-    separator: str
-    rows: dict[int, list[str]]  # by line number, without the empty ones
-
-
-def split_table(text: str) -> Table:
+def split_table(text: str) -> tuple[str, dict[int, list[str]]]:
+    """Return the separator, and the cells of each row that is not empty, by line number."""
     lines = [line.strip(" ") for line in text.split("\n") if line.strip()][:_SAMPLED_LINES]
     if lines and (stated := re.fullmatch(r'"?sep=([|\t;,])"?', lines[0])):  # as Excel reads it
-        separator, text = stated[1], text.replace(stated[0], "", 1)
+        separator = stated[1]
+        text = text.replace(stated[0], "", 1)
     else:
         separator = _separator(lines)
     records = _records(text, separator)
     texts = list(records.values())
     rows = list(map(_piped, _without_padding(texts))) if separator == "|" else _split(texts, separator)
     rows = [[" ".join(cell.split()) if "\n" in cell else cell for cell in cells] for cells in rows]
-    return Table(separator, {number: cells for number, cells in zip(records, rows) if any(cells)})
+    return separator, {number: cells for number, cells in zip(records, rows) if any(cells)}
 
 
 def _records(text: str, separator: str) -> dict[int, str]:
@@ -36,7 +32,8 @@ def _records(text: str, separator: str) -> dict[int, str]:
     mark = re.escape(separator)
     prose = f"|{mark}(?=[ \n])" if separator in ",;" else ""
     quoted = f'(?<![^\n{mark}])"(?:[^"\n]|"")*(?:\n(?:[^"{mark}]|""{prose})*)?"(?= *(?:{mark}|$))'
-    records, number = {}, 1
+    records = {}
+    number = 1
     for record in re.findall(f"((?:{quoted}|.)*)\n", text + "\n", re.MULTILINE):
         if record.strip():
             records[number] = record.strip(" ")
@@ -45,7 +42,7 @@ def _records(text: str, separator: str) -> dict[int, str]:
 
 
 def _without_padding(lines: list[str]) -> list[str]:
-    """A spreadsheet splits a piped file at the commas in its texts, and saves each row as wide as the widest."""
+    """Strip the commas that a spreadsheet adds when it splits a piped file's texts and pads the rows to one width."""
     for mark in ",;":
         if len(lines) > 1 and len({line.count(mark) for line in lines}) == 1:
             lines = [line.rstrip(mark) for line in lines]
@@ -53,7 +50,10 @@ def _without_padding(lines: list[str]) -> list[str]:
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
-    """A mark before a space is prose, unless the rows are of one width only without that, or it follows a speaker."""
+    """Split rows into cells.
+
+    A comma or semicolon before a space is text, unless it follows a speaker or that would make the rows unequal.
+    """
     plain = [_cells(line, separator) for line in lines]
     if separator not in ",;":
         return plain
@@ -64,7 +64,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _separator(lines: list[str]) -> str:
-    """A text holds commas and semicolons, but the id before it seldom does."""
+    """Guess the separator. A text holds commas and semicolons, but the id before it seldom does."""
     for mark in "|\t":
         rows = _records("\n".join(lines), mark).values()
         if 2 * sum(mark in row for row in rows) >= len(rows):
@@ -74,7 +74,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _piped(line: str) -> list[str]:
-    """Quotes are text, unless a program added them: around doubled quotes or a line break, or around the id too."""
+    """Split at pipes. Quotes are text, unless they enclose doubled quotes or a line break, or the id has them too."""
     if not line.strip(",;"):
         return []
     if not line.startswith('"'):

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from svc.errors import UserError, nearest
+from svc.errors import UserError, nearest, option
 from svc.utils.extras import import_extra
 
 _SYNCHRONOUS, _DO_NOT_EXIT, _UTF8, _IPA = 2, 0x8000, 1, 2  # from speak_lib.h
@@ -44,8 +44,9 @@ def _library() -> ctypes.CDLL:
 
 @lru_cache(maxsize=None)
 def languages() -> dict[str, bytes]:
-    """The voice file for each name: the file's own name, or else a language that it lists."""
-    listed, claims = _library().espeak_ListVoices(None), []
+    """Map each language to its voice file. A file's own name wins over the languages that files list."""
+    listed = _library().espeak_ListVoices(None)
+    claims = []
     files: dict[bytes, str] = {}
     while pointer := listed[len(files)]:
         voice = pointer.contents
@@ -61,19 +62,17 @@ def languages() -> dict[str, bytes]:
 
 
 def _has_dictionary(file: str) -> bool:
-    """A few voices are listed, but were built without one."""
+    """Tell whether a voice has its dictionary. A few are listed, but were built without one."""
     data = Path(import_extra("espeakng_loader", "tts", "Turning text into phonemes").get_data_path())
     text = (data / "lang" / file).read_text("utf-8", "replace")
-    named = re.search(r"^dictionary\s+([\w-]+)", text, re.MULTILINE) or re.search(
-        r"^language\s+(\w+)", text, re.MULTILINE
-    )
+    named = re.search(r"(?m)^dictionary\s+([\w-]+)", text) or re.search(r"(?m)^language\s+(\w+)", text)
     return named is not None and (data / f"{named[1]}_dict").is_file()
 
 
 def check_language(language: str) -> None:
     if language.lower() not in languages():
         raise UserError(
-            f"espeak-ng has no language {language} (from text.language or --language). The nearest is "
+            f"espeak-ng has no language {language} (from text.language or {option('language')}). The nearest is "
             f"{nearest(language.lower(), languages())}; `svc doctor --languages` lists them all."
         )
 
@@ -82,8 +81,8 @@ def clauses(text: str, language: str) -> list[Clause]:
     check_language(language)
     with _LOCK:
         _select(languages()[language.lower()])
-        spoken, named = (_read_afresh(text, mode) for mode in (_IPA, 0))
-    return [Clause(written, _joined(ipa, names)) for (written, ipa), (_, names) in zip(spoken, named)]
+        spoken, named = (_phonemise_and_flush(text, mode) for mode in (_IPA, 0))
+    return [Clause(written, _join_phonemes(ipa, names)) for (written, ipa), (_, names) in zip(spoken, named)]
 
 
 @lru_cache(maxsize=1)
@@ -92,18 +91,19 @@ def _select(file: bytes) -> None:
         raise UserError(f"espeak-ng cannot load {file.decode()}. Run: pip install --force-reinstall espeakng-loader")
 
 
-def _read_afresh(text: str, mode: int) -> list[tuple[str, str]]:
-    """The library may hold back a text's last character, and would speak it at the start of the next text."""
-    found = list(_read(text, mode))
-    list(_read(" ", mode))
+def _phonemise_and_flush(text: str, mode: int) -> list[tuple[str, str]]:
+    """Phonemise, then flush: the library may hold back a last character, and speak it before the next text."""
+    found = list(_phonemise(text, mode))
+    list(_phonemise(" ", mode))
     return found
 
 
-def _read(text: str, mode: int) -> Iterator[tuple[str, str]]:
-    """Each clause, and its phonemes with separators between them."""
+def _phonemise(text: str, mode: int) -> Iterator[tuple[str, str]]:
+    """Yield each clause, and its phonemes with separators between them."""
     data = text.replace("\0", " ").encode("utf-8", "replace")
     buffer = ctypes.create_string_buffer(data)
-    position, ahead = ctypes.c_void_p(ctypes.addressof(buffer)), ""
+    position = ctypes.c_void_p(ctypes.addressof(buffer))
+    ahead = ""
     while position.value:
         start = position.value - ctypes.addressof(buffer)
         phonemes = _library().espeak_TextToPhonemes(ctypes.byref(position), _UTF8, mode | ord(_SEPARATOR) << 8)
@@ -114,8 +114,11 @@ def _read(text: str, mode: int) -> Iterator[tuple[str, str]]:
         yield written, (phonemes or b"").decode("utf-8", "ignore")
 
 
-def _joined(ipa: str, names: str) -> str:
-    """espeak-ng 1.52 has no IPA for the glide that links two vowels. Later builds, and so Piper, write it as ʲ."""
+def _join_phonemes(ipa: str, names: str) -> str:
+    """Drop the separators, and add the glide that links two vowels.
+
+    espeak-ng 1.52 has no IPA for it. Later builds, and so Piper, write it as ʲ.
+    """
     parts, named = (re.split(f"([ {_SEPARATOR}])", phonemes) for phonemes in (ipa, names))
     if len(parts) == len(named):
         parts = [part or ("ʲ" if name == ";" else "") for part, name in zip(parts, named)]

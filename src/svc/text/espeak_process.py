@@ -31,12 +31,13 @@ def clauses(text: str, language: str) -> list[espeak.Clause]:
 
 
 def _ask(text: str, language: str) -> list[espeak.Clause] | None:
-    """None if the worker died."""
+    """Send a text to the worker, starting one if need be. Returns None if the worker died."""
     if os.getpid() not in _workers:
         command = python_command("from svc.text.espeak_process import serve; serve()")
         pipe = subprocess.PIPE
         _workers[os.getpid()] = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-    worker, line = _workers[os.getpid()], b""
+    worker = _workers[os.getpid()]
+    line = b""
     assert worker.stdin and worker.stdout
     try:
         with suppress(OSError):
@@ -61,7 +62,7 @@ def _stop() -> None:
 
 
 def serve() -> None:
-    """Answers each line of standard input with a line: the clauses, or an error's text."""
+    """Answer each line of standard input with a line: the clauses, or an error's text."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with open(os.dup(1), "w") as answers:
         os.dup2(2, 1)  # the library prints too

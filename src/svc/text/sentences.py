@@ -8,7 +8,6 @@ from typing import Iterator
 
 from svc.config.schema import TextConfig
 from svc.text import espeak_process
-from svc.text.punctuation import ending_of
 from svc.text.spelling import spell_out
 
 _LONGEST = 400  # symbols; attention takes memory by the square, and no voice was trained on more
@@ -25,10 +24,25 @@ _PLAIN = str.maketrans(
         **dict.fromkeys('"“”„«»()[]_^*', " "),
     }
 )
+# The symbol for a clause's closing punctuation in any script, by words in its Unicode name.
+_MARKS_BY_NAME = {
+    "SEMICOLON": ";",
+    "COLON": ":",
+    "COMMA": ",",
+    "FULL STOP": ".",
+    "QUESTION MARK": "?",
+    "EXCLAMATION MARK": "!",
+    "EM DASH": ";",
+    "EN DASH": ";",
+    "ANO TELEIA": ";",
+}
+# Piper's voices were trained with no symbol for these, though some of them end a sentence.
+_UNSPOKEN = ("ELLIPSIS", "INVERTED", "FULLWIDTH", "IDEOGRAPHIC", "ARMENIAN FULL STOP")
+_UNSPOKEN_ENDS = ("DANDA", "SHAD", "PARAGRAPH", "KUNDDALIYA")
 
 
 def read_sentences(text: str, settings: TextConfig) -> list[str]:
-    """Each sentence as a string of NFD code points. What stands in [[double brackets]] is taken as it is."""
+    """Turn text into a string of NFD symbols for each sentence. What stands in [[double brackets]] is kept as it is."""
     convert = _phonemes if settings.symbols == "espeak" else _characters
     sentences = []
     for paragraph in re.split(r"\n\s*\n", unicodedata.normalize("NFC", text)):
@@ -42,7 +56,7 @@ def read_sentences(text: str, settings: TextConfig) -> list[str]:
 
 
 def breaths(sentence: str) -> Iterator[str]:
-    """An overlong sentence in parts, cut after a clause if possible, or else after a word."""
+    """Split an overlong sentence after a clause if possible, or else after a word."""
     while len(sentence) > _LONGEST:
         head = sentence[:_LONGEST]
         cut = max(head.rfind(f"{mark} ", _LONGEST // 4) for mark in ",;:") + 1 or head.rfind(" ") + 1 or _LONGEST
@@ -52,7 +66,7 @@ def breaths(sentence: str) -> Iterator[str]:
 
 
 def _between_raw(written: str, converted: str, after_raw: bool) -> str:
-    """Keeps the spaces and the mark next to [[symbols]], which a piece read on its own would lose."""
+    """Restore the spaces and the mark next to [[symbols]], which a piece that is converted alone loses."""
     mark = written[0] if after_raw and written.startswith(tuple(".?!,:;")) else ""
     if mark and not converted.startswith(mark):
         converted = mark + (_END if mark in ".?!" else " ") + converted
@@ -61,15 +75,28 @@ def _between_raw(written: str, converted: str, after_raw: bool) -> str:
 
 
 def _phonemes(text: str, language: str) -> str:
-    """Spaces and marks fall where Piper puts them, since its voices learned their pauses from that."""
-    result, clauses = "", espeak_process.clauses(text.strip(), language) if text.strip() else []
+    """Phonemise text. Spaces and marks fall where Piper puts them, since its voices learned their pauses from that."""
+    clauses = espeak_process.clauses(text.strip(), language) if text.strip() else []
+    result = ""
     for clause in clauses:
-        ending = ending_of(clause.text)
-        if ending is None:
-            result += clause.phonemes + " " * (clause is not clauses[-1])
-        else:
-            result += clause.phonemes + ending.symbol + (_END if ending.ends_sentence else " " * len(ending.symbol))
+        ending = _clause_ending(clause.text)
+        result += clause.phonemes + (" " * (clause is not clauses[-1]) if ending is None else ending)
     return result
+
+
+def _clause_ending(clause: str) -> str | None:
+    """Translate the first mark after a clause's last word, with the space or `_END` after it. None if it has none."""
+    for character in re.findall(r"\W*$", clause[-80:])[0].replace("...", "…"):
+        name = unicodedata.name(character, "")
+        symbol = next((symbol for words, symbol in _MARKS_BY_NAME.items() if words in name), "")
+        ends_sentence = symbol in (".", "?", "!") and "INVERTED" not in name
+        if name.endswith(_UNSPOKEN_ENDS):
+            return _END
+        if any(words in name for words in _UNSPOKEN) and unicodedata.category(character) == "Po":
+            return _END if ends_sentence else ""
+        if symbol and "QUOTATION" not in name:
+            return symbol + (_END if ends_sentence else " ")
+    return None
 
 
 def _characters(text: str, language: str) -> str:

@@ -34,22 +34,27 @@ _CURRENCIES = {"$": ("dollar", "cents"), "£": ("pound", "pence"), "€": ("euro
 _ABBREVIATION = re.compile(rf"\b({'|'.join(map(re.escape, _ENGLISH))})\.", re.IGNORECASE)
 _MONEY = re.compile(r"([$£€])([0-9]+(?:,[0-9]{3})*)(\.[0-9]+)?( (?:thousand|[mb]illion|trillion)\b)?")
 _POINT_LANGUAGES = ("en", "ja", "ko", "th", "he", "zh", "bn", "te", "kn")  # the others write 1.000,5
-_UNSOUND_LANGUAGES = ("am",)  # num2words never returns from some of its numbers
+_HANGING_LANGUAGES = ("am",)  # num2words never returns from some of its numbers
 _MOST_DIGITS = 15  # longer numbers are read digit by digit
 
 
 def spell_out(text: str, language: str) -> str:
-    """What cannot be read in this language stays as it is, and so is reported as a symbol that the voice lacks."""
+    """Write numbers, signs and abbreviations as words.
+
+    What cannot be read in this language stays as it is, and so is reported as a symbol that the voice lacks.
+    """
     language = re.split("[-_]", language.lower())[0]
     if language == "en":
         text = _MONEY.sub(_money, _ABBREVIATION.sub(_abbreviation, text))
-        text = re.sub(r"\b(?:[A-Za-z]\.){2,}", lambda initials: initials[0].replace(".", " ") + _stop(initials), text)
+        text = re.sub(
+            r"\b(?:[A-Za-z]\.){2,}", lambda initials: initials[0].replace(".", " ") + _full_stop(initials), text
+        )
         signs = {**_ENGLISH_SIGNS, **{sign: f"{unit}s" for sign, (unit, _) in _CURRENCIES.items()}}
         text = "".join(f" {signs[character]} " if character in signs else character for character in text)
     if not re.search("[0-9]", text):
         return text
     library = import_extra("num2words", "tts", "Reading out numbers")
-    if language not in library.CONVERTER_CLASSES or language in _UNSOUND_LANGUAGES:
+    if language not in library.CONVERTER_CLASSES or language in _HANGING_LANGUAGES:
         return text
     say = partial(library.num2words, lang=language)
     group = "," if language in _POINT_LANGUAGES else ". "
@@ -60,27 +65,29 @@ def spell_out(text: str, language: str) -> str:
     return re.sub("\0\\.\0|\0", " ", spelled)  # the points of 1.2.3 end no sentence
 
 
-def _stop(match: re.Match[str]) -> str:
-    """An abbreviation's point also ends the sentence, if a capital or nothing follows."""
+def _full_stop(match: re.Match[str]) -> str:
+    """Keep an abbreviation's point if it also ends the sentence: if a capital or nothing follows."""
     return "." if re.match(r"\s*$|\s+[A-Z]", match.string[match.end() : match.end() + 80]) else ""
 
 
 def _abbreviation(match: re.Match[str]) -> str:
     word = match[1].lower()
     if word == "st" and re.search(r"\S+ [A-Z]\w* $", match.string[max(0, match.start() - 80) : match.start()]):
-        return "street" + _stop(match)
-    return _ENGLISH[word] + (_stop(match) if word == "etc" else "")
+        return "street" + _full_stop(match)
+    return _ENGLISH[word] + (_full_stop(match) if word == "etc" else "")
 
 
 def _money(match: re.Match[str]) -> str:
-    (unit, small), whole, part, scale = _CURRENCIES[match[1]], match[2], match[3] or "", match[4] or ""
+    sign, whole, part, scale = match.groups("")
+    unit, small = _CURRENCIES[sign]
     if len(part) == 3 and not scale:
         return f"{whole} {unit}{'s' * (whole != '1')}" + (f" {int(part[1:])} {small}" if int(part[1:]) else "")
     return f"{whole}{part}{scale} {unit}{'s' * (whole + part + scale != '1')}"
 
 
 def _number(say: Say, match: re.Match[str], english: bool) -> str:
-    digits, part = re.sub("[., ]", "", match["whole"]), match["part"]
+    digits = re.sub("[., ]", "", match["whole"])
+    part = match["part"]
     form = "cardinal"
     if english and match["ordinal"] and not part:
         form = "ordinal"

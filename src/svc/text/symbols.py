@@ -15,27 +15,28 @@ _OTHER_PAUSES = {".": ",", "?": ".,", "!": ".,", ":": ",.", ";": ",.", ",": ". "
 
 @dataclass(frozen=True)
 class Symbols:
-    """`ids` is Piper's `phoneme_id_map`, and `rows` the size of the embedding, which may have rows to spare."""
+    """A symbol table. `ids` is Piper's `phoneme_id_map`; `rows` is the embedding's size, which may be larger."""
 
     ids: Mapping[str, Sequence[int]] = field(default_factory=lambda: {BLANK: [0], START: [1], END: [2], " ": [3]})
     rows: int = 4
 
     def split(self, sentence: str) -> list[str]:
-        """Into code points, except where the voice has a longer symbol. A bar keeps two from being read as one."""
+        """Split into code points, or longer symbols of the table. A bar keeps two from being read as one."""
         longer = sorted((symbol for symbol in self.ids if len(symbol) > 1), key=len, reverse=True)
-        symbols, place = [], 0
+        symbols = []
+        place = 0
         while place < len(sentence):
             symbols.append(next((each for each in longer if sentence.startswith(each, place)), sentence[place]))
             place += len(symbols[-1])
         return [symbol for symbol in symbols if symbol != "|"] if longer else symbols
 
     def including(self, symbols: Iterable[str]) -> Symbols:
-        """With a new row for each of `symbols` that is new. No id changes."""
+        """Return a table with a row added for each new symbol. No id changes."""
         new = sorted(set(symbols) - set(self.ids))
         return Symbols({**self.ids, **{each: [row] for row, each in enumerate(new, self.rows)}}, self.rows + len(new))
 
     def speakable(self, symbols: Iterable[str]) -> tuple[list[str], list[str]]:
-        """What the voice can say of `symbols`, and what it lacks."""
+        """Return the symbols that the table has, with stand-ins for pauses, and those that it lacks."""
         kept, lacking = [], []
         for symbol in symbols:
             options = [each for each in (symbol, *_OTHER_PAUSES.get(symbol, "")) if each in self.ids]
@@ -44,31 +45,31 @@ class Symbols:
         return kept, lacking
 
     def encode(self, symbols: Sequence[str], blanks: bool) -> list[int]:
-        """A sentence's ids, from `START` to `END`."""
+        """Return a sentence's ids, from `START` to `END`."""
         return [number for symbol in tokens(symbols, blanks) for number in self.ids[symbol]]
 
 
 def tokens(symbols: Sequence[str], blanks: bool) -> list[str]:
-    """A sentence between `START` and `END`. Blanks give alignment search somewhere to put each transition."""
+    """Put a sentence between `START` and `END`. Blanks give alignment search somewhere to put each transition."""
     spaced = [each for symbol in (START, *symbols) for each in ((symbol, BLANK) if blanks else (symbol,))]
     return [*spaced, END]
 
 
 def is_sound(symbol: str) -> bool:
-    """Whether it takes time of its own, unlike a stress mark or a space."""
+    """Tell whether a symbol takes time of its own, unlike a stress mark or a space."""
     return any(unicodedata.category(character) in ("Ll", "Lu", "Lo", "Mc") for character in symbol)
 
 
 def is_boundary(symbol: str) -> bool:
-    """Whether it lies between words, where there may be a pause."""
+    """Tell whether a symbol lies between words, where there may be a pause."""
     return symbol in (START, END) or (symbol not in "'-_" and unicodedata.category(symbol[0])[0] in "PZ")
 
 
 def is_stress(symbol: str) -> bool:
-    """Stress marks belong to the sound after them, and other marks to the one before."""
+    """Tell whether a mark is a stress, which belongs to the sound after it. Other marks belong to the one before."""
     return symbol in _STRESS_MARKS
 
 
 def named(symbols: Iterable[str]) -> str:
-    """For a message; a combining mark alone is hard to see."""
+    """List symbols for a message, with their code points, since a combining mark alone is hard to see."""
     return ", ".join(f"{each!r} (U+{ord(each[0]):04X})" for each in sorted(set(symbols)))

@@ -29,7 +29,9 @@ _VOWELS = frozenset("aeiouyæøœɐ\u0251ɒɔɘəɚɛɜɝɞɤɨ\u026a\u026fɵɶ�
 _GLIDES = frozenset("jwɹrlh")  # which one transcription takes for part of a vowel, and another does not
 _GAP = " "
 
-_ALIKE, _UNLIKE, _NEVER, _SKIP, _SKIP_GAP = 0.6, 1.3, 1e6, 0.8, 0.4
+# The costs of replacing a letter, and of leaving one out.
+_ALIKE, _UNLIKE, _NEVER = 0.6, 1.3, 1e6
+_SKIP, _SKIP_GAP = 0.8, 0.4
 
 
 class Interval(NamedTuple):
@@ -44,7 +46,7 @@ class TokenTimes(NamedTuple):
 
 
 def time_tokens(tokens: Sequence[str], phones: Sequence[Interval], words: Sequence[Interval]) -> TokenTimes:
-    """`tokens` run from `START` to `END`. The last one ends where the aligner's last phone does."""
+    """Find when each token from `START` to `END` ends. The last one ends where the aligner's last phone does."""
     places = [
         place
         for place, token in enumerate(tokens)
@@ -75,7 +77,7 @@ def _letters(label: str) -> list[str]:
 
 
 def _units(phones: Sequence[Interval], words: Sequence[Interval]) -> list[Interval]:
-    """A unit for each letter of each phone, and a gap, which may take no time, around each word."""
+    """Split phones into an interval for each letter, with a gap, which may take no time, around each word."""
     word_starts = {round(word.start, 3) for word in words}
     units: list[Interval] = []
     time = 0.0
@@ -92,18 +94,20 @@ def _units(phones: Sequence[Interval], words: Sequence[Interval]) -> list[Interv
 
 
 def _cheapest_edit(ours: list[str], theirs: list[str]) -> tuple[list[tuple[int, int]], float]:
-    """The places that pair up, in order, and the cost."""
+    """Align two sequences by weighted edit distance. Returns the pairs of indices, in order, and the cost."""
 
     def traits(letters: list[str]) -> list[np.ndarray]:
         tests = (ord, _GAP.__eq__, _VOWELS.__contains__, _GLIDES.__contains__)
         return [np.array([test(letter) for letter in letters]) for test in tests]
 
-    (code, gap, vowel, glide), (their_code, their_gap, their_vowel, their_glide) = traits(ours), traits(theirs)
+    code, gap, vowel, glide = traits(ours)
+    their_code, their_gap, their_vowel, their_glide = traits(theirs)
     alike = (vowel[:, None] == their_vowel) | (vowel[:, None] & their_glide) | (glide[:, None] & their_vowel)
     same_script = bool(set(ours) & set(theirs) - {_GAP})  # if not, the pattern of vowels is all there is to go by
     change = np.where(code[:, None] == their_code, 0, np.where(alike, _ALIKE * same_script, _UNLIKE))
     change[gap[:, None] != their_gap] = _NEVER
-    skip, skipped = np.where(gap, _SKIP_GAP, _SKIP), np.r_[0, np.cumsum(np.where(their_gap, _SKIP_GAP, _SKIP))]
+    skip = np.where(gap, _SKIP_GAP, _SKIP)
+    skipped = np.r_[0, np.cumsum(np.where(their_gap, _SKIP_GAP, _SKIP))]
 
     total = np.empty((len(ours) + 1, len(theirs) + 1))
     total[0] = skipped
@@ -111,7 +115,8 @@ def _cheapest_edit(ours: list[str], theirs: list[str]) -> tuple[list[tuple[int, 
         best = total[row] + skip[row]
         best[1:] = np.minimum(best[1:], total[row, :-1] + change[row])
         total[row + 1] = np.minimum.accumulate(best - skipped) + skipped  # any run of skips along the row
-    pairs, row, column = [], len(ours), len(theirs)
+    pairs = []
+    row, column = len(ours), len(theirs)
     while row and column:
         if abs(total[row, column] - total[row - 1, column - 1] - change[row - 1, column - 1]) < 1e-6:
             row, column = row - 1, column - 1

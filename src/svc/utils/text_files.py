@@ -1,4 +1,4 @@
-"""The one place where bytes become text, or JSON."""
+"""Reads text and JSON files of limited size, in whichever encoding an editor saved them."""
 
 from __future__ import annotations
 
@@ -40,11 +40,11 @@ def decode_text(data: bytes, name: object, language: str = "en") -> str:
     page = next((page for page, languages in _CODE_PAGES.items() if family in languages.split()), 1252)
     forms = ["utf_16", "utf_32", *_UNMARKED_FORMS.get(data.find(0), ["utf_8", f"cp{page}"])]
     # The library takes IPA, symbols and short texts for noise: it may neither reject them nor rank UTF-8 second.
-    readings = from_bytes(data, cp_isolation=forms, threshold=math.inf, preemptive_behaviour=False)
-    if not readings:
+    decodings = from_bytes(data, cp_isolation=forms, threshold=math.inf, preemptive_behaviour=False)
+    if not decodings:
         line = line_at(lossy := data.decode("utf-8", "replace"), lossy.find("\ufffd"))
         raise UserError(f"{name}, line {line}: this is not UTF-8 text. Correct that line, and save the file as UTF-8.")
-    text = str(min(readings, key=lambda reading: reading.encoding != "utf_8"))
+    text = str(min(decodings, key=lambda each: each.encoding != "utf_8"))
     # Files that were joined have a byte-order mark inside, and DOS ends one with a Ctrl-Z.
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if control := _CONTROL.search(text):
@@ -74,7 +74,7 @@ def read_bytes(path: Path, most_bytes: int = limits.SMALL_FILE_BYTES, advice: st
 
 
 def read_text(path: Path, language: str = "en", **options: Any) -> str:
-    """`options` are those of `read_bytes`."""
+    """Read and decode a file. `options` are those of `read_bytes`."""
     return decode_text(read_bytes(path, **options), path, language)
 
 
