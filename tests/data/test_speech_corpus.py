@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from helpers import reference, svc
 from tone_speech import ALIGNED, LETTERS, PAUSE, SHARDS, TTS, write_alignment, write_clip
 
@@ -189,3 +190,24 @@ def test_batches_hold_clips_of_like_length_and_every_clip_equally_often(tones):
     counts = np.unique([window.example.clip.identity for batch in batches for window in batch], return_counts=True)[1]
     assert len(counts) == len(examples) and counts.max() < 1.5 * counts.min()
     assert sampler.draw(37, 4) == batches[37]
+
+
+def test_only_a_fixed_shape_pads_every_batch_alike(tones):
+    examples = [Example(clip, 0) for clip in utterances(tones)["low"]]
+
+    def shapes(fixed_shape):
+        sampler = SpeechSampler(examples, load_config(TTS), fixed_shape)
+        batches = (sampler.collate(sampler.draw(step, 2)) for step in range(16))
+        return {(batch.mask.shape[1], batch.content.shape[1]) for batch in batches}
+
+    ((frames, tokens),) = shapes(True)
+    assert all(clip.frames <= frames and len(clip.ids) <= tokens for clip, _ in examples)
+    assert len(shapes(False)) > 1
+
+
+def test_a_corpus_with_nothing_usable_lists_each_cause():
+    write_clip(Path("me/mute.wav"), "ab")
+    soundfile.write("me/silent.wav", np.zeros(8000), 8000)
+    Path("me/metadata.csv").write_text("silent|ab\nmute|...\n")
+    output = svc("prepare", "me", "-c", TTS, status=1)
+    assert "silent.wav is silent" in output and "mute.wav has no words" in output
