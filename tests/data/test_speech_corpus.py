@@ -9,9 +9,8 @@ from helpers import reference, svc
 from tone_speech import ALIGNED, LETTERS, PAUSE, SHARDS, TTS, write_alignment, write_clip
 
 from svc.config import load_config
-from svc.data.batches import Example
+from svc.data.batches import Example, SpeechSampler
 from svc.data.prepare_speech import prepare_speech
-from svc.data.speech_batches import SpeechSampler
 from svc.data.speech_corpus import find_data, text_beside
 
 

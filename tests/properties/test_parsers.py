@@ -35,7 +35,7 @@ from svc.data.speech_corpus import find_speech
 from svc.data.tfrecord import read_records
 from svc.importers.piper import voices
 from svc.importers.so_vits.config_json import ConfigJson
-from svc.text.sentences import breaths, read_sentences
+from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import Symbols, tokens
 from svc.text.timing import Interval, time_tokens
 from svc.utils.text_files import decode_text
@@ -267,6 +267,6 @@ def test_text_of_any_kind(text, kind, language):
     sentences = read_or_refused(lambda: read_sentences(text, settings), "espeak-ng crashes on")
     assert not sentences or sentences == read_sentences(text, settings)
     for sentence in sentences or []:
-        parts, symbols = list(breaths(sentence)), Symbols().including(Symbols().split(sentence))
+        parts, symbols = list(split_long_sentence(sentence)), Symbols().including(Symbols().split(sentence))
         assert "".join(parts).replace(" ", "") == sentence.replace(" ", "") and max(map(len, parts)) <= 400
         assert max(symbols.encode(symbols.split(sentence), True)) < symbols.rows

@@ -2,13 +2,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from svc.utils.python_process import python_command
 
 from svc.config.schema import TextConfig
 from svc.errors import UserError
 from svc.text import espeak, espeak_process
-from svc.text.sentences import breaths, read_sentences
+from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import Symbols
-from svc.utils.python_process import python_command
 
 PAGE = Path(__file__).with_name("page.txt").read_text("utf-8").splitlines()
 # What piper-tts 1.8.0 makes of each line in en-us. A bar follows each sentence.
@@ -98,7 +98,7 @@ def test_numbers_follow_the_language(language, text, spoken):
 
 def test_a_long_sentence_is_cut_between_words_and_loses_none():
     sentence = ", ".join(["some words here"] * 100) + " " + "x" * 500
-    parts = list(breaths(sentence))
+    parts = list(split_long_sentence(sentence))
     assert max(map(len, parts)) <= 400 and parts[0].endswith(",")
     assert "".join(parts).replace(" ", "") == sentence.replace(" ", "")
 

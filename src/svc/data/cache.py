@@ -167,7 +167,7 @@ class FeatureCache:
         self.folder = files.cache_folder() / "features" / key[:16]
 
     @classmethod
-    def like_that_of(cls, clip: Clip) -> FeatureCache:
+    def for_clip(cls, clip: Clip) -> FeatureCache:
         """Open this machine's cache for the settings of a clip, which may come from another machine."""
         cache = cls({})
         cache.folder = cache.folder.with_name(clip.folder.parent.name)

@@ -14,7 +14,7 @@ from svc.errors import UserError
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.pairs import in_pairs
 from svc.models.text_vits import SynthesisOptions, TextVits
-from svc.text.sentences import breaths, read_sentences
+from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import is_sound, named
 from svc.utils import memory
 
@@ -47,7 +47,7 @@ class Synthesiser:
         settings = self.config.text.model_copy(update={"language": language or self.config.text.language})
         sentences, lacking = [], []
         for sentence in read_sentences(text, settings):
-            for part in breaths(sentence):
+            for part in split_long_sentence(sentence):
                 symbols, absent = self.symbols.speakable(self.symbols.split(part))
                 lacking += absent
                 if any(map(is_sound, symbols)):

@@ -55,7 +55,7 @@ def read_sentences(text: str, settings: TextConfig) -> list[str]:
     return [sentence for sentence in sentences if any(character.isalnum() for character in sentence)]
 
 
-def breaths(sentence: str) -> Iterator[str]:
+def split_long_sentence(sentence: str) -> Iterator[str]:
     """Split an overlong sentence after a clause if possible, or else after a word."""
     while len(sentence) > _LONGEST:
         head = sentence[:_LONGEST]

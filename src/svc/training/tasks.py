@@ -14,11 +14,10 @@ from svc.checkpoint.model_file import StoredModel, VoiceInfo
 from svc.config import Config, apply_settings
 from svc.config.load import check_config
 from svc.config.shape import SIGNAL, VOICE_SHAPE, shape_change
-from svc.data.batches import BatchSampler, Example
+from svc.data.batches import BatchSampler, Example, SpeechSampler
 from svc.data.corpus import Corpus
 from svc.data.prepare import Prepared, prepare
 from svc.data.prepare_speech import prepare_speech
-from svc.data.speech_batches import SpeechSampler
 from svc.errors import UserError, option, setting
 from svc.features.encoders import load_encoder
 from svc.features.encoders.names import stored_encoder

@@ -64,7 +64,7 @@ def run_worker(rank: Rank) -> None:
 
 def _share_clips(group: DistributedGroup, examples: Sequence[Example]) -> list[Example]:
     """Fill the cache of each machine that lacks the clips. Returns the examples as found there."""
-    cache = FeatureCache.like_that_of(examples[0].clip)
+    cache = FeatureCache.for_clip(examples[0].clip)
     recordings = {example.clip.folder.name for example in examples}
     lacking = {name for name in recordings if group.rank.local_rank == 0 and cache.find(name) is None}
     for name in sorted(set().union(*group.all_gather(lacking))):
