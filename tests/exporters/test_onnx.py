@@ -129,8 +129,9 @@ def test_a_graph_that_sounds_wrong_is_not_written(monkeypatch):
     Path("voice.onnx").write_text("the one before")
     right = onnx_file.serialised
 
-    def wrong(voice, weights):
-        return right(voice, {**weights, "decoder.network.output.bias": weights["decoder.network.output.bias"] + 0.05})
+    def wrong(voice, weights, steps):
+        bias = "decoder.network.output.bias"
+        return right(voice, {**weights, bias: weights[bias] + 0.05}, steps)
 
     monkeypatch.setattr(onnx_file, "serialised", wrong)
     assert "voice.onnx was not written: it differs" in svc(

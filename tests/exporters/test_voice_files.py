@@ -2,8 +2,10 @@
 
 import shutil
 import sys
+import threading
 from pathlib import Path
 
+import pytest
 import soundfile
 import torch
 from helpers import decibels, svc, write_song
@@ -13,6 +15,7 @@ from svc.api import export
 from svc.checkpoint.model_file import Speaker, VoiceInfo, write_model_file
 from svc.checkpoint.runs import find_model
 from svc.config import load_config
+from svc.errors import Cancelled
 
 
 def test_a_voice_sings_as_its_run_does_and_float16_nearly_so(trained):
@@ -67,3 +70,14 @@ def test_requests_that_cannot_be_met(trained, monkeypatch):
     assert "--trainable" in svc("export", "-m", trained, "-o", "v.onnx", "--trainable", status=1)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "pip install '.[onnx]'" in svc("export", "-m", trained, "-o", "v.onnx", status=1)
+
+
+def test_an_export_reports_its_check_and_a_cancelled_one_leaves_no_file(trained):
+    cancel, reports = threading.Event(), []
+    with pytest.raises(Cancelled):
+        export.export(trained, "v.safetensors", progress=lambda _: cancel.set(), cancel=cancel)
+    assert list(Path().iterdir()) == []
+    state = torch.get_rng_state()
+    export.export(trained, "v.safetensors", progress=reports.append)
+    assert [each.fraction for each in reports] == pytest.approx([0, 1 / 3, 2 / 3, 1])
+    assert torch.get_rng_state().equal(state)

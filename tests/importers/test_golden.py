@@ -11,7 +11,8 @@ from helpers import reference
 
 from svc.config import load_config
 from svc.dsp.pitch import fill_gaps_early, frame_phase
-from svc.importers.so_vits.checkpoints import open_pair, open_voice
+from svc.importers.opening import open_model
+from svc.importers.so_vits.checkpoints import open_pair
 from svc.importers.so_vits.config_json import ConfigJson
 from svc.models import pitch_predictor
 from svc.models.build import build_discriminator
@@ -27,7 +28,7 @@ pytestmark = theirs.needs_safe_pickles
 def test_every_golden_array(decoder):
     folder = reference("compat", "golden", decoder)
     golden = {name: torch.from_numpy(value) for name, value in np.load(folder / "expected.npz").items()}
-    info, vits = open_voice(folder / "G_0.pth", None).voice()
+    info, vits = open_model(folder / "G_0.pth").voice()
     content, audio, number, raw = (golden.pop(name) for name in ("content", "audio", "speaker", "f0_raw"))
     speaker, mask, silence = vits.speaker(number[0]), torch.ones(1, 1, 48), torch.zeros_like(audio)
     found = {"f0": torch.from_numpy(fill_gaps_early(raw[0].numpy()))[None], "uv": (raw > 0).float()}

@@ -17,8 +17,7 @@ from so_vits_files import SMALL, generator_shapes, needs_safe_pickles, write_jso
 from svc.config import load_config
 from svc.errors import UserError
 from svc.features.encoders import open_encoder
-from svc.importers.hub import fetch_voice
-from svc.importers.opening import open_model, open_start
+from svc.importers.opening import locate, open_model
 from svc.utils import torch_compat
 from svc.utils.hub import is_downloaded, model_file
 
@@ -38,7 +37,8 @@ def upload(hub, names, version=1, repository="me/voice"):
 
 
 def fetched(name, trainable=False):
-    return [path.read_text() for path in fetch_voice(Path(name), trainable)[:3] if path]
+    files = locate(Path(name), trainable)
+    return [path.read_text() for path in (files.path, *files.companions.values())]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_refresh_that_fails_leaves_the_earlier_pair(hub, cut):
     fetched("me/voice")
     upload(hub, "a.onnx a.onnx.json", 2)
     hub.cut.add(cut)
-    assert f"Could not download {cut} of me/voice" in fetch_voice(Path("me/voice")).notes[0]
+    assert f"Could not download {cut} of me/voice" in locate(Path("me/voice")).notes[0]
     hub.state = "down"
     assert fetched("me/voice") == ["a.onnx 1", "a.onnx.json 1"]
 
@@ -125,7 +125,7 @@ def test_a_hub_that_never_answers_is_not_waited_for_though_it_has_changed_since(
         fetched(f"me/voice/{name}")
     monkeypatch.setattr("svc.utils.hub.ANSWER_SECONDS", 0.2)
     hub.state, start = "silent", time.monotonic()
-    files = fetch_voice(Path("me/voice/a.safetensors"))
+    files = locate(Path("me/voice/a.safetensors"))
     assert time.monotonic() - start < 5
     assert files.path.read_text() == "a.safetensors 0" and "no answer in 0.2 s. Using the copy" in files.notes[0]
 
@@ -136,7 +136,7 @@ def test_a_hub_that_never_answers_is_not_waited_for_though_it_has_changed_since(
 @pytest.mark.parametrize("name", ["me/voice", "me/voice/a.safetensors", None])
 def test_a_locked_repository_says_how_to_get_in(hub, monkeypatch, lock, words, name):
     def fetch():
-        return fetch_voice(Path(name)).path if name else model_file("me/voice", ["a.safetensors"])
+        return locate(Path(name)).path if name else model_file("me/voice", ["a.safetensors"])
 
     upload(hub, "a.safetensors")
     hub.locked["me/voice"] = lock
@@ -151,14 +151,14 @@ def test_a_failed_download_names_its_own_file(hub, new_torch, cut):
     upload(hub, "G_1.pth config.json D_1.pth")
     hub.cut.add(cut)
     with pytest.raises(UserError, match=f"Could not download {cut} of me/voice: Consistency check failed"):
-        open_start("me/voice", None)
+        open_model("me/voice", trainable=True)
 
 
 def test_an_old_torch_downloads_no_pickled_voice(hub, monkeypatch):
     monkeypatch.setattr(torch_compat, "unpickles_safely", lambda: False)
     upload(hub, "G_1.pth")
-    with pytest.raises(UserError, match=r"(?s)cannot open safely.*--init-from none"):
-        open_start("me/voice/G_1.pth", None)
+    with pytest.raises(UserError, match=r"(?s)cannot open safely.*init_from='none'"):
+        open_model("me/voice/G_1.pth", trainable=True)
     assert hub.sent == []
 
 
@@ -181,9 +181,9 @@ def test_infer_and_train_take_a_repository_also_offline(hub, trained, duet):
 def test_a_mistyped_path_is_not_looked_up(hub):
     Path("runs").mkdir()
     for name in ("runs/typo", "logs/typo", "typo", "/me/voice", "../voice", "models/voice.safetensors", "a/b/c"):
-        assert fetch_voice(Path(name)) is None
+        assert locate(Path(name)).on_hub is None
     with pytest.raises(UserError, match=r"not a file on huggingface\.co"):
-        fetch_voice(Path("https://example.com/voice.onnx"))
+        locate(Path("https://example.com/voice.onnx"))
     assert hub.requests == []
 
 
@@ -199,8 +199,8 @@ def test_a_fork_shaped_repository_has_its_own_config_or_none(hub):
     hub["me/voice", "configs/44k/config.json"] = write_json("theirs.json", SMALL, speakers=["theirs"])
     voice = open_model(Path("me/voice"))
     assert voice.info.speakers[0].name == "theirs" and "configs/44k/config.json as the config" in voice.notes[0]
-    for start in (open_start("me/voice", None), open_model(Path("me/voice"), trainable=True)):
-        assert start.info.speakers[0].name == "theirs" and start.tensors("discriminator")
+    start = open_model("me/voice", trainable=True)
+    assert start.info.speakers[0].name == "theirs" and start.tensors("discriminator")
 
 
 @needs_safe_pickles
@@ -208,7 +208,7 @@ def test_base_weights_take_the_runs_shape_whatever_config_lies_near_them(hub):
     write_pth("G.pth", {name: shape for name, shape in generator_shapes(SMALL).items() if name != "emb_g.weight"})
     hub["me/base", "big/G_9.pth"], hub["me/base", "config.json"] = "G.pth", b"{}"
     target = load_config("sing-istft")
-    assert open_start("me/base", target).info.config.model.decoder == target.model.decoder
+    assert open_model("me/base", trainable=True, recipe=target).info.config.model.decoder == target.model.decoder
 
 
 def test_an_encoder_is_never_refreshed_and_its_failures_are_its_own(hub):

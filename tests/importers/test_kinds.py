@@ -15,7 +15,7 @@ from so_vits_files import SMALL, generator_shapes, write_json, write_pth
 from svc.errors import UserError
 from svc.features.clusters import Clusters, write_clusters
 from svc.importers.kinds import require_kind
-from svc.importers.opening import open_start
+from svc.importers.opening import open_model
 from svc.importers.so_vits.kmeans import write_kmeans
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
@@ -76,7 +76,7 @@ def files(_seeded_in_an_empty_folder, monkeypatch):
 )
 def test_another_kind_of_file_given_as_a_model_is_named(name, kind, advice):
     with pytest.raises(UserError) as start:
-        open_start(name, None)
+        open_model(name, trainable=True)
     for said in (svc("infer", "song.wav", "-m", name, status=1), str(start.value)):
         assert name in said and f" is {kind}" in said and advice in said and "damaged" not in said
 
@@ -85,8 +85,8 @@ def test_another_kind_of_file_given_as_clusters_is_named():
     for name in ("clusters.safetensors", "kmeans.pt", "missing.pt"):
         require_kind(Path(name), "clusters")
     for name, words in {
-        "G_1.pth": "is a so-vits-svc model, not a cluster file. Give -k",
-        "feature_and_index.pkl": "feature index, not a cluster file. Give -k",
+        "G_1.pth": "is a so-vits-svc model, not a cluster file. Give `clusters`",
+        "feature_and_index.pkl": "feature index, not a cluster file. Give `clusters`",
         "voice.zip": "Unpack it",
     }.items():
         with pytest.raises(UserError, match=words):

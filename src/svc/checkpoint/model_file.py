@@ -13,24 +13,24 @@ from abc import ABC, abstractmethod
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
 import torch
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from svc.checkpoint.header import parse_header
 from svc.config import Config
 from svc.config.load import check_config
-from svc.errors import UserError, nearest
+from svc.errors import UserError, nearest, option
 from svc.models.build import build_generator, cost_of, weight_budget
 from svc.models.vits import Vits
 from svc.text.symbols import BLANK, END, START, Symbols
 from svc.utils import torch_compat
 from svc.utils.files import atomic
 
-FORMAT_VERSION = 2  # 1 is the same without text voices
+FORMAT_VERSION = 2
 SPEAKER_TABLE = "speaker_table.weight"
 SYMBOL_TABLE = "prior.symbol_table.weight"
 TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
@@ -48,7 +48,7 @@ class DamagedFile(UserError):
 class Speaker:
     """A row of the speaker table, with the 2nd, 50th and 98th percentile of the pitch it was trained on.
 
-    They are None for a speaker whose recordings svc has not heard.
+    They are None for a speaker that was imported from another program.
     """
 
     name: str
@@ -73,24 +73,27 @@ class VoiceInfo:
         return Symbols(self.symbol_ids, self.content_width)
 
     def speaker_number(self, speaker: str | int | None) -> int:
-        """The row for a name or a number. A name wins over a number that is spelled the same."""
+        """Find the row for a name or a number. A name wins over a number that is spelled the same."""
         names = [known.name for known in self.speakers]
         if not names:
-            raise UserError("These are base weights, with no voice in them. Train one with --init-from.")
+            raise UserError(
+                "These are base weights, with no voice in them. Train one with `svc train --init-from FILE`."
+            )
         listing = ", ".join(f"{number}: {name}" for number, name in enumerate(names[:_MOST_LISTED]))
         listing += f", and so on to {len(names) - 1}" if len(names) > _MOST_LISTED else ""
         if speaker is None:
             if len(names) > 1:
-                raise UserError(f"This voice has several speakers ({listing}). Choose one with -s.")
+                raise UserError(f"This voice has several speakers ({listing}). Choose one with {option('speaker')}.")
             return 0
         if speaker in names:
             return names.index(str(speaker))
         if str(speaker).isdecimal() and int(speaker) < len(names):
             return int(speaker)
-        raise UserError(f"This voice has no speaker {speaker} ({listing}). Try -s {nearest(str(speaker), names)}")
+        closest = option("speaker", nearest(str(speaker), names))
+        raise UserError(f"This voice has no speaker {speaker} ({listing}). Try {closest}")
 
     def build(self) -> Vits:
-        """A generator of the right shape, with random weights."""
+        """Build a generator of the right shape, with random weights."""
         return build_generator(self.config, self.content_width, len(self.speakers))
 
 
@@ -100,21 +103,23 @@ class Voice(NamedTuple):
 
 
 class StoredModel(ABC):
-    """Stored weights. `training` is present if a run can resume from them; `notes` are for the user."""
+    """Weights in a file of any format, with what is known about them."""
 
     path: Path
     info: VoiceInfo
-    training: dict[str, Any] | None
-    notes: Sequence[str] = ()
+    training: dict[str, Any] | None  # present if a run can resume from it
+    steps: int | None  # how long it was trained, if the file says
+    notes: Sequence[str] = ()  # for the user
 
     @abstractmethod
     def tensors(self, group: str) -> dict[str, Tensor]:
-        """Copies of the tensors named `group.*`, without that prefix."""
+        """Copy the tensors named `group.*`, without that prefix."""
 
     def has_posterior(self) -> bool:
         return any(name.startswith(TRAINING_ONLY) for name in self.tensors("generator"))
 
     def voice(self) -> Voice:
+        """Build the generator for inference, and load its weights."""
         weights = self.tensors("generator")
         misfit = DamagedFile(f"The weights in {self.path} do not fit its config. Use another checkpoint or config.")
         most = 2 * sum(map(cost_of, weights.values())) + _ABSENT_WEIGHTS
@@ -135,32 +140,33 @@ class StoredModel(ABC):
 
 @dataclass
 class ImportedModel(StoredModel):
-    """Another program's file, translated in memory."""
+    """A model of another format, translated and held in memory."""
 
     path: Path
     info: VoiceInfo
     groups: Mapping[str, Mapping[str, Tensor]]
     notes: Sequence[str] = ()
     training: dict[str, Any] | None = None
+    steps: int | None = None
 
     def tensors(self, group: str) -> dict[str, Tensor]:
         return {name: tensor.clone() for name, tensor in self.groups.get(group, {}).items()}
 
 
 class ModelFile(StoredModel):
-    """Reads the header at once and tensors on request, so inference never touches optimiser state.
+    """One of our safetensors files. Tensors are read on request, so inference never touches optimiser state.
 
-    `advice` is asked what to do about a damaged file.
+    `advice` says what to do about a damaged file.
     """
 
     def __init__(self, path: Path, advice: Callable[[], str] = lambda: "Use another checkpoint.") -> None:
-        self.path, self._advice = path, advice
+        self.path = path
+        self._advice = advice
         with self._open() as file:
             text = (file.metadata() or {}).get("svc")
             if text is None:
                 raise DamagedFile(f"{path} is not an svc model. Give a run folder or one of its checkpoints.")
-            self.info, header = read_header(text, path)
-            self.training, self._checksums = header["training"], header["checksums"]
+            self.info, self.training, self.steps, self._checksums = read_header(text, path)
 
     def tensors(self, group: str) -> dict[str, Tensor]:
         with self._open() as file:
@@ -171,7 +177,7 @@ class ModelFile(StoredModel):
             return found
 
     def verify(self) -> None:
-        """Reads all of it, and raises if any is damaged."""
+        """Read every tensor, and raise if any is damaged."""
         for group in self._checksums:
             self.tensors(group)
 
@@ -193,7 +199,7 @@ def first_not_finite(tensors: Mapping[str, Tensor]) -> str | None:
 
 
 def checksum(tensors: Mapping[str, Tensor]) -> int:
-    """CRC-32 of their bytes, in the order of their names."""
+    """Compute the CRC-32 of the tensors' bytes, in the order of their names."""
     total = 0
     for name in sorted(tensors):
         if tensors[name].numel():
@@ -201,23 +207,92 @@ def checksum(tensors: Mapping[str, Tensor]) -> int:
     return total
 
 
-def read_header(text: str, path: Path) -> tuple[VoiceInfo, dict[str, Any]]:
-    """Raises ValueError, with a few words, if it is damaged."""
-    header = parse_header(text, path, FORMAT_VERSION)
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class _Speaker(_Strict):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    name: str
+    low_hz: Optional[NonNegativeFloat]
+    median_hz: Optional[NonNegativeFloat]
+    high_hz: Optional[NonNegativeFloat]
+
+
+class _Progress(_Strict):
+    step: NonNegativeInt = 0
+    seconds: NonNegativeFloat = 0
+    max_seconds: Optional[NonNegativeFloat] = None
+    optimizer_since: NonNegativeInt = 0
+    adversarial_since: Optional[NonNegativeInt] = None
+    best_error: Optional[float] = None
+    fine_tuning: bool = False
+
+
+class _Training(BaseModel):
+    progress: _Progress
+    scaler: Dict[str, float]
+    data: str
+    source: Optional[Dict[str, Any]] = None
+    recordings: List[str] = []
+    first_epoch: NonNegativeInt = 0
+
+
+class _HeaderJson(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    config: Dict[str, Any]
+    speakers: List[_Speaker]
+    content_width: int = Field(ge=1, le=1 << 20)
+    encoder_fingerprint: str
+    symbols: Dict[str, List[NonNegativeInt]]
+    run_id: str = ""
+    checksums: Dict[str, int] = {}
+    training: Optional[_Training] = None
+    steps: Optional[NonNegativeInt] = None  # in an export; a checkpoint has them in `training`
+
+
+class Header(NamedTuple):
+    info: VoiceInfo
+    training: dict[str, Any] | None
+    steps: int | None
+    checksums: Mapping[str, int]
+
+
+def read_header(text: str, path: Path) -> Header:
+    """Parse and check the JSON of a model file. Raises ValueError, with a few words, if it is damaged."""
     try:
-        config = check_config(header["config"], "its settings")
+        tree = json.loads(text)
+    except (ValueError, RecursionError):
+        raise ValueError("its header is not JSON") from None
+    version = tree.get("version") if isinstance(tree, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UserError(f"{path} has format version {version}, but this svc reads {FORMAT_VERSION}. Upgrade svc.")
+    if version not in range(2, FORMAT_VERSION + 1):  # 1 was never released
+        raise ValueError("its header has no known version")
+    try:
+        header = _HeaderJson.model_validate(tree)
+        config = check_config(header.config, "its settings")
+    except ValidationError as error:
+        raise ValueError(f"at {'.'.join(map(str, error.errors()[0]['loc']))} in its header") from None
     except UserError as error:
         raise ValueError(" ".join([*str(error).split(), "If a newer svc made it, upgrade svc"])) from None
-    if config.reads_text and not {BLANK, START, END} <= header["symbols"].keys():
+    if any(not ids or max(ids) >= header.content_width for ids in header.symbols.values()):
+        raise ValueError("at symbols in its header")
+    if config.reads_text and not {BLANK, START, END} <= header.symbols.keys():
         raise ValueError("its symbols are missing")
-    speakers = [Speaker(**speaker) for speaker in header["speakers"]]
-    fields = (header[key] for key in ("content_width", "encoder_fingerprint", "symbols", "run_id"))
-    info = VoiceInfo(config, speakers, *fields)
-    return info, header
+    speakers = [Speaker(**speaker) for speaker in tree["speakers"]]
+    info = VoiceInfo(config, speakers, header.content_width, header.encoder_fingerprint, header.symbols, header.run_id)
+    steps = header.training.progress.step if header.training else header.steps
+    return Header(info, tree.get("training"), steps, header.checksums)
 
 
 def header_text(
-    info: VoiceInfo, groups: Mapping[str, Mapping[str, Tensor]], training: dict[str, Any] | None = None
+    info: VoiceInfo,
+    groups: Mapping[str, Mapping[str, Tensor]],
+    training: dict[str, Any] | None = None,
+    steps: int | None = None,
 ) -> str:
     header = {
         "version": FORMAT_VERSION,
@@ -229,6 +304,7 @@ def header_text(
         "run_id": info.run_id,
         "checksums": {group: checksum(named) for group, named in groups.items()},
         "training": training,
+        **({} if steps is None else {"steps": steps}),
     }
     return json.dumps(header, default=str)
 
@@ -239,8 +315,9 @@ def write_model_file(
     groups: Mapping[str, Mapping[str, Tensor]],
     training: dict[str, Any] | None = None,
     verify: Callable[[Path], None] = lambda _: None,
+    steps: int | None = None,
 ) -> None:
-    """`groups` maps `generator`, and for a checkpoint more, to named tensors.
+    """Write a checkpoint or an export. `groups` maps `generator`, and for a checkpoint more, to named tensors.
 
     `verify` is given the whole file before it takes the place of `path`, and may raise to prevent that.
     """
@@ -249,8 +326,8 @@ def write_model_file(
         for group, named in groups.items()
     }
     tensors = {f"{group}.{name}": tensor for group, named in stored.items() for name, tensor in named.items()}
-    text = header_text(info, stored, training)
-    parse_header(text, path, FORMAT_VERSION)  # a file that would not open must not take a good one's place
+    text = header_text(info, stored, training, steps)
+    read_header(text, path)  # a file that would not open must not take a good one's place
     with atomic(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Any
 
 import click
 
+import svc
 from svc.cli.boundary import echo, import_torch
 from svc.cli.options import PATH, force_option, model_option, so_vits_config_option
 
@@ -19,17 +20,13 @@ from svc.cli.options import PATH, force_option, model_option, so_vits_config_opt
 @click.option("--float16", is_flag=True, help="Store the weights in half the space.")
 @click.option("--trainable", is_flag=True, help="Keep the parts that --init-from needs, too.")
 @force_option
-def command(
-    model: Path | None, config: Path | None, output: Path, trainable: bool, float16: bool, overwrite: bool
-) -> None:
+def command(**options: Any) -> None:
     """Write MODEL's weights, settings and speakers as one file, checked against the model.
 
     A voice that reads text becomes a Piper voice if FILE ends in .onnx.
     """
     import_torch()
-
-    from svc.api.export import export
-
-    done = export(model, output, config=config, float16=float16, trainable=trainable, overwrite=overwrite)
-    beside = "".join(f" and {file.name}" for file in done.files[1:])
+    done = svc.export(**options)
+    output, *companions = done.files
+    beside = "".join(f" and {file.name}" for file in companions)
     echo("\n".join([*done.notes, f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB){beside}."]))

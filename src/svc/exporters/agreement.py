@@ -9,28 +9,29 @@ import torch
 
 from svc.dsp.stft import Stft
 from svc.exporters.graphs import ExportGraph, Inputs
+from svc.utils.progress import each_of
 
 _MOST_DIFFERENCE = 1e-3  # of any sample
 _MOST_FLOAT16_SHARE = 0.05  # of the spectrogram
-_TRIES = 6
 
 
 class Disagreement(Exception):
-    """Says by how much."""
+    """An export does not match its model. The message says how."""
 
 
 def check(original: ExportGraph, exported: Callable[[Inputs], np.ndarray], float16: bool = False) -> float:
-    """Returns the largest difference: of a sample, or for `float16` of the spectrogram, as a share of it.
+    """Run both at several lengths, and return their largest difference.
 
-    Durations and voicing are rounded, so the least change can tip one over and move all that follows. A text
-    therefore gets several tries at each length. Float16 also lets the pitch phase drift, which no one hears.
+    That is of a sample, or for `float16` of the spectrogram, as a share of it: float16 lets the pitch phase drift,
+    which no one hears.
     """
     measure, most = (_spectral_share, _MOST_FLOAT16_SHARE) if float16 else (_sample_difference, _MOST_DIFFERENCE)
     worst = 0.0
-    for size in original.sizes:
-        for seed in range(_TRIES if original.info.config.reads_text else 1):
+    for size in each_of("Checking", original.sizes):
+        for seed in range(original.tries):
             inputs = original.example(size, seed)
-            wanted, found = original.run(inputs), exported(inputs)
+            wanted = original.run(inputs)
+            found = exported(inputs)
             difference = measure(wanted, found) if wanted.shape == found.shape else np.inf
             if difference <= most:
                 break
@@ -45,7 +46,6 @@ def _sample_difference(wanted: np.ndarray, found: np.ndarray) -> float:
 
 
 def _spectral_share(wanted: np.ndarray, found: np.ndarray) -> float:
-    right, made = Stft(1024, 256)(
-        torch.from_numpy(np.pad(np.stack([wanted, found]).reshape(2, -1), ((0, 0), (0, 256))))
-    ).magnitude()
-    return float((made - right).norm() / right.norm())
+    waveforms = np.pad(np.stack([wanted, found]).reshape(2, -1), ((0, 0), (0, 256)))
+    original, exported = Stft(1024, 256)(torch.from_numpy(waveforms)).magnitude()
+    return float((exported - original).norm() / original.norm())

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Callable, Dict
+from pathlib import Path
+from typing import Dict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from svc.checkpoint.model_file import Voice
+from svc.checkpoint.model_file import Voice, VoiceInfo
+from svc.errors import option
+from svc.exporters.piper_json import piper_json
+from svc.features.preprocessors import preprocessor_for
 from svc.models.text_vits import SynthesisOptions, TextVits
 from svc.models.types import Controls
 from svc.text.symbols import BLANK, is_sound
@@ -18,19 +22,31 @@ Inputs = Dict[str, np.ndarray]
 
 
 class ExportGraph(nn.Module):
-    """`axes` names the axes of any length, for each input that has one. `sizes` are the lengths to check."""
+    """A generator behind the graph's inputs. Subclasses hold all that differs between converting and speaking."""
 
-    axes: dict[str, dict[int, str]]
-    sizes: tuple[int, ...]
-    output = "output"
+    axes: dict[str, dict[int, str]]  # the axes of any length, for each input or output that has one
+    sizes: tuple[int, ...]  # the lengths at which an export is checked
+    tries = 1  # at each length, of which one must agree
 
-    def __init__(self, voice: Voice) -> None:
+    def __init__(self, voice: Voice, random: bool = False) -> None:
+        """Unless `random`, the same inputs give the same output."""
         super().__init__()
         self.info, self.generator = voice
         self.hop = voice.info.config.audio.hop
+        self.random = random
+
+    @staticmethod
+    def companions(info: VoiceInfo, path: Path) -> dict[Path, str]:
+        """Make the text files that go beside the graph at `path`."""
+        return {}
+
+    @staticmethod
+    def notes(info: VoiceInfo) -> list[str]:
+        """Say what else is needed to use an export of this voice."""
+        return []
 
     def example(self, size: int, seed: int) -> Inputs:
-        """Plausible inputs, in the order that `forward` takes them."""
+        """Make plausible inputs, in the order that `forward` takes them."""
         raise NotImplementedError
 
     def run(self, inputs: Inputs) -> np.ndarray:
@@ -43,14 +59,21 @@ class ConvertingGraph(ExportGraph):
     lowest_hz: Tensor
     highest_hz: Tensor
 
-    def __init__(self, voice: Voice) -> None:
-        super().__init__(voice)
+    def __init__(self, voice: Voice, random: bool = False) -> None:
+        super().__init__(voice, random)
         per_frame = ("content", "f0_hz", "voiced", "loudness", "latent_noise", "source_noise")
-        self.axes = {**{name: {1: "frames"} for name in per_frame}, self.output: {1: "samples"}}
-        limited = self.info.config.analysis.convention != "so-vits"
-        ranges = [(each.low_hz, each.high_hz) if limited else (None, None) for each in self.info.speakers]
-        self.register_buffer("lowest_hz", torch.tensor([low or 0.0 for low, _ in ranges]), persistent=False)
-        self.register_buffer("highest_hz", torch.tensor([high or math.inf for _, high in ranges]), persistent=False)
+        self.axes = {**{name: {1: "frames"} for name in per_frame}, "output": {1: "samples"}}
+        # What the preprocessor makes of the extremes is the range that it limits each speaker's register to.
+        limit = preprocessor_for(self.info.config).register
+        ranges = [limit(np.array([0, math.inf]), each.low_hz, each.high_hz).tolist() for each in self.info.speakers]
+        self.register_buffer("lowest_hz", torch.tensor([low for low, _ in ranges]), persistent=False)
+        self.register_buffer("highest_hz", torch.tensor([high for _, high in ranges]), persistent=False)
+
+    @staticmethod
+    def notes(info: VoiceInfo) -> list[str]:
+        encoder = info.config.content.encoder
+        advice = f"On another machine, give it with {option('encoder')}."
+        return [] if "/" in encoder else [f"The voice needs the content encoder in the folder {encoder}. {advice}"]
 
     def forward(
         self,
@@ -72,7 +95,9 @@ class ConvertingGraph(ExportGraph):
         return self.generator(content.transpose(1, 2), controls, speaker, *noises, contrast=contrast)
 
     def example(self, size: int, seed: int) -> Inputs:
-        random, time, config = np.random.default_rng(seed), np.arange(size)[None], self.info.config
+        random = np.random.default_rng(seed)
+        time = np.arange(size)[None]
+        config = self.info.config
         speaker = (size + seed) % len(self.info.speakers)
         floats = {
             "content": 0.3 * random.standard_normal((1, size, self.info.content_width)),
@@ -87,14 +112,19 @@ class ConvertingGraph(ExportGraph):
 
 
 class SpeakingGraph(ExportGraph):
-    """Piper's. Its noise is `draw` of a fixed pattern, so that leaving out the draw makes it repeatable."""
+    """Takes Piper's inputs."""
 
     generator: TextVits
     sizes = (1, 12, 40)
+    tries = 6  # durations and voicing are rounded, so the least change can tip one over and move all that follows
 
-    def __init__(self, voice: Voice, draw: Callable[[Tensor], Tensor] = lambda pattern: pattern) -> None:
-        super().__init__(voice)
-        self.draw, self.axes = draw, {"input": {1: "phonemes"}, self.output: {2: "samples"}}
+    def __init__(self, voice: Voice, random: bool = False) -> None:
+        super().__init__(voice, random)
+        self.axes = {"input": {1: "phonemes"}, "output": {2: "samples"}}
+
+    @staticmethod
+    def companions(info: VoiceInfo, path: Path) -> dict[Path, str]:
+        return {Path(f"{path}.json"): piper_json(info, path.stem)}
 
     def forward(self, ids: Tensor, lengths: Tensor, scales: Tensor, speaker: Tensor | None = None) -> Tensor:
         kept = torch.arange(ids.shape[1]) < lengths
@@ -107,11 +137,15 @@ class SpeakingGraph(ExportGraph):
         return self.generator.speak_with(ids, number, self.hop, delivery, self._noise).waveform.unsqueeze(1)
 
     def _noise(self, *shape: int) -> Tensor:
+        """Draw noise like a fixed pattern, so that a graph with its draws taken out gives repeatable speech."""
         places = torch.arange(math.prod(shape)) % 1009
-        return self.draw((places * places % 1009).float().reshape(shape) / 291 - 1.73)
+        pattern = (places * places % 1009).float().reshape(shape) / 291 - 1.73
+        return torch.randn_like(pattern) if self.random else pattern
 
     def example(self, size: int, seed: int) -> Inputs:
-        symbols, infer, speakers = self.info.symbols, self.info.config.infer, len(self.info.speakers)
+        symbols = self.info.symbols
+        infer = self.info.config.infer
+        speakers = len(self.info.speakers)
         sounds = sorted(filter(is_sound, symbols.ids), key=lambda symbol: symbols.ids[symbol][0])[:40] or [" "]
         ids = symbols.encode([sounds[n] for n in np.random.default_rng(seed).integers(len(sounds), size=size)], True)
         return {
@@ -122,8 +156,9 @@ class SpeakingGraph(ExportGraph):
         }
 
 
+def graph_type(info: VoiceInfo) -> type[ExportGraph]:
+    return SpeakingGraph if info.config.reads_text else ConvertingGraph
+
+
 def graph_of(voice: Voice, random: bool = False) -> ExportGraph:
-    """Unless `random`, the same inputs give the same output."""
-    if not voice.info.config.reads_text:
-        return ConvertingGraph(voice).eval()
-    return (SpeakingGraph(voice, torch.randn_like) if random else SpeakingGraph(voice)).eval()
+    return graph_type(voice.info)(voice, random).eval()

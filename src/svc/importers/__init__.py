@@ -1,1 +1,1 @@
-"""Other programs' files, to and from ours. Their key names go no further than this package."""
+"""Opens models of every format. Other programs' key names go no further than this package."""

@@ -1,144 +1,101 @@
-"""Downloads a voice from the Hugging Face hub, with the files that belong to it."""
+"""Downloads a model from the Hugging Face hub, with the files that its importer asks for."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path, PurePosixPath
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable
 
 from svc.checkpoint.runs import RUNS_FOLDER
 from svc.errors import UserError
-from svc.importers.piper import voices as piper
-from svc.importers.so_vits import checkpoints
-from svc.importers.so_vits.pickles import PICKLE_SUFFIXES, require_safe_torch
-from svc.utils.hub import HubError, HubFile, NoSuchFile, repository_files
+from svc.importers.base import ModelFiles
+from svc.importers.registry import IMPORTERS, importer_for
+from svc.utils.hub import REPOSITORY_NAME, HubError, HubFile, NoSuchFile, repository_files
 
-_REPOSITORY = re.compile(r"(https://huggingface\.co/)?(\w[\w.-]*/\w[\w.-]*)(?:/tree/main)?")
-_GENERATOR = re.compile(r"(.*/)?G_(\d+)\.pth")
-_DISCRIMINATOR = re.compile(r"(?<![A-Za-z])D_\d+\.pth$")
 _MOST_LISTED = 10
 
 
-class VoiceFiles(NamedTuple):
-    """A model's files on this machine. Another program's voice has its settings and its D in files of their own."""
+def hub_file(name: Path) -> HubFile | None:
+    """Parse a link, `owner/repository/file` or `owner/repository`, for which the file's name is empty.
 
-    path: Path
-    settings: Path | None = None
-    discriminator: Path | None = None
-    on_hub: HubFile | None = None
-    notes: Sequence[str] = ()
-
-
-def fetch_voice(model: Path, trainable: bool = False) -> VoiceFiles | None:
-    """Download what `model` names, unless it is a path here. So is all that starts with a folder that exists.
-
-    `trainable` adds a G file's D. If the hub cannot supply the voice, the copy downloaded last is used.
+    A path that exists, or whose first folder does, is never a hub name.
     """
-    file = _named_by(model)
-    if file is None:
+    if len(name.parts) < 2 or Path(name.parts[0]).exists() or Path(name.parts[0]) == RUNS_FOLDER:
         return None
-    copies = _copies(file, trainable)
+    suffixes = {suffix for importer in IMPORTERS for suffix in importer.suffixes}
+    text = re.sub(r"^(https?):/+", r"\1://", name.as_posix())  # a Path has dropped the second slash
+    if match := re.fullmatch(rf"(?:https://huggingface\.co/)?({REPOSITORY_NAME})(?:/tree/main)?", text):
+        return None if name.suffix in {*suffixes, ".json"} else HubFile(match[1], "")
+    if "://" in text:
+        return HubFile.from_link(text)
+    match = re.fullmatch(rf"({REPOSITORY_NAME})/(.+)", text)
+    return HubFile(match[1], match[2]) if match and name.suffix in suffixes else None
+
+
+def fetch_model(file: HubFile, trainable: bool) -> ModelFiles:
+    """Download a model. If the hub cannot supply it, use the copy that was downloaded last."""
+    cached = _cached_models(file, trainable)
     try:
-        if copies:
-            file._replace(name=next(iter(copies))).require_answer()
+        if cached:
+            file._replace(name=next(iter(cached))).require_answer()
         return _download(file, trainable)
     except HubError as error:
-        if not copies:
+        if not cached:
             raise UserError(str(error) if file.name else f"{file.repository} does not exist here. {error}") from None
-        copy = copies[_only(file.repository, list(copies))]
         note = f"{str(error).splitlines()[0]} Using the copy that was downloaded before."
-        return copy._replace(notes=[note])
+        return cached[_only(file.repository, list(cached))]._replace(notes=[note])
 
 
-def _named_by(model: Path) -> HubFile | None:
-    """For a whole repository, the file's name is empty."""
-    if model.exists():
-        return None
-    if len(model.parts) < 2:
-        return None if piper.local_voice(model) else piper.hub_file(model.name)
-    if Path(model.parts[0]).exists() or Path(model.parts[0]) == RUNS_FOLDER:
-        return None
-    text = re.sub(r"^(https?):/+", r"\1://", model.as_posix())  # a Path has dropped the second slash
-    if match := _REPOSITORY.fullmatch(text):
-        return None if model.suffix in (".safetensors", ".onnx", ".json", *PICKLE_SUFFIXES) else HubFile(match[2], "")
-    file = HubFile.parse(text)
-    return file._replace(name=re.sub(r"\.onnx\.json$", ".onnx", file.name)) if file else None
+def _models_among(names: list[str]) -> list[str]:
+    return next(filter(None, (importer.models_among(names) for importer in IMPORTERS)), [])
 
 
-def _voices(names: list[str]) -> list[str]:
-    """Ours come first. Of a so-vits-svc folder's checkpoints, only the last counts."""
-    numbered = sorted((int(match[2]), match[1] or "", match[0]) for match in map(_GENERATOR.fullmatch, names) if match)
-    kinds = [[name for name in names if name.endswith(suffix)] for suffix in (".safetensors", ".onnx")]
-    kinds.append(list({folder: name for _, folder, name in numbered}.values()))
-    kinds.append([name for name in names if name.endswith(".pth") and not _DISCRIMINATOR.search(name)])
-    return next(filter(None, kinds), [])
-
-
-def _only(repository: str, voices: list[str]) -> str:
-    if not voices:
+def _only(repository: str, models: list[str]) -> str:
+    if not models:
+        *others, last = dict.fromkeys(importer.suffixes[0] for importer in IMPORTERS)
         raise UserError(
-            f"{repository} holds no .safetensors, .onnx or .pth file. Give a repository with a voice in it."
+            f"{repository} holds no {', '.join(others)} or {last} file. Give a repository with a voice in it."
         )
-    if len(voices) > 1:
-        listed = [f"{repository}/{name}" for name in voices[:_MOST_LISTED]]
-        raise UserError("\n  ".join([f"{repository} holds {len(voices)} voices. Choose one, such as:", *listed]))
-    return voices[0]
+    if len(models) > 1:
+        listed = [f"{repository}/{name}" for name in models[:_MOST_LISTED]]
+        raise UserError("\n  ".join([f"{repository} holds {len(models)} voices. Choose one, such as:", *listed]))
+    return models[0]
 
 
-def _download(file: HubFile, trainable: bool) -> VoiceFiles:
+def _download(file: HubFile, trainable: bool) -> ModelFiles:
     def optional(name: str) -> Path | None:
         try:
             return file._replace(name=name).download()
         except NoSuchFile:
             return None
 
-    file = file._replace(name=file.name or _only(file.repository, _voices(repository_files(file.repository))))
-    if file.name.endswith(PICKLE_SUFFIXES):
-        require_safe_torch(file)
-    if file.repository == piper.REPOSITORY and file.name.endswith(".onnx"):  # each is of no use without its JSON
-        card = file._replace(name=f"{file.name}.json").download()
-        return VoiceFiles(file.download(), card, on_hub=file)
+    file = file._replace(name=file.name or _only(file.repository, _models_among(repository_files(file.repository))))
+    for importer in IMPORTERS:
+        if file.name.endswith(importer.suffixes):
+            importer.before_download(file)
     return _with_companions(file, file.download(), optional, trainable)
 
 
-def _copies(file: HubFile, trainable: bool) -> dict[str, VoiceFiles]:
-    """The voices of the last download that `file` can mean, by name."""
-    found = [copies for folder in file.snapshots() if (copies := _copies_in(folder, file, trainable))]
-    # A refresh that was cut short leaves weights without their settings.
-    return max(found, key=lambda copies: all(map(_is_complete, copies.values())), default={})
+def _cached_models(file: HubFile, trainable: bool) -> dict[str, ModelFiles]:
+    """Find the models that `file` can mean in the last download, by name."""
+    snapshots = []
+    for folder in file.snapshots():
+        held = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+        names = [name for name in ([file.name] if file.name else _models_among(list(held))) if name in held]
+        snapshots.append({n: _with_companions(file._replace(name=n), held[n], held.get, trainable) for n in names})
+    # A refresh that was cut short leaves weights without their config.
+    return max(filter(None, snapshots), key=lambda models: all(map(_has_config, models.values())), default={})
 
 
-def _is_complete(files: VoiceFiles) -> bool:
-    return files.settings is not None or files.path.suffix == ".safetensors"
+def _has_config(files: ModelFiles) -> bool:
+    roles = importer_for(files.path).companion_names(PurePosixPath(files.path.name), False)
+    return "config" in files.companions or "config" not in roles
 
 
-def _copies_in(folder: Path, file: HubFile, trainable: bool) -> dict[str, VoiceFiles]:
-    held = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-    names = [name for name in ([file.name] if file.name else _voices(list(held))) if name in held]
-    return {name: _with_companions(file._replace(name=name), held[name], held.get, trainable) for name in names}
-
-
-def _with_companions(file: HubFile, path: Path, get: Callable[[str], Path | None], trainable: bool) -> VoiceFiles:
-    """`get` gives another file of the repository, if there is one of that name."""
-    name = PurePosixPath(file.name)
-    if name.suffix == ".onnx":
-        return VoiceFiles(path, get(f"{name}.json"), on_hub=file)
-    if name.suffix not in PICKLE_SUFFIXES:
-        return VoiceFiles(path, on_hub=file)
-    settings = next(filter(None, (get(str(place)) for place in _config_places(name))), None)
-    partner = checkpoints.partner_name(file.name)
-    return VoiceFiles(path, settings, get(partner) if trainable and partner != file.name else None, file)
-
-
-def _config_places(generator: PurePosixPath) -> list[PurePosixPath]:
-    """Beside the file, then in each folder above it, as the fork and upstream lay them out."""
-    places = [generator.with_suffix(".json"), generator.with_name("config.json")]
-    inner = [
-        f"{generator.stem}.json",
-        f"{generator.parent.name or '44k'}/config.json",
-        "44k/config.json",
-        "config.json",
-    ]
-    for folder in generator.parents:
-        places += [*(folder / "configs" / each for each in inner), folder / "config.json"]
-    return list(dict.fromkeys(places))
+def _with_companions(file: HubFile, path: Path, get: Callable[[str], Path | None], trainable: bool) -> ModelFiles:
+    """Collect a model's other files. `get` gives the repository's file of a name, if there is one."""
+    companions = {}
+    for role, names in importer_for(path).companion_names(PurePosixPath(file.name), trainable).items():
+        if found := next(filter(None, (get(str(name)) for name in names)), None):
+            companions[role] = found
+    return ModelFiles(path, companions, file)

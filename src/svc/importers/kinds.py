@@ -10,14 +10,10 @@ from typing import Literal, NamedTuple
 from safetensors import SafetensorError, safe_open
 
 from svc.checkpoint.model_file import SPEAKER_TABLE
-from svc.errors import UserError
-from svc.importers.so_vits.pickles import PICKLE_SUFFIXES
+from svc.errors import UserError, option
+from svc.importers.pickles import PICKLE_SUFFIXES
 
 _SEARCHED_BYTES = 1 << 20
-_WANTED = {
-    "model": ("an svc model", "Give a run folder, an exported voice, a so-vits-svc G_*.pth or a Piper .onnx."),
-    "clusters": ("a cluster file", "Give -k the file that `svc train-cluster` makes, or so-vits-svc's kmeans.pt."),
-}
 
 
 class _Kind(NamedTuple):
@@ -28,11 +24,11 @@ class _Kind(NamedTuple):
     suffixes: tuple[str, ...] = ()  # the names under which it does
 
 
-_WITH_K = "Give it with -k, and the voice with -m."
+_BESIDE_A_VOICE = "Use it beside a voice, as in `svc infer song.wav -m VOICE -k FILE`."
 _VOICE = _Kind("a voice", use="model", suffixes=(".safetensors",))
 _ONNX = _Kind("an ONNX model", use="model", suffixes=(".onnx",))
-_CLUSTERS = _Kind("a cluster file", _WITH_K, use="clusters", suffixes=(".safetensors",))
-_CONFIG = _Kind("a config file", "Give the run folder or the G_*.pth that it belongs to. A config goes with -c.")
+_CLUSTERS = _Kind("a cluster file", _BESIDE_A_VOICE, use="clusters", suffixes=(".safetensors",))
+_CONFIG = _Kind("a config file", "Give the run folder or G_*.pth that it belongs to, as in `svc infer -m G -c CONFIG`.")
 _ARCHIVE = _Kind("an archive", any_advice="Unpack it, and give the file in it.")
 
 _BY_START = {
@@ -51,7 +47,7 @@ _BY_START = {
 # A pickle holds its keys and the names of its classes as plain text.
 _BY_PICKLED_TEXT = {
     b"enc_p.f0_emb.weight": _Kind("a so-vits-svc model", use="model", suffixes=PICKLE_SUFFIXES),
-    b"cluster_centers_": _Kind("a k-means file", _WITH_K, use="clusters", suffixes=PICKLE_SUFFIXES),
+    b"cluster_centers_": _Kind("a k-means file", _BESIDE_A_VOICE, use="clusters", suffixes=PICKLE_SUFFIXES),
     b"model_g.enc_p.": _Kind(
         "a Piper training checkpoint", "Give the voice's .onnx, which svc can also fine-tune. Piper exports it."
     ),
@@ -68,16 +64,18 @@ def require_kind(path: Path, use: Literal["model", "clusters"]) -> None:
         return
     if kind is None:
         return
+    if kind.use != use and use == "model":
+        usual = "Give a run folder, an exported voice, a so-vits-svc G_*.pth or a Piper .onnx."
+        raise UserError(f"{path} is {kind.name}, not an svc model. {kind.any_advice or kind.advice or usual}")
     if kind.use != use:
-        wanted, usual = _WANTED[use]
-        advice = kind.any_advice or (kind.advice if use == "model" else "") or usual
-        raise UserError(f"{path} is {kind.name}, not {wanted}. {advice}")
+        usual = f"Give {option('clusters')} the file that `svc train-cluster` makes, or so-vits-svc's kmeans.pt."
+        raise UserError(f"{path} is {kind.name}, not a cluster file. {kind.any_advice or usual}")
     if _reader(path.suffix.lower(), use) != _reader(kind.suffixes[0], use):
         raise UserError(f"{path} is {kind.name} under another kind's name. End the name with {kind.suffixes[0]}.")
 
 
 def _reader(suffix: str, use: str) -> str:
-    """Which format a file with that suffix is opened as."""
+    """Name the format that a file with that suffix is opened as."""
     if use == "clusters":
         return "safetensors" if suffix == ".safetensors" else "pickle"
     return "pickle" if suffix in PICKLE_SUFFIXES else "onnx" if suffix == ".onnx" else "safetensors"
@@ -108,7 +106,7 @@ def _safetensors_kind(path: Path) -> _Kind | None:
 
 
 def _zip_kind(path: Path) -> _Kind | None:
-    """torch's files are zip archives with a data.pkl in them."""
+    """Tell a torch file, which is a zip archive with a data.pkl in it, from any other archive."""
     try:
         with zipfile.ZipFile(path) as archive:
             name = next((name for name in archive.namelist() if name.endswith("/data.pkl")), None)
@@ -121,6 +119,6 @@ def _zip_kind(path: Path) -> _Kind | None:
 
 
 def _pickle_kind(path: Path, start: bytes) -> _Kind | None:
-    """The readers of .pth and .pt files have their own words for what is not recognised here."""
+    """Recognise a pickle by its text. An unknown .pth or .pt is left to its reader, which has its own message."""
     other = None if path.suffix.lower() in PICKLE_SUFFIXES else _Kind("another program's pickle")
     return next((kind for text, kind in _BY_PICKLED_TEXT.items() if text in start), other)

@@ -15,6 +15,7 @@ from svc.errors import UserError
 from svc.utils import torch_compat
 
 ANSWER_SECONDS = 4.0
+REPOSITORY_NAME = r"\w[\w.-]*/\w[\w.-]*"
 
 _LISTING_SECONDS = 30.0
 # Its main branch has only a pickle, which an older torch cannot open safely. This revision adds model.safetensors.
@@ -23,7 +24,7 @@ _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
 
 class HubError(UserError):
-    """The first line names the file and the cause. The second is the next step."""
+    """A request failed. The first line names the file and the cause, and the second the next step."""
 
 
 class NoSuchFile(HubError):
@@ -31,14 +32,14 @@ class NoSuchFile(HubError):
 
 
 def model_file(model: str, names: Sequence[str]) -> Path:
-    """The first of `names` that the model has. A file downloaded before is never replaced, and needs no network."""
+    """Get the first of `names` that the model has. An earlier download is never replaced, and needs no network."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         for name in names:
             if (folder / name).is_file():
                 return folder / name
         raise UserError(f"{folder} has no {' or '.join(names)}. Give a folder in Hugging Face's format.")
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
+    if not re.fullmatch(REPOSITORY_NAME, model):
         raise UserError(f"{model} is neither a folder nor a hub name like owner/model. Check the path.")
 
     for name in names:
@@ -82,16 +83,11 @@ class HubFile(NamedTuple):
     revision: str = "main"
 
     @staticmethod
-    def parse(text: str) -> HubFile | None:
-        """From a link to the file, or from `owner/repository/file`."""
-        if match := re.fullmatch(
-            r"https://huggingface\.co/(datasets/)?([^/]+/[^/]+)/(?:resolve|blob)/([^/]+)/([^?]+)(\?.*)?", text
-        ):
-            return HubFile(match[2], unquote(match[4]), bool(match[1]), unquote(match[3]))
-        if "://" in text:
-            raise UserError(f"{text} is not a file on huggingface.co. Download it, and give its path.")
-        match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.(pth|safetensors|onnx))", text)
-        return HubFile(match[1], match[2]) if match else None
+    def from_link(link: str) -> HubFile:
+        pattern = r"https://huggingface\.co/(datasets/)?([^/]+/[^/]+)/(?:resolve|blob)/([^/]+)/([^?]+)(\?.*)?"
+        if not (match := re.fullmatch(pattern, link)):
+            raise UserError(f"{link} is not a file on huggingface.co. Download it, and give its path.")
+        return HubFile(match[2], unquote(match[4]), bool(match[1]), unquote(match[3]))
 
     def __str__(self) -> str:
         return f"{self.repository}/{self.name}"
@@ -105,7 +101,7 @@ class HubFile(NamedTuple):
         return f"datasets/{self.repository}" if self.is_dataset else self.repository
 
     def download(self) -> Path:
-        """The present version. The hub's client fetches only what has changed, and checks the status and the size."""
+        """Get the current version. The hub's client fetches only what has changed, and checks the size."""
         import huggingface_hub as hub
 
         with _explained(f"download {self.name} of {self.repository}", self._page):
@@ -138,7 +134,7 @@ class HubFile(NamedTuple):
             answer.result()
 
     def snapshots(self) -> list[Path]:
-        """The folders in the hub's cache that hold downloads from this repository, the newest first.
+        """List the folders in the hub's cache that hold downloads from this repository, the newest first.
 
         Each upload starts another folder, so a file that was not asked for since is only in an earlier one.
         """
@@ -163,7 +159,8 @@ def _explained(action: str, page: str) -> Iterator[None]:
         while _status(error) is None and (inner := error.__cause__ or error.__context__) and str(inner):
             error = inner  # the outer ones say only that something failed
         status = _status(error)
-        kind, link = HubError, f"https://huggingface.co/{page}"
+        kind = HubError
+        link = f"https://huggingface.co/{page}"
         if isinstance(error, errors.GatedRepoError):
             cause, advice = "the repository is gated", f"Ask for access at {link}, then {_LOG_IN}."
         elif isinstance(error, errors.RepositoryNotFoundError) or status == 401:

@@ -1,19 +1,76 @@
-"""The shape of a Piper voice's networks, and its weights under our names."""
+"""Reads a Piper voice's ONNX graph: the shape of its networks, and its weights under our names."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, Mapping
+from pathlib import Path
+from typing import Any, Mapping, NamedTuple
 
 import torch
 from torch import Tensor
 
 from svc.checkpoint.model_file import SPEAKER_TABLE, SYMBOL_TABLE, TRAINING_ONLY
-from svc.importers.piper.graph import SPEAKERS, SYMBOLS, PiperGraph
+from svc.errors import UserError
+from svc.importers.vits_names import Rule, our_names, our_shape
+from svc.utils.extras import import_extra
 
-_PROJECTIONS = {"q": "query", "k": "key", "v": "value", "o": "output"}
+SYMBOLS = "enc_p.emb.weight"
+SPEAKERS = "emb_g.weight"
+
+_PARTS = ("enc_p.", "dp.", "flow.", "dec.")
 _STACK = {"convs_sep": "mix_time", "convs_1x1": "mix_channels", "norms_1": "time_norm", "norms_2": "channel_norm"}
-_ENDS = {"pre": "input", "proj": "output", "post": "output"}
+_NAME_RULES: list[Rule] = [
+    (re.escape(SYMBOLS), SYMBOL_TABLE),
+    (r"^enc_p\.encoder\.", "prior."),
+    (r"^dp\.flows\.0\.m$", "prior.durations.flow.shift"),
+    (r"^dp\.flows\.0\.logs$", "prior.durations.flow.log_scale"),
+    # A flip follows each coupling, so their numbers go in twos. The first coupling is never run.
+    (r"^dp\.flows\.(\d+)", lambda m: f"prior.durations.flow.couplings.{int(m[1]) // 2 - 1}"),
+    (r"^dp\.cond", "prior.durations.speaker"),
+    (r"^dp\.", "prior.durations.context."),
+    (rf"convs\.({'|'.join(_STACK)})\.(\d+)", lambda m: f"layers.{m[2]}.{_STACK[m[1]]}"),
+]
+
+
+class PiperGraph(NamedTuple):
+    weights: dict[str, Tensor]
+    strides: dict[str, int]  # of each convolution, by its name
+    dilations: dict[str, int]
+
+
+def read_graph(path: Path) -> PiperGraph:
+    """Recover VITS's named weights from a graph, in which exporting has renamed some and dropped others."""
+    onnx = import_extra("onnx", "tts", "Reading a Piper voice")
+    try:
+        graph = onnx.load(str(path), load_external_data=False).graph
+        # Weights in other files are left out, and so reported as missing.
+        inside = [each for each in graph.initializer if each.data_location != onnx.TensorProto.EXTERNAL]
+        return _named(graph, {each.name: onnx.numpy_helper.to_array(each) for each in inside})
+    except Exception as error:  # protobuf's, numpy's or onnx's own, or from a node that lacks its parts
+        raise UserError(f"{path} is damaged or is no ONNX file ({error}). Download it again.") from None
+
+
+def _named(graph: Any, arrays: dict[str, Any]) -> PiperGraph:
+    stored = {
+        name: torch.from_numpy(array.astype("float32")) for name, array in arrays.items() if array.dtype.kind == "f"
+    }
+    for node in graph.node:
+        if node.op_type == "Identity" and node.input[0] in stored:  # equal weights are stored once
+            stored[node.output[0]] = stored[node.input[0]]
+
+    found = PiperGraph({name: value for name, value in stored.items() if name.startswith(_PARTS)}, {}, {})
+    for node in graph.node:
+        first, second, third = [*node.input, "", "", ""][:3]
+        if node.op_type in ("Conv", "ConvTranspose") and second in stored:
+            layer = (third or second).rpartition(".")[0]  # a folded weight norm has no name, but its bias has
+            settings = {each.name: each.ints[-1] for each in node.attribute if each.ints}
+            found.weights[f"{layer}.weight"] = stored[second]
+            found.strides[layer], found.dilations[layer] = settings.get("strides", 1), settings.get("dilations", 1)
+        elif node.op_type == "Gather" and first in stored and stored[first].dim() == 2:
+            found.weights[SYMBOLS if second == "input" else SPEAKERS] = stored[first]
+        elif node.op_type == "Exp" and first in stored:
+            found.weights["dp.flows.0.logs"] = -stored[first]
+    return found
 
 
 def _count(graph: PiperGraph, pattern: str) -> int:
@@ -21,9 +78,10 @@ def _count(graph: PiperGraph, pattern: str) -> int:
 
 
 def model_settings(graph: PiperGraph) -> dict[str, Any]:
-    """Our `model` section, less what only training has. Raises KeyError for a weight that is absent."""
+    """Work out our `model` section, less what only training has. Raises KeyError for a weight that is absent."""
     shape = {name: tuple(value.shape) for name, value in graph.weights.items()}
-    channels, (hidden, _, kernel) = shape[SYMBOLS][1], shape["enc_p.encoder.ffn_layers.0.conv_1.weight"]
+    channels = shape[SYMBOLS][1]
+    hidden, _, kernel = shape["enc_p.encoder.ffn_layers.0.conv_1.weight"]
     ups = [f"dec.ups.{number}" for number in range(_count(graph, r"dec\.ups\.\d+\.weight"))]
     dilated = "convs1" if "dec.resblocks.0.convs1.0" in graph.strides else "convs"
     per_stage = _count(graph, rf"dec\.resblocks\.\d+\.{dilated}\.0\.weight") // max(1, len(ups))
@@ -64,58 +122,21 @@ def model_settings(graph: PiperGraph) -> dict[str, Any]:
     }
 
 
-def _our_name(name: str, per_stage: int) -> str:
-    """VITS lists a flip after each coupling, so its numbers go in twos. Its first duration coupling is never run."""
-    rules: list[tuple[str, Any]] = [
-        (r"\.gamma$", ".weight"),
-        (r"\.beta$", ".bias"),
-        (re.escape(SYMBOLS), SYMBOL_TABLE),
-        (re.escape(SPEAKERS), SPEAKER_TABLE),
-        (r"^enc_p\.proj", "prior.output"),
-        (r"^enc_p\.encoder\.attn_layers\.(\d+)", r"prior.layers.\1.attention"),
-        (r"attention\.conv_([qkvo])", lambda m: f"attention.{_PROJECTIONS[m[1]]}"),
-        (r"emb_rel_([kv])", lambda m: f"{_PROJECTIONS[m[1]]}_offsets"),
-        (r"^enc_p\.encoder\.norm_layers_1\.(\d+)", r"prior.layers.\1.attention_norm"),
-        (r"^enc_p\.encoder\.norm_layers_2\.(\d+)", r"prior.layers.\1.feed_forward_norm"),
-        (r"^enc_p\.encoder\.ffn_layers\.(\d+)\.conv_1", r"prior.layers.\1.expand"),
-        (r"^enc_p\.encoder\.ffn_layers\.(\d+)\.conv_2", r"prior.layers.\1.project"),
-        (r"^dp\.flows\.0\.m$", "prior.durations.flow.shift"),
-        (r"^dp\.flows\.0\.logs$", "prior.durations.flow.log_scale"),
-        (r"^dp\.flows\.(\d+)", lambda m: f"prior.durations.flow.couplings.{int(m[1]) // 2 - 1}"),
-        (r"^dp\.cond", "prior.durations.speaker"),
-        (r"^dp\.", "prior.durations.context."),
-        (rf"convs\.({'|'.join(_STACK)})\.(\d+)", lambda m: f"layers.{m[2]}.{_STACK[m[1]]}"),
-        (r"^flow\.flows\.(\d+)", lambda m: f"flow.shifts.{int(m[1]) // 2}"),
-        (r"enc\.in_layers", "gated"),
-        (r"enc\.res_skip_layers", "mixes"),
-        (r"enc\.cond_layer", "speaker"),
-        (r"^dec\.cond", "decoder.speaker"),
-        (r"^dec\.conv_(pre|post)", r"decoder.\1"),
-        (r"^dec\.ups\.(\d+)", r"decoder.stages.\1.upsample"),
-        (r"^dec\.resblocks\.(\d+)", lambda m: "decoder.stages.{}.blocks.{}".format(*divmod(int(m[1]), per_stage))),
-        (r"\.convs1?\.", ".dilated."),
-        (r"\.convs2\.", ".plain."),
-        (r"\.(pre|proj|post)\.", lambda m: f".{_ENDS[m[1]]}."),
-    ]
-    for pattern, replacement in rules:
-        name = re.sub(pattern, replacement, name)
-    return name
-
-
-def our_weights(graph: PiperGraph, fresh: Mapping[str, Tensor], per_stage: int) -> dict[str, Tensor]:
-    """`fresh` is the state of a new generator of that shape. Raises ValueError if the two do not pair up."""
-    theirs = {_our_name(name, per_stage): value for name, value in graph.weights.items()}
+def our_weights(graph: PiperGraph, fresh: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Translate the weights. Raises ValueError unless they pair up with `fresh`, the state of a new generator."""
+    theirs = {ours: graph.weights[name] for name, ours in our_names(graph.weights, _NAME_RULES).items()}
     weights = {}
-    if SPEAKERS not in graph.weights:  # the layers that hear the speaker start deaf, and fine-tuning may open them
+    if SPEAKERS not in graph.weights:  # the layers that take the speaker start at zero, for fine-tuning to train
         for name, value in fresh.items():
             if name == SPEAKER_TABLE or (".speaker." in name and not name.startswith(TRAINING_ONLY)):
                 weights[name] = value if name == SPEAKER_TABLE or name.endswith("_v") else torch.zeros_like(value)
     for name, value in theirs.items():
         if f"{name}_v" in fresh:
             length = value.flatten(1).norm(dim=1).reshape(-1, 1, 1)
-            weights[f"{name}_g"], weights[f"{name}_v"] = length, torch.where(length > 0, value, torch.ones_like(value))
+            weights[f"{name}_g"] = length
+            weights[f"{name}_v"] = torch.where(length > 0, value, torch.ones_like(value))
         else:
-            weights[name] = value[0] if name.endswith("_offsets") else value
+            weights[name] = our_shape(name, value)
     wanted = {(name, value.shape) for name, value in fresh.items() if not name.startswith(TRAINING_ONLY)}
     if misfits := wanted ^ {(name, value.shape) for name, value in weights.items()}:
         raise ValueError(min(misfits)[0])

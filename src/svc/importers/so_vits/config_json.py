@@ -11,7 +11,7 @@ from typing_extensions import Annotated
 
 from svc.config import Config, load_config
 from svc.config.load import check_config
-from svc.errors import UserError, nearest
+from svc.errors import UserError, nearest, option
 from svc.utils import text_files
 
 DEFAULT_PATH = Path("configs/44k/config.json")
@@ -112,11 +112,11 @@ class _File(_Part):
 
 
 def read_json(path: Path) -> Any:
-    return text_files.read_json(path, if_missing="Give the model's config.json with -c.")
+    return text_files.read_json(path, if_missing=f"Give the model's config.json with {option('config')}.")
 
 
 class ConfigJson:
-    """`notes` are what the user should hear about it."""
+    """A config.json that has been read and checked. `notes` are warnings for the user."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -125,7 +125,8 @@ class ConfigJson:
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc'][:2])) or 'the file'}: {e['msg']}" for e in error.errors()[:5])
             raise UserError("\n  ".join([f"{path} is not a so-vits-svc config. Correct these:", *problems])) from None
-        self.train, self.data, self.model, self.rows = file.train, file.data, file.model, file.spk
+        self.train, self.data, self.model = file.train, file.data, file.model
+        self.rows = file.spk
         for key, supported in _SUPPORTED.items():
             section, name = key.split(".")
             if (value := getattr(getattr(file, section), name)) not in supported:
@@ -143,32 +144,28 @@ class ConfigJson:
         ]
 
     def _check_content(self) -> None:
-        """The width decides the features. Upstream's files do not state the projection, so only a clash is wrong."""
-        width, projected = self.model.ssl_dim, self.data.contentvec_final_proj
+        """Check that the content settings agree. Upstream's files omit the projection, so only a clash is wrong."""
+        width = self.model.ssl_dim
         if width not in _CONTENT_WIDTHS.values():
             raise UserError(f"{self.path} has model.ssl_dim = {width}, but ContentVec gives 768 or 256. Correct it.")
-        if _CONTENT_WIDTHS.get(self.model.speech_encoder or "", width) != width or projected not in (
-            None,
-            width == 256,
-        ):
+        encoder_width = _CONTENT_WIDTHS.get(self.model.speech_encoder or "", width)
+        if encoder_width != width or self.data.contentvec_final_proj not in (None, width == 256):
             raise UserError(
                 f"{self.path} has model.ssl_dim = {width}, which does not go with its model.speech_encoder "
                 "or data.contentvec_final_proj. Correct one."
             )
 
     def speaker_names(self) -> list[str]:
-        """By row. A row that has no name is called by its number."""
+        """List the speakers in table order. A row that has no name is called by its number."""
         names = {row: name for name, row in self.rows.items()}
         if len(names) < len(self.rows):
             raise UserError(f"{self.path} gives two speakers the same number under spk. Correct it.")
         return [names.get(row, str(row)) for row in range(max(names, default=0) + 1)]
 
-    def base_weights(self) -> str | None:
-        return (self.model.pretrained or {}).get("G_0.pth")
-
     def config(self) -> Config:
-        """What it does not state is as in the `sing-44k` preset."""
-        tree, train, data = load_config("sing-44k").model_dump(), self.train, self.data
+        """Translate it into our settings. What it does not state is as in the `sing-44k` preset."""
+        tree = load_config("sing-44k").model_dump()
+        train, data = self.train, self.data
         tree["audio"] = {
             "sample_rate": data.sampling_rate,
             "hop": data.hop_length,
@@ -192,12 +189,13 @@ class ConfigJson:
             precision="bf16-mixed" if bfloat16 else "16-mixed" if train.fp16_run else "32",
             segment_frames=train.segment_size // data.hop_length,
             keep_checkpoints=train.keep_ckpts or 1_000_000,
-            init_from=self.base_weights(),
+            init_from=(self.model.pretrained or {}).get("G_0.pth"),
         )
         return check_config(tree, f"the settings that {self.path} stands for")
 
     def _networks(self) -> dict[str, Any]:
-        model, depth = self.model, 2 if self.model.resblock == "1" else 1  # the number 1 is not the string
+        model = self.model
+        depth = 2 if model.resblock == "1" else 1  # the number 1 is not the string
         decoder: dict[str, Any] = {
             "channels": model.upsample_initial_channel,
             "upsample_rates": model.upsample_rates,

@@ -10,14 +10,14 @@ import torch
 
 from svc.errors import UserError
 from svc.features.clusters import Clusters
-from svc.importers.so_vits.pickles import read_pickle
+from svc.importers.pickles import read_pickle
 from svc.utils.files import atomic
 
 _COMMENT = b"svc train-cluster"  # the format has no other place to say who wrote it
 
 
 def read_kmeans(path: Path, speakers: list[str]) -> Clusters:
-    """`speakers` are the voice's. The fork cuts a name at its last dot, and those are matched up again."""
+    """Read the clusters for a voice's `speakers`. The fork cuts a name at its last dot, so those are matched up."""
     stored = read_pickle(path, "Make the clusters again with `svc train-cluster -o clusters.safetensors`.")
     try:
         centres = {str(name): np.asarray(entry["cluster_centers_"], np.float32) for name, entry in stored.items()}

@@ -13,7 +13,7 @@ from typing import Any
 from svc import limits
 from svc.config import Config, apply_settings, load_config
 from svc.data.corpus import Corpus
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.importers.so_vits.config_json import LEGACY_BASE, ConfigJson, read_json
 from svc.utils.files import check_output, check_place, write_text
 from svc.utils.text_files import read_text
@@ -24,7 +24,7 @@ _CHECKSUMS = ".svc-checksums"  # beside the lists, to tell later whether they we
 
 
 def listed_corpus(settings: ConfigJson) -> Corpus:
-    """A clip's speaker is the name of its folder."""
+    """Read the clips in the file lists. A clip's speaker is the name of its folder."""
     training, held_out = (
         _read_list(Path(name)) for name in (settings.data.training_files, settings.data.validation_files)
     )
@@ -43,10 +43,12 @@ def _read_list(path: Path) -> list[Path]:
 
 
 def training_config(settings: ConfigJson, corpus: Corpus, epoch: int) -> Config:
-    """The steps and learning rates of the epochs after `epoch`."""
-    config, train = settings.config(), settings.train
+    """Make the config for the epochs after `epoch`, with their steps and learning rates."""
+    config = settings.config()
+    train = settings.train
     clips = len(corpus.files()) - len(corpus.held_out)
-    left, rate = max(1, train.epochs - epoch), train.learning_rate * train.lr_decay**epoch
+    left = max(1, train.epochs - epoch)
+    rate = train.learning_rate * train.lr_decay**epoch
     changes = {
         "train.max_steps": left * math.ceil(clips / config.train.step_size),
         "train.learning_rate": rate,
@@ -61,7 +63,7 @@ def _choices_path(config_path: Path) -> Path:
 
 
 def chosen_tracker(config_path: Path) -> str:
-    """What `pre-hubert` was last asked for, since config.json has no place for it."""
+    """Read the pitch tracker that `pre-hubert` was last given, since config.json has no place for it."""
     path = _choices_path(config_path)
     if not path.exists():
         return "builtin"
@@ -76,13 +78,15 @@ def choose_tracker(config_path: Path, tracker: str) -> None:
 
 
 def write_project(corpus: Corpus, lists: Path, config_path: Path, template: str | None, overwrite: bool) -> list[str]:
-    """Returns the speakers. An existing config keeps its settings and its speakers' numbers."""
+    """Write the file lists and config.json, and return the speakers. A config keeps its settings and numbers."""
     if config_path.exists():
-        existing, tree = ConfigJson(config_path), read_json(config_path)
+        existing = ConfigJson(config_path)
+        tree = read_json(config_path)
         if template is not None:
             model = _template(template)["model"]
             if (existing.model.type_, existing.model.ssl_dim) != (model["type_"], model["ssl_dim"]):
-                raise UserError(f"{config_path} exists and is not of type {template}. Delete it, or give another -c.")
+                advice = f"Delete it, or give another {option('config')}."
+                raise UserError(f"{config_path} exists and is not of type {template}. {advice}")
     else:
         tree = _template(template or "so-vits-svc-4.0v1")
     before = json.dumps(tree)
@@ -98,7 +102,9 @@ def write_project(corpus: Corpus, lists: Path, config_path: Path, template: str 
     for key, name in (("training_files", "train.txt"), ("validation_files", "val.txt")):
         named = Path(tree["data"].get(key, lists / name))
         if named != lists / name and named.exists() and not overwrite and not _is_unedited(named):
-            raise UserError(f"{config_path} names a list of its own, {named}. To name a new one, add --force.")
+            raise UserError(
+                f"{config_path} names a list of its own, {named}. To name a new one, add {option('overwrite', True)}."
+            )
         tree["data"][key] = (lists / name).as_posix()
     check_place(config_path)
     texts = {lists / f"{name}.txt": "".join(f"{path.as_posix()}\n" for path in paths) for name, paths in parts.items()}
@@ -129,8 +135,9 @@ def _is_unedited(path: Path) -> bool:
 
 
 def _template(name: str) -> dict[str, Any]:
-    """Our presets in their words, with the keys that the fork needs besides, so that it can use the project too."""
-    legacy, istft = name.endswith("legacy"), name == "quickvc"
+    """Write one of our presets as a config.json, with the other keys that the fork needs to use the project too."""
+    legacy = name.endswith("legacy")
+    istft = name == "quickvc"
     config = load_config("sing-istft" if istft else "sing-44k").model_dump()
     train, audio, model = config["train"], config["audio"], config["model"]
     prior, decoder = model["prior"], model["decoder"]

@@ -14,19 +14,19 @@ from svc.errors import UserError
 from svc.utils import torch_compat
 
 PICKLE_SUFFIXES = (".pth", ".pt")
-EXPORT_ADVICE = (
+_EXPORT_ADVICE = (
     "On a machine with a newer torch, run `svc export -m G_123.pth -o voice.safetensors --trainable` "
     "and use that file here."
 )
 
 
-def require_safe_torch(name: object, advice: str = EXPORT_ADVICE) -> None:
+def require_safe_torch(name: object, advice: str = _EXPORT_ADVICE) -> None:
     if not torch_compat.unpickles_safely():
         raise UserError(f"{name} is a pickle, which torch before 2.6 cannot open safely. {advice}")
 
 
-def read_pickle(path: Path, advice: str = EXPORT_ADVICE) -> Any:
-    """Only tensors, plain values and NumPy arrays of floats are let through."""
+def read_pickle(path: Path, advice: str = _EXPORT_ADVICE) -> Any:
+    """Load a torch file that holds only tensors, plain values and NumPy arrays of floats."""
     require_safe_torch(path, advice)
     if not path.is_file():
         raise UserError(f"{path} does not exist. Check the path.")

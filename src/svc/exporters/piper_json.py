@@ -7,11 +7,12 @@ import json
 from svc.checkpoint.model_file import VoiceInfo
 
 
-def card_text(info: VoiceInfo, name: str) -> str:
-    config, speakers = info.config, info.speakers
+def piper_json(info: VoiceInfo, name: str) -> str:
+    config = info.config
+    speakers = info.speakers
     family, _, region = config.text.spoken.partition("-")
     region = region[:2].upper()
-    card = {
+    tree = {
         "dataset": name,
         "audio": {"sample_rate": config.audio.sample_rate, "quality": "medium"},
         "hop_length": config.audio.hop,
@@ -30,12 +31,12 @@ def card_text(info: VoiceInfo, name: str) -> str:
         "speaker_id_map": {speaker.name: row for row, speaker in enumerate(speakers) if len(speakers) > 1},
     }
     if clusters := [list(symbol) for symbol in info.symbol_ids if len(symbol) > 1]:
-        card["vowel_clusters"] = clusters
-    return json.dumps(card, indent=2) + "\n"
+        tree["vowel_clusters"] = clusters
+    return json.dumps(tree, indent=2) + "\n"
 
 
 def _ids(info: VoiceInfo) -> dict[str, list[int]]:
-    """Piper neither lowers capitals nor finds another pause for a mark that the voice lacks, so the table does."""
+    """List each symbol's ids, and those of capitals and missing punctuation, which Piper does not map by itself."""
     symbols = info.symbols
     ids = {mark: list(symbols.ids[kept]) for mark in ".?!:;,-" for kept in symbols.speakable([mark])[0]}
     if info.config.text.symbols == "characters":
