@@ -135,7 +135,7 @@ def test_a_graph_that_sounds_wrong_is_not_written(monkeypatch):
 
     monkeypatch.setattr(onnx_file, "serialised", wrong)
     assert "voice.onnx was not written: it differs" in svc(
-        "export", "-m", "model.safetensors", "-o", "voice.onnx", status=1
+        "export", "-m", "model.safetensors", "-o", "voice.onnx", "--force", status=1
     )
     assert sorted(path.name for path in Path().iterdir()) == ["model.safetensors", "voice.onnx"]
     assert Path("voice.onnx").read_text() == "the one before"

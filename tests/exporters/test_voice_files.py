@@ -3,6 +3,7 @@
 import shutil
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,10 +16,11 @@ from svc.api import export
 from svc.checkpoint.model_file import Speaker, VoiceInfo, write_model_file
 from svc.checkpoint.runs import find_model
 from svc.config import load_config
+from svc.config.load import with_encoder
 from svc.errors import Cancelled
 
 
-def test_a_voice_sings_as_its_run_does_and_float16_nearly_so(trained):
+def test_a_voice_sings_as_its_run_does_and_float16_nearly_so(trained, encoder_folder):
     write_song(Path("song.wav"), 3)
     svc("export", "-m", trained, "-o", "full.safetensors")
     svc("export", "-m", trained, "-o", "half.safetensors", "--float16")
@@ -29,7 +31,9 @@ def test_a_voice_sings_as_its_run_does_and_float16_nearly_so(trained):
     stored = load_file("half.safetensors")
     assert {x.dtype for x in stored.values()} == {torch.float16}
     assert all(name.startswith("generator.") and "posterior" not in name for name in stored)
-    assert find_model(Path("half.safetensors")).info == find_model(trained).info
+    info = find_model(trained).info
+    shared = replace(info, config=with_encoder(info.config, encoder_folder.name))  # an export holds no local path
+    assert find_model(Path("half.safetensors")).info == shared
 
 
 def test_a_sing_fast_voice_is_small():
@@ -57,7 +61,7 @@ def test_what_fails_its_check_is_not_written(trained, monkeypatch):
 def test_only_a_voice_is_replaced_and_a_runs_checkpoints_are_left_alone(trained):
     shutil.copytree(trained, "run")
     Path("other.safetensors").write_text("something else")
-    assert "not a voice" in svc("export", "-m", "run", "-o", "other.safetensors", status=1)
+    assert "not an export of this run" in svc("export", "-m", "run", "-o", "other.safetensors", status=1)
     assert Path("other.safetensors").read_text() == "something else"
     assert "among a run's" in svc("export", "-m", "run", "-o", "run/checkpoints/step-999.safetensors", status=1)
     svc("export", "-m", "run", "-o", "voice.safetensors")
