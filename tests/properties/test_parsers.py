@@ -33,7 +33,7 @@ from svc.data.light_speed import find_shards
 from svc.data.metadata import read_metadata
 from svc.data.speech_corpus import find_speech
 from svc.data.tfrecord import read_records
-from svc.importers.piper import voices
+from svc.importers.opening import open_model
 from svc.importers.so_vits.config_json import ConfigJson
 from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import Symbols, tokens
@@ -247,7 +247,7 @@ def small_graph():
 def test_piper_voice_spoiled(card, graph):
     """The graph is only a piece of a voice, so no change to it can make it one."""
     written("v.onnx.json", card)
-    assert read_or_refused(lambda: voices.open_voice(written("v.onnx", graph)), "v.onnx") is None
+    assert read_or_refused(lambda: open_model(written("v.onnx", graph)), "v.onnx") is None
 
 
 WORDS = st.sampled_from(
