@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from svc.api.evaluation import evaluate
     from svc.api.export import Export, export
     from svc.api.inference import Conversions, Converted, convert, speak
+    from svc.api.info import ModelInfo, info
     from svc.api.preparation import Aligned, Clustered, Preparation, align, prepare, train_clusters
     from svc.api.training import Training, train
     from svc.api.voices import Audio, LoadedVoice, load_voice
@@ -36,6 +37,7 @@ __all__ = [
     "Gate",
     "LiveSession",
     "LoadedVoice",
+    "ModelInfo",
     "Preparation",
     "Progress",
     "Stream",
@@ -48,6 +50,7 @@ __all__ = [
     "evaluate",
     "export",
     "find_sound_devices",
+    "info",
     "list_sound_devices",
     "load_voice",
     "prepare",
@@ -60,6 +63,7 @@ _HOMES = {
     "api.evaluation": ("evaluate",),
     "api.export": ("Export", "export"),
     "api.inference": ("Conversions", "Converted", "convert", "speak"),
+    "api.info": ("ModelInfo", "info"),
     "api.preparation": ("Aligned", "Clustered", "Preparation", "align", "prepare", "train_clusters"),
     "api.training": ("Training", "train"),
     "api.voices": ("Audio", "LoadedVoice", "load_voice"),

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from svc import __version__
-from svc.cli import evaluate, export, fork, getting_started, infer, train, vc
+from svc.cli import evaluate, export, fork, getting_started, infer, info, train, vc
 from svc.cli.boundary import guarded
 
 _SECTIONS = {  # each in the order of use
@@ -18,6 +18,7 @@ _SECTIONS = {  # each in the order of use
         vc.command,
         evaluate.command,
         export.command,
+        info.command,
         train.prepare,
         train.align,
         getting_started.init,

@@ -16,7 +16,7 @@ import click
 import svc
 from svc import limits
 from svc.cli import converting
-from svc.cli.boundary import echo, import_torch
+from svc.cli.boundary import echo, import_torch, note
 from svc.cli.options import (
     Number,
     model_option,
@@ -136,7 +136,7 @@ def command(
             session = _open_session(devices.sample_rate, **options)
             session.run_devices(devices, partial(_started, session, f"from {devices}"))
     if session:
-        _say(session.summary())
+        note(session.summary())
 
 
 def _mode(stream: Any) -> int:
@@ -148,10 +148,6 @@ def _mode(stream: Any) -> int:
 
 def _is_piped(stream: Any) -> bool:
     return stat.S_IFMT(_mode(stream)) in (stat.S_IFIFO, stat.S_IFREG)
-
-
-def _say(text: str) -> None:
-    echo(text, err=True)
 
 
 def _open_session(
@@ -172,17 +168,17 @@ def _open_session(
 ) -> svc.LiveSession:
     timing = Timing(**{name: finer.pop(name) for name in vars(_USUAL)})
     if pad_seconds is not None or version is not None:
-        _say("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
+        note("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
 
     voice = svc.load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
-    number = voice.choose_speaker(speaker, _say)
+    number = voice.choose_speaker(speaker, note)
     tuning = converting.tuning_of(absolute_thresh=finer["db_thresh"] is not None, **finer)
-    for note in voice.notes:
-        _say(note)
+    for text in voice.notes:
+        note(text)
     memory.keep_freed_memory()
     stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
-    return svc.LiveSession(stream, buffer_seconds, _say, passthrough_original)
+    return svc.LiveSession(stream, buffer_seconds, note, passthrough_original)
 
 
 def _started(session: svc.LiveSession, what: str, device_seconds: float = 0) -> None:
@@ -191,5 +187,5 @@ def _started(session: svc.LiveSession, what: str, device_seconds: float = 0) -> 
     parts = {"a block": stream.block_seconds, "look-ahead": stream.ahead_seconds, "computing": session.buffer_seconds}
     parts.update({"the devices": device_seconds} if device_seconds else {})
     listed = ", ".join(f"{1000 * seconds:.0f} for {name}" for name, seconds in parts.items())
-    _say(f"Converting {what}, at {stream.sample_rate} Hz. Ctrl-C stops.")
-    _say(f"Latency: {1000 * sum(parts.values()):.0f} ms ({listed}).")
+    note(f"Converting {what}, at {stream.sample_rate} Hz. Ctrl-C stops.")
+    note(f"Latency: {1000 * sum(parts.values()):.0f} ms ({listed}).")

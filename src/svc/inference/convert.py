@@ -16,7 +16,7 @@ from svc.dsp.chunks import Chunk, chunks, join
 from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
 from svc.dsp.pitch import frame_phase
 from svc.errors import AudioError, UserError, option
-from svc.features.clusters import blend
+from svc.features.clusters import Clusters, blend
 from svc.features.content import Piece, RecordingContent
 from svc.features.encoders import load_encoder
 from svc.features.encoders.names import stored_encoder
@@ -192,6 +192,7 @@ class Converter:
         """Make the function that moves `[frames, width]` of content towards the speaker's clusters, if any."""
         if not (clusters := self.tuning.clusters):
             return lambda content: content
+        assert isinstance(clusters, Clusters)
         centres = clusters.of(target.name, self.encoder.width, self.encoder.fingerprint)
         return lambda content: blend(content, centres, self.tuning.cluster_ratio)
 
