@@ -109,7 +109,8 @@ def main():
     arguments = parser.parse_args()
     if not set(arguments.tasks) <= set(tasks):
         parser.error(f"the tasks are {', '.join(tasks)}")
-    memory.keep_freed_memory()
+    with memory.owning_the_process():
+        memory.keep_freed_memory()
     for name in arguments.tasks:
         tasks[name](arguments.folder, arguments.steps)
 

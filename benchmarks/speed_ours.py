@@ -101,7 +101,8 @@ def loading(runs, data, *options):
 
 
 if __name__ == "__main__":
-    memory.keep_freed_memory()
+    with memory.owning_the_process():
+        memory.keep_freed_memory()
     torch.manual_seed(0)
     task = {each.__name__: each for each in (limit, network, step, speak, mel, loading)}[sys.argv[1]]
     print(json.dumps(task(int(sys.argv[2]), *sys.argv[3:])))
