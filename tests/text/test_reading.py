@@ -2,13 +2,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from svc.utils.python_process import python_command
 
 from svc.config.schema import TextConfig
 from svc.errors import UserError
 from svc.text import espeak, espeak_process
 from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import Symbols
+from svc.utils.extras import python_command
 
 PAGE = Path(__file__).with_name("page.txt").read_text("utf-8").splitlines()
 # What piper-tts 1.8.0 makes of each line in en-us. A bar follows each sentence.

@@ -29,6 +29,8 @@ class _Flags(Spelling):
     def option(self, name: str, value: object) -> str:
         found = [each for each in click.get_current_context().command.params if each.name == name]
         flags = (found[0].secondary_opts if value is False else found[0].opts) if found else []
+        if isinstance(value, bool):  # a switch has no value to explain it, so its long name is given
+            flags = [each for each in flags if each.startswith("--")]
         flag = flags[0] if flags else f"--{'no-' * (value is False)}{name.replace('_', '-')}"
         if not flag.startswith("-"):  # an argument
             return flag.upper()

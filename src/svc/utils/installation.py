@@ -15,8 +15,8 @@ _CORE = ("torch", "torchaudio", "lightning", "numpy", "soundfile", "soxr", "safe
 
 _DEVICES = """
 import torch
-from svc import stack
-print(f"cpu ({torch.get_num_threads()} threads{', bfloat16' * stack.cpu_has_bfloat16()})", end="")
+from svc.utils import torch_compat
+print(f"cpu ({torch.get_num_threads()} threads{', bfloat16' * torch_compat.cpu_has_bfloat16()})", end="")
 for number in range(torch.cuda.device_count()):
     print(f", cuda:{number} ({torch.cuda.get_device_name(number)})", end="")
 print(", mps" * torch.backends.mps.is_available())

@@ -28,7 +28,7 @@ def piped(trained, data, *options, status=0):
     """What came out, and what was said."""
     said = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("svc.cli.vc._say", said.append)
+        patch.setattr("svc.cli.vc.note", said.append)
         patch.setattr("gc.freeze", lambda: None)
         arguments = ["vc", "--pipe", "-m", trained, "-s", 0, "--precision", 32, *options]
         result = CliRunner().invoke(main, list(map(str, arguments)), input=data, catch_exceptions=False)
