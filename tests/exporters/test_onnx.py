@@ -100,7 +100,7 @@ def test_piper_s_inputs_give_what_the_run_speaks(piper_voices, kind, text, speed
     run, path = piper_voices[kind]
     voice = open_model(run).voice()
     synthesiser, name = Synthesiser(voice), voice.info.speakers[1].name
-    (wanted,) = synthesiser.speak(synthesiser.read(text), 1, synthesiser.delivery(speed, 0, 0))
+    (wanted,) = synthesiser.speak(synthesiser.read(text), 1, synthesiser.options(speed, 0, 0))
     found = as_piper_does(path, text, [0, 1 / (speed * voice.info.config.infer.speed), 0], name)
     assert found.shape == wanted.shape
     if kind == "searched":

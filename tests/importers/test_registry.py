@@ -29,7 +29,7 @@ class ToyImporter(Importer):
     def companion_names(self, model, trainable):
         return {"index": [model.with_suffix(".absent"), model.with_suffix(".index")]}
 
-    def load(self, files, request):
+    def load(self, files, options):
         names = json.loads(files.companions["index"].read_text())
         info = replace(tiny_module().info, speakers=[Speaker(name, None, None, None) for name in names])
         return ImportedModel(files.path, info, {"generator": torch.load(files.path, weights_only=True)["weights"]})

@@ -55,7 +55,9 @@ def tuning(value: Any) -> None:
     one_of("tracker", value.tracker or "builtin", get_args(Tracker))
 
 
-def delivery(speed: float, noise_scale: float | None, duration_noise: float | None, pause: float | None) -> None:
+def synthesis_options(
+    speed: float, noise_scale: float | None, duration_noise: float | None, pause: float | None
+) -> None:
     within(speed=(speed, 0.1, 10), noise_scale=(noise_scale, 0, 10))
     within(duration_noise=(duration_noise, 0, 2), sentence_pause=(pause, 0, 60))
 

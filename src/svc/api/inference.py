@@ -119,7 +119,7 @@ def speak(
 
     Bytes are decoded as a file's are. `loading` is passed to `load_voice`.
     """
-    arguments.delivery(speed, noise_scale, duration_noise, sentence_pause)
+    arguments.synthesis_options(speed, noise_scale, duration_noise, sentence_pause)
     file = as_path(text_file, "text_file")
     if (text is None) == (file is None):
         raise UserError(f"Give one of {option('text')} and {option('text_file')}.")
@@ -136,11 +136,12 @@ def speak(
         memory.keep_freed_memory()
         synthesiser = voice.synthesiser()
         passage = synthesiser.read(given, language)
-        lacking = [f"Warning: left out, since the voice lacks them: {named(passage.lacking)}."] * bool(passage.lacking)
-        for note in (*voice.notes, *lacking):
+        for note in voice.notes:
             say(printable(note))
-        delivery = synthesiser.delivery(speed, noise_scale, duration_noise)
-        sentences = synthesiser.speak(passage, number, delivery, arguments.seed(seed), sentence_pause, normalize)
+        if passage.lacking:
+            say(printable(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}."))
+        options = synthesiser.options(speed, noise_scale, duration_noise)
+        sentences = synthesiser.speak(passage, number, options, arguments.seed(seed), sentence_pause, normalize)
         with Stage("Speaking", len(passage.sentences)) as stage:
             write_audio(target, stage.through(sentences), rate, Purpose.RESULT)
         return target

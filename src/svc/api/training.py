@@ -151,9 +151,16 @@ def train(
             reset_optimizer = False
 
     signal = budget.received if budget else None
-    results = not signal, error, len(prepared.failed)
     return Training(
-        setup.run.folder, state.step, state.seconds, *results, "train" if budget else "compile", signal, reads_text
+        setup.run.folder,
+        state.step,
+        state.seconds,
+        finished=not signal,
+        held_out_error=error,
+        failed_files=len(prepared.failed),
+        did="train" if budget else "compile",
+        signal=signal,
+        reads_text=reads_text,
     )
 
 

@@ -117,12 +117,12 @@ class LoadedVoice:
         normalize: bool = False,
     ) -> Audio:
         """Read a text aloud. None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
-        arguments.delivery(speed, noise_scale, duration_noise, sentence_pause)
+        arguments.synthesis_options(speed, noise_scale, duration_noise, sentence_pause)
         synthesiser, number = self.synthesiser(), self.info.speaker_number(speaker)
-        passage, delivery = synthesiser.read(text, language), synthesiser.delivery(speed, noise_scale, duration_noise)
+        passage, options = synthesiser.read(text, language), synthesiser.options(speed, noise_scale, duration_noise)
         if passage.lacking:
             warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
-        sentences = synthesiser.speak(passage, number, delivery, arguments.seed(seed), sentence_pause, normalize)
+        sentences = synthesiser.speak(passage, number, options, arguments.seed(seed), sentence_pause, normalize)
         return Audio(np.concatenate(list(sentences)), self.sample_rate)
 
     def onnx_inputs(

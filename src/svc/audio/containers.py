@@ -17,7 +17,7 @@ _MOST_CHUNKS = 1000
 _NO_LENGTH = (range(1), range(0x7F000000, 0x7F000010), range(0x7FFF0000, 0x80000030), range(0xFFFF0000, 1 << 32))
 
 
-class Header(NamedTuple):
+class ContainerInfo(NamedTuple):
     cut_short: bool = False
     open_ended: bool = False  # the sound may go on past the stated length
     is_chained: bool = False
@@ -26,7 +26,7 @@ class Header(NamedTuple):
     mp3_samples: int = 0
 
 
-def read_header(file: BinaryIO) -> Header:
+def read_header(file: BinaryIO) -> ContainerInfo:
     size = file.seek(0, os.SEEK_END)
     start = 0
     while (head := _read(file, start, 4096)).startswith((b"ID3", b"\0")):
@@ -37,10 +37,10 @@ def read_header(file: BinaryIO) -> Header:
     if head.startswith((b"RIFF", b"RIFX", b"RF64", b"BW64", b"FORM")):
         return _from_chunks(file, start, size, head)._replace(is_rifx=head.startswith(b"RIFX"))
     if head.startswith(b"riff"):
-        return Header(read_as=_bare_w64(head))
+        return ContainerInfo(read_as=_bare_w64(head))
     if head.startswith(b"OggS"):
         return _from_ogg_pages(head, _read(file, max(0, size - _LONGEST_OGG_PAGE), _LONGEST_OGG_PAGE))
-    return Header(cut_short=_stated_bytes(file, size) > size)
+    return ContainerInfo(cut_short=_stated_bytes(file, size) > size)
 
 
 def _read(file: BinaryIO, place: int, count: int) -> bytes:
@@ -48,19 +48,19 @@ def _read(file: BinaryIO, place: int, count: int) -> bytes:
     return file.read(count)
 
 
-def _from_mp3_frame(head: bytes, start: int, size: int) -> Header:
+def _from_mp3_frame(head: bytes, start: int, size: int) -> ContainerInfo:
     """Read the length that an MP3's first frame may state. If another was joined on, it is only the first one's."""
     read_as = ("mp3", {"skip_initial_bytes": str(start)})  # behind padding, FFmpeg misses the encoder's delay
     if not (mark := re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f](.{8})", head[:64], re.DOTALL)):
-        return Header(read_as=read_as)
+        return ContainerInfo(read_as=read_as)
     frames, stated_bytes = struct.unpack(">2I", mark[1])
     encoder = re.search(rb"(?:LAME|Lav[cf]).{17}(.{3})", head[mark.end() : mark.end() + 128], re.DOTALL)
     delay, padding = divmod(int.from_bytes(encoder[1], "big"), 1 << 12) if encoder else (0, 0)
     samples = max(0, frames * (1152 if head[1] & 8 else 576) - delay - padding)
-    return Header(open_ended=size - start > stated_bytes + 128, read_as=read_as, mp3_samples=samples)
+    return ContainerInfo(open_ended=size - start > stated_bytes + 128, read_as=read_as, mp3_samples=samples)
 
 
-def _from_chunks(file: BinaryIO, start: int, size: int, head: bytes) -> Header:
+def _from_chunks(file: BinaryIO, start: int, size: int, head: bytes) -> ContainerInfo:
     """Compare the stated size of a WAV, AIFF or AVI file's data with what is there."""
     layout = struct.Struct(">4sI" if head.startswith((b"RIFX", b"FORM")) else "<4sI")
     place = start + 12
@@ -77,10 +77,10 @@ def _from_chunks(file: BinaryIO, start: int, size: int, head: bytes) -> Header:
                 is_blank = any(stated in sizes for sizes in _NO_LENGTH)
             is_closed = layout.unpack_from(head)[1] == size - start - 8
             if not is_closed and (is_blank or _is_more_audio(_read(file, min(size, place + stated), 4096))):
-                return Header(open_ended=True, read_as=_bare_aiff(head, place + 8) if name == b"SSND" else None)
-            return Header(cut_short=place + stated > size + _SLACK_BYTES and not is_blank)
+                return ContainerInfo(open_ended=True, read_as=_bare_aiff(head, place + 8) if name == b"SSND" else None)
+            return ContainerInfo(cut_short=place + stated > size + _SLACK_BYTES and not is_blank)
         place += stated + stated % 2
-    return Header()
+    return ContainerInfo()
 
 
 def _bare_aiff(head: bytes, start: int) -> tuple[str, dict[str, str]] | None:
@@ -112,14 +112,14 @@ def _is_more_audio(after: bytes) -> bool:
     return len(after) == 4096 and any(after) and not re.match(rb"\0?(ID3|TAG|[\w ]{4}...\0|APETAGEX)", after, re.DOTALL)
 
 
-def _from_ogg_pages(head: bytes, tail: bytes) -> Header:
+def _from_ogg_pages(head: bytes, tail: bytes) -> ContainerInfo:
     """Check that the last page is whole and of the first stream. Some messengers never mark it as the last."""
     page = tail[max(0, tail.rfind(b"OggS\0")) :]
     if not page.startswith(b"OggS"):
-        return Header()  # a long tag follows the audio
+        return ContainerInfo()  # a long tag follows the audio
     if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
-        return Header(cut_short=True)
-    return Header(is_chained=page[14:18] not in re.findall(rb"OggS\0\x02.{8}(.{4})", head, re.DOTALL))
+        return ContainerInfo(cut_short=True)
+    return ContainerInfo(is_chained=page[14:18] not in re.findall(rb"OggS\0\x02.{8}(.{4})", head, re.DOTALL))
 
 
 def _stated_bytes(file: BinaryIO, size: int) -> float:

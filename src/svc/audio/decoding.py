@@ -15,7 +15,7 @@ import av
 import numpy as np
 
 from svc import limits
-from svc.audio.containers import Header, read_header
+from svc.audio.containers import ContainerInfo, read_header
 from svc.errors import AudioError
 
 _BLOCK_VALUES = 1 << 17
@@ -79,7 +79,7 @@ def _undecodable(path: Path, cause: str) -> AudioError:
     return AudioError(f"{path} cannot be decoded ({cause.rstrip('.')}). Export it as WAV or FLAC.")
 
 
-def _sound_track(path: Path, media: Any, header: Header) -> Decoded:
+def _sound_track(path: Path, media: Any, header: ContainerInfo) -> Decoded:
     if media.streams.video and not media.streams.audio:
         raise AudioError(f"{path} is a video with no sound track. Export it with its sound, or give another file.")
     if not (tracks := [each for each in media.streams.audio if each.codec_context is not None]):

@@ -131,10 +131,10 @@ class SpeakingGraph(ExportGraph):
         if not self.info.config.searches_alignment:  # Piper puts in blanks, which this voice never saw
             kept = kept & (ids[0] != self.info.symbols.ids[BLANK][0])
         noise_scale, length_scale, duration_noise = scales.unbind()
-        delivery = SynthesisOptions._make([1 / length_scale, noise_scale, duration_noise])
+        options = SynthesisOptions._make([1 / length_scale, noise_scale, duration_noise])
         number = torch.zeros(1, dtype=torch.int64) if speaker is None else speaker
         ids = ids.index_select(1, kept.nonzero()[:, 0])
-        return self.generator.speak_with(ids, number, self.hop, delivery, self._noise).waveform.unsqueeze(1)
+        return self.generator.speak_with(ids, number, self.hop, options, self._noise).waveform.unsqueeze(1)
 
     def _noise(self, *shape: int) -> Tensor:
         """Draw noise like a fixed pattern, so that a graph with its draws taken out gives repeatable speech."""

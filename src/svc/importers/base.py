@@ -20,7 +20,7 @@ class ModelFiles(NamedTuple):
     notes: Sequence[str] = ()
 
 
-class Request(NamedTuple):
+class OpenOptions(NamedTuple):
     """How a model is to be opened. The first three are the arguments of `open_model`."""
 
     config: Path | None = None
@@ -43,7 +43,7 @@ class Importer(ABC):
         return path.suffix.lower() in self.suffixes and not path.is_dir()
 
     @abstractmethod
-    def load(self, files: ModelFiles, request: Request) -> StoredModel:
+    def load(self, files: ModelFiles, options: OpenOptions) -> StoredModel:
         """Translate the files into our settings and our names for weights."""
 
     def resolve(self, name: Path) -> Path:

@@ -9,7 +9,7 @@ from svc.checkpoint.model_file import DamagedFile, ModelFile, StoredModel
 from svc.checkpoint.runs import choose_folder, trained_runs
 from svc.config import Config
 from svc.errors import UserError
-from svc.importers.base import ModelFiles, Request
+from svc.importers.base import ModelFiles, OpenOptions
 from svc.importers.hub import fetch_model, hub_file
 from svc.importers.registry import IMPORTERS, importer_for
 from svc.importers.so_vits import checkpoints
@@ -27,23 +27,23 @@ def open_model(
     training from: base weights are accepted, and discriminators are included. `recipe` is that training's config,
     which supplies the settings that another program's files lack.
     """
-    return _open(model, Request(config, trainable, recipe))
+    return _open(model, OpenOptions(config, trainable, recipe))
 
 
 def inspect_model(model: str | os.PathLike[str] | None, config: Path | None = None) -> StoredModel:
     """Open a model only to describe it. No network is built, and its tensors may be absent."""
-    return _open(model, Request(config, info_only=True))
+    return _open(model, OpenOptions(config, info_only=True))
 
 
-def _open(model: str | os.PathLike[str] | None, request: Request) -> StoredModel:
-    name = Path(model) if model else default_model(request.config)
+def _open(model: str | os.PathLike[str] | None, options: OpenOptions) -> StoredModel:
+    name = Path(model) if model else default_model(options.config)
     try:
-        files = locate(name, request.trainable)
+        files = locate(name, options.trainable)
     except UserError as error:
-        if request.trainable and (advice := importer_for(name).download_advice()):
+        if options.trainable and (advice := importer_for(name).download_advice()):
             raise UserError(f"{error}\n{advice}") from None
         raise
-    opened = importer_for(files.path).load(files, request)
+    opened = importer_for(files.path).load(files, options)
     opened.notes = [*files.notes, *opened.notes]
     return opened
 

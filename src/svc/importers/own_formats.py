@@ -9,7 +9,7 @@ import torch
 from svc.checkpoint.model_file import DamagedFile, ImportedModel, StoredModel, checksum, read_header
 from svc.checkpoint.runs import Run, find_model
 from svc.errors import UserError, option
-from svc.importers.base import Importer, ModelFiles, Request
+from svc.importers.base import Importer, ModelFiles, OpenOptions
 from svc.importers.kinds import require_kind
 from svc.importers.so_vits.checkpoints import generators
 from svc.utils.extras import import_extra
@@ -26,9 +26,9 @@ class SafetensorsImporter(Importer):
         """Take whatever no other importer does, so that run folders and mistakes end up here."""
         return True
 
-    def load(self, files: ModelFiles, request: Request) -> StoredModel:
+    def load(self, files: ModelFiles, options: OpenOptions) -> StoredModel:
         require_kind(Run(files.path).newest() or files.path, "model")
-        model, config = find_model(files.path), request.config
+        model, config = find_model(files.path), options.config
         if config and not model.info.config.family.has_config_json:
             raise UserError(
                 f"{model.path} holds its own settings; {option('config')} is for a so-vits-svc model. Leave it out."
@@ -37,7 +37,7 @@ class SafetensorsImporter(Importer):
             raise UserError(
                 f"{config} does not exist. Leave out {option('config')}, since {model.path} holds its own settings."
             )
-        if config or (generators(files.path) and not request.trainable):
+        if config or (generators(files.path) and not options.trainable):
             advice = f"For a G_*.pth, give the file with {option('model')}."
             model.notes = [f"Using {model.path}, with the settings in it. {advice}"]
         return model
@@ -54,10 +54,10 @@ class OnnxImporter(Importer):
         with path.open("rb") as file:
             return bytes([0x12, len(ONNX_PRODUCER)]) + ONNX_PRODUCER.encode() in file.read(16)
 
-    def load(self, files: ModelFiles, request: Request) -> StoredModel:
+    def load(self, files: ModelFiles, options: OpenOptions) -> StoredModel:
         model = read_onnx(files.path)
-        if request.config:
-            model.notes = [f"Using {files.path}, with the settings in it instead of {request.config}."]
+        if options.config:
+            model.notes = [f"Using {files.path}, with the settings in it instead of {options.config}."]
         return model
 
 

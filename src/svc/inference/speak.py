@@ -57,7 +57,7 @@ class Synthesiser:
             raise UserError(f"There is nothing to speak in the text. {cause}. Give some words in {settings.spoken}.")
         return Passage(sentences, sorted(set(lacking)))
 
-    def delivery(
+    def options(
         self, speed: float = 1, noise_scale: float | None = None, duration_noise: float | None = None
     ) -> SynthesisOptions:
         """Fill in the voice's own settings where none is given. `speed` multiplies the voice's own."""
@@ -70,22 +70,22 @@ class Synthesiser:
         self,
         passage: Passage,
         speaker: int = 0,
-        delivery: SynthesisOptions | None = None,
+        options: SynthesisOptions | None = None,
         seed: int = 0,
         pause_seconds: float | None = None,
         normalize: bool = False,
     ) -> Iterator[np.ndarray]:
         """Yield each sentence, with the pause before it. Its noise depends only on the seed and its index."""
         audio = self.config.audio
-        delivery = delivery or self.delivery()
-        pause = self.config.infer.sentence_pause / delivery.speed if pause_seconds is None else pause_seconds
+        options = options or self.options()
+        pause = self.config.infer.sentence_pause / options.speed if pause_seconds is None else pause_seconds
         number = torch.tensor([speaker], device=self.device)
 
         def sentence(index: int) -> np.ndarray:
             random = torch.Generator().manual_seed(int(np.random.SeedSequence([seed, index]).generate_state(1)[0]))
             with torch.inference_mode():
                 ids = torch.tensor([passage.sentences[index]], device=self.device)
-                spoken = self.generator.speak(ids, number, audio.hop, delivery, random)
+                spoken = self.generator.speak(ids, number, audio.hop, options, random)
             memory.return_freed()
             samples = spoken.waveform[0].cpu().numpy()
             samples = limit_peaks(samples / max(np.abs(samples).max(), 1e-4) if normalize else samples, audio.hop)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from svc.inference.pairs import in_pairs
-from svc.models.decoders.upsampler import Stage
+from svc.models.decoders.upsampler import UpsamplingStage
 
 _TILE_VALUES = 1 << 18  # of one activation
 _FEWEST_MARGINS = 48  # in a tile, so that little is computed twice
@@ -40,7 +40,7 @@ def _tiles(length: int, longest: int, margin: int) -> Iterator[_Tile]:
 class TiledStage(nn.Module):
     """Runs a stage in `dtype` on tiles of a float32 input, or on all of it at once if `whole`."""
 
-    def __init__(self, stage: Stage, dtype: torch.dtype, whole: bool) -> None:
+    def __init__(self, stage: UpsamplingStage, dtype: torch.dtype, whole: bool) -> None:
         super().__init__()
         self.stage = stage
         self.dtype = dtype

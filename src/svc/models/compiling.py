@@ -15,13 +15,13 @@ import torch
 from torch import Tensor, nn
 
 from svc.errors import UserError, option
-from svc.models.decoders.upsampler import Stage
+from svc.models.decoders.upsampler import UpsamplingStage
 from svc.models.layers.attention import TransformerLayer
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.wavenet import WaveNet
 from svc.utils import torch_compat
 
-_BLOCKS = ConvNeXt, WaveNet, TransformerLayer, Stage
+_BLOCKS = ConvNeXt, WaveNet, TransformerLayer, UpsamplingStage
 _MOST_GRAPHS = 32  # for each kind of block, over all its sizes. Past this, torch warns and runs it uncompiled.
 _COMPILER_ADVICE = {
     "darwin": "run `xcode-select --install`",

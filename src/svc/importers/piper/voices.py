@@ -15,7 +15,7 @@ from svc.checkpoint.model_file import ImportedModel, Speaker, VoiceInfo
 from svc.config import Config, load_config
 from svc.config.load import check_config
 from svc.errors import UserError
-from svc.importers.base import Importer, ModelFiles, Request
+from svc.importers.base import Importer, ModelFiles, OpenOptions
 from svc.importers.kinds import require_kind
 from svc.importers.piper.weights import SPEAKERS, SYMBOLS, model_settings, our_weights, read_graph
 from svc.text.symbols import BLANK, END, START
@@ -57,12 +57,12 @@ class PiperImporter(Importer):
     name = "Piper"
     suffixes = (".onnx",)
 
-    def load(self, files: ModelFiles, request: Request) -> ImportedModel:
+    def load(self, files: ModelFiles, options: OpenOptions) -> ImportedModel:
         path = files.path
         if not path.is_file():
             raise UserError(f"{path} does not exist. Give a Piper voice's path, or a name like en_US-ljspeech-medium.")
         require_kind(path, "model")
-        return _open(path, request.config or Path(f"{path}.json"), request)
+        return _open(path, options.config or Path(f"{path}.json"), options)
 
     def resolve(self, name: Path) -> Path:
         """Take the JSON to mean its voice, and a name like en_US-ljspeech-medium to mean a file here or Piper's."""
@@ -82,17 +82,17 @@ class PiperImporter(Importer):
             file._replace(name=f"{file.name}.json").download()
 
 
-def _open(path: Path, json_path: Path, request: Request) -> ImportedModel:
+def _open(path: Path, json_path: Path, options: OpenOptions) -> ImportedModel:
     stated = _read_json(json_path)
     graph = read_graph(path)
     try:
-        config = _config(stated, model_settings(graph), request.recipe, path)
+        config = _config(stated, model_settings(graph), options.recipe, path)
         rows = len(graph.weights[SYMBOLS])
         names = {number: name for name, number in (stated.speaker_id_map or {}).items()}
         count = len(graph.weights[SPEAKERS]) if SPEAKERS in graph.weights else 1
         speakers = [Speaker(names.get(n, str(n) if count > 1 else path.stem), None, None, None) for n in range(count)]
         info = VoiceInfo(config, speakers, rows, "", _symbols(stated, rows, json_path))
-        if request.info_only:
+        if options.info_only:
             return ImportedModel(path, info, {})
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # torch.manual_seed would also seed the GPUs, for good

@@ -15,7 +15,7 @@ from svc.checkpoint.model_file import SPEAKER_TABLE, ImportedModel, Speaker, Voi
 from svc.checkpoint.runs import Run, folder_id
 from svc.config import Config, apply_settings, load_config
 from svc.errors import UserError, option
-from svc.importers.base import Importer, ModelFiles, Request
+from svc.importers.base import Importer, ModelFiles, OpenOptions
 from svc.importers.kinds import require_kind
 from svc.importers.pickles import PICKLE_SUFFIXES, read_pickle, require_safe_torch
 from svc.importers.so_vits.config_json import DEFAULT_PATH, ConfigJson, content_settings
@@ -59,15 +59,15 @@ class SoVitsImporter(Importer):
     name = "so-vits-svc"
     suffixes = PICKLE_SUFFIXES
 
-    def load(self, files: ModelFiles, request: Request) -> ImportedModel:
+    def load(self, files: ModelFiles, options: OpenOptions) -> ImportedModel:
         path = files.path
-        config = request.config or files.companions.get("config")
+        config = options.config or files.companions.get("config")
         network = _Network(path, "G")
-        if request.trainable or (request.info_only and not network.has_speakers()):
-            model = _open_for_training(network, config, files, request)
+        if options.trainable or (options.info_only and not network.has_speakers()):
+            model = _open_for_training(network, config, files, options)
         else:
-            model = _open_for_inference(network, config, files, request)
-        if files.on_hub and config and not request.config and config.parent != path.parent:
+            model = _open_for_inference(network, config, files, options)
+        if files.on_hub and config and not options.config and config.parent != path.parent:
             model.notes = [f"Using {config} as the config.", *model.notes]  # which might be another voice's
         if path in generators(path.parent).values() and partner(path):  # a project's checkpoint
             run_id = folder_id(path.parent, [speaker.name for speaker in model.info.speakers])
@@ -233,7 +233,9 @@ def _checked_info(network: _Network, settings: ConfigJson) -> VoiceInfo:
     return info
 
 
-def _open_for_inference(network: _Network, config: Path | None, files: ModelFiles, request: Request) -> ImportedModel:
+def _open_for_inference(
+    network: _Network, config: Path | None, files: ModelFiles, options: OpenOptions
+) -> ImportedModel:
     """Open a G file for converting. A local one with no config is tried with that of the project here."""
     path = files.path
     notes = []
@@ -248,7 +250,7 @@ def _open_for_inference(network: _Network, config: Path | None, files: ModelFile
             )
         notes.append(f"{path} has no config.json beside it. Using {DEFAULT_PATH}; give another with {flag}.")
     settings = ConfigJson(config or DEFAULT_PATH)
-    if request.info_only:
+    if options.info_only:
         info = _info(network, settings.config(), settings.speaker_names())
     else:
         info = _checked_info(network, settings)
@@ -276,7 +278,7 @@ def open_pair(path: Path, settings: ConfigJson) -> ImportedModel:
 
 
 def _open_for_training(
-    network: _Network, config_path: Path | None, files: ModelFiles, request: Request
+    network: _Network, config_path: Path | None, files: ModelFiles, options: OpenOptions
 ) -> ImportedModel:
     """Open a G file, with its D if there is one, to start a new run from.
 
@@ -284,18 +286,18 @@ def _open_for_training(
     decides the width of the speaker vector and of the content, which the configs in circulation often have wrong.
     """
     path = files.path
-    recipe = request.recipe if request.recipe and request.recipe.family.has_config_json else None
-    if files.on_hub and recipe and not request.config and not network.has_speakers():
+    recipe = options.recipe if options.recipe and options.recipe.family.has_config_json else None
+    if files.on_hub and recipe and not options.config and not network.has_speakers():
         config_path = None  # a repository's config says little of its base weights
     settings = ConfigJson(config_path) if config_path else None
     config = settings.config() if settings else recipe or load_config("sing-44k")
     # The speakers that a project lists are not those of the base weights that it starts from.
-    is_base = path.name == "G_0.pth" and not request.config
+    is_base = path.name == "G_0.pth" and not options.config
     names = settings.speaker_names() if settings and not is_base else ["0"]
     notes = []
     if not settings and network.has_speakers():
         notes.append(f"{path} has no config.json beside it, so only its first speaker is used.")
-    elif not settings and request.info_only:
+    elif not settings and options.info_only:
         notes.append(f"{path} has no config.json beside it, so the settings of the sing-44k preset are assumed.")
     info = _info(network, config, names[: len(network.weights[SPEAKER_TABLE])])
     widths = [f"model.speaker_channels={network.weights[SPEAKER_TABLE].shape[1]}"]

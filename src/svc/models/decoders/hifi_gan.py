@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from svc.config.parts import HifiGanDecoderConfig
 from svc.dsp.oscillator import sample_phase
 from svc.dsp.precision import full_precision
-from svc.models.decoders.upsampler import Stage, as_image
+from svc.models.decoders.upsampler import UpsamplingStage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls, Sizes
 
@@ -39,7 +39,7 @@ class PlainHifiGanDecoder(nn.Module):
         self.hop = sizes.hop
         self.input = NormedConv1d(sizes.latent, config.channels, 7)
         self.speaker = nn.Conv1d(sizes.speaker, config.channels, 1)
-        self.stages = nn.ModuleList(Stage(config, number) for number in range(len(rates)))
+        self.stages = nn.ModuleList(UpsamplingStage(config, number) for number in range(len(rates)))
         self.output = NormedConv1d(config.channels >> len(rates), 1, 7, bias=False)
         self.guide_widths = [_GUIDES * math.prod(rates[done:]) for done in range(1, len(rates) + 1) if config.guided]
         self.guides = nn.ModuleList(
@@ -77,7 +77,7 @@ class HifiGanDecoder(nn.Module):
         self.harmonic_mix = nn.Linear(_HARMONICS, 1)
         self.input = NormedConv1d(sizes.latent, config.channels, 7)
         self.speaker = nn.Conv1d(sizes.speaker, config.channels, 1)
-        self.stages = nn.ModuleList(Stage(config, number) for number in range(len(rates)))
+        self.stages = nn.ModuleList(UpsamplingStage(config, number) for number in range(len(rates)))
         self.sources = nn.ModuleList(
             _downsample(config.channels >> done, math.prod(rates[done:])) for done in range(1, len(rates) + 1)
         )

@@ -15,7 +15,7 @@ from svc.config.parts import IstftDecoderConfig
 from svc.dsp import subbands
 from svc.dsp.precision import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, reflect_pad
-from svc.models.decoders.upsampler import Stage, as_image
+from svc.models.decoders.upsampler import UpsamplingStage, as_image
 from svc.models.layers.weight_norm import NormedConv1d
 from svc.models.types import Controls, Sizes
 
@@ -28,7 +28,7 @@ class IstftDecoder(nn.Module):
         self.bands = config.bands
         self.kind = config.merge
         self.input = NormedConv1d(sizes.latent, config.channels, 7)
-        self.stages = nn.ModuleList(Stage(config, number) for number in range(len(config.upsample_rates)))
+        self.stages = nn.ModuleList(UpsamplingStage(config, number) for number in range(len(config.upsample_rates)))
         self.output = NormedConv1d(config.channels >> len(self.stages), config.bands * (config.n_fft + 2), 7)
         self.inverse = InverseStft(config.n_fft, config.hop, padding="center")
         if config.merge == "learned":

@@ -28,7 +28,7 @@ def reach_in_frames(decoder: nn.Module) -> int | None:
     """The decoder's receptive field on each side of a frame, or None if it has no stages."""
     reach = 0.0
     rate = 1
-    for stage in (part for part in decoder.modules() if isinstance(part, Stage)):
+    for stage in (part for part in decoder.modules() if isinstance(part, UpsamplingStage)):
         reach = reach + stage.reach / rate
         rate = rate * stage.upsample.rate
     return math.ceil(reach) + _OUTER_REACH if reach else None
@@ -48,7 +48,7 @@ class _ResidualBlock(nn.Module):
         return x
 
 
-class Stage(nn.Module):
+class UpsamplingStage(nn.Module):
     """One upsampling and the mean of the residual blocks after it."""
 
     def __init__(self, config: UpsamplerConfig, number: int) -> None:
