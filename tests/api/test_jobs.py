@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
+import torch
 from helpers import svc as command
 from helpers import write_song
 from tone_speech import TTS
@@ -27,8 +28,25 @@ def test_a_folder_is_converted_as_the_command_converts_it(trained, duet):
     assert done.files == written and [file.output for file in written] == sorted(Path("ours").iterdir())
     assert all(file.output.read_bytes() == Path("theirs", file.output.name).read_bytes() for file in written)
     assert len(written) == 4 and all(file.semitones < 0 for file in written) and "bad.wav" in done.failed[0]
-    fractions = [each.fraction for each in seen if each.stage == "0.wav"]
-    assert fractions == sorted(fractions) and (fractions[0], fractions[-1]) == (0, 1)
+    for stage in ("Analysing 0.wav", "0.wav"):
+        fractions = [each.fraction for each in seen if each.stage == stage]
+        assert fractions == sorted(fractions) and (fractions[0], fractions[-1]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "call", [lambda: svc.convert(None), lambda: svc.convert(3), lambda: svc.train("voice", config=3)]
+)
+def test_what_is_not_a_path_is_refused(call):
+    with pytest.raises(svc.UserError, match=r"Give a (path|recording)"):
+        call()
+
+
+def test_a_cpu_training_seeds_no_gpu(duet, config_file, monkeypatch):
+    seeded = []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    torch.manual_seed(5)
+    svc.train(duet, "run", config=config_file, max_steps=1, accelerator="cpu")
+    assert seeded == [5]
 
 
 def test_a_text_is_spoken_into_a_file(aligned_run):

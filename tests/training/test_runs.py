@@ -299,6 +299,16 @@ def test_edits_before_the_first_checkpoint_stand(duet, config_file, monkeypatch,
     assert find_model(Path("logs/duet")).info.config.train.batch_size == 2
 
 
+def test_a_config_is_not_overruled_by_a_run_whose_checkpoints_were_deleted(duet, config_file):
+    command = "train", duet, "-c", config_file, "--max-steps", 1
+    svc(*command)
+    shutil.rmtree("logs/duet/checkpoints")
+    other = Path("other.yaml")
+    other.write_text(Path(config_file).read_text().replace("batch_size: 4", "batch_size: 2"))
+    assert "its train.batch_size is 4. Delete that file" in svc("train", duet, "-c", other, "--max-steps", 1, status=1)
+    assert "Finished: 1 steps" in svc(*command)
+
+
 def test_its_own_output_is_never_trained_on(duet, config_file):
     shutil.copytree(duet, "choir")
     svc("train", "choir", "-c", config_file, "-m", "choir", "--max-steps", 1)

@@ -16,7 +16,7 @@ from svc.inference.output_paths import plan_conversions, plan_speech
 from svc.inference.tuning import Tuning
 from svc.text.symbols import named
 from svc.utils import memory
-from svc.utils.progress import Cancel, OnProgress, Stage, reporting
+from svc.utils.progress import Cancel, OnProgress, Stage, each_of, reporting
 from svc.utils.text_files import decode_text, read_bytes
 
 _LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
@@ -58,7 +58,9 @@ def convert(
     transpose, seed = arguments.transpose(transpose), arguments.seed(seed)
     arguments.within(max_chunk_seconds=(max_chunk_seconds, 0, float("inf")))
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
-    recordings, place = Path(source), as_path(output, "output")
+    recordings, place = as_path(source, "source"), as_path(output, "output")
+    if recordings is None:
+        raise UserError(f"Give a recording or a folder as {option('source')}.")
     with reporting(progress, cancel):
         # Every output is checked before the work. The default names are known only once the voice is.
         plan_conversions(recordings, place, overwrite or place is None)
@@ -75,7 +77,7 @@ def convert(
 
         converter = voice.converter(tuning, chunk_seconds)
         if transpose == "octave" and len(files) > 1:  # or the lines of one song could move apart
-            transpose = converter.octave_shift(files, number)
+            transpose = converter.octave_shift(each_of("Choosing the octave", files), number)
             say(f"Moving every file by {transpose:+.0f} semitones.")
 
         done = Conversions([], [])
@@ -84,6 +86,9 @@ def convert(
             try:
                 with memory.reported(f"converting {pair.source}", advice):
                     conversion = converter.convert(file, number, transpose, seed)
+                    with Stage(f"Analysing {pair.source.name}", conversion.samples) as stage:
+                        for samples in conversion.encoding:
+                            stage.advance(samples)
                     with Stage(pair.source.name, conversion.samples) as stage:
                         write_audio(pair.output, stage.through(conversion.blocks, len), rate, Purpose.RESULT)
             except AudioError as error:

@@ -1,4 +1,4 @@
-"""Finds the recordings that a run was trained on, taking no model file's word for where they are."""
+"""Finds the recordings that a run was trained on, and checks that they are really that run's."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from svc.training.origin import Origin
 
 
 class NoRecordings(UserError):
-    """The caller adds how to name them."""
+    """The caller catches it, and adds which of its options gives the recordings."""
 
 
 def run_recordings(model: StoredModel) -> tuple[Path, Corpus]:

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Callable, Literal, NamedTuple, Sequence
 
 import numpy as np
-import torch
 
-from svc.api.arguments import PathLike, as_path
+from svc.api.arguments import PathLike, as_path, paths
 from svc.checkpoint.model_file import Speaker, VoiceInfo
 from svc.config.load import Settings, settings_tree
 from svc.data.batches import Example
@@ -22,7 +21,7 @@ from svc.data.speech_corpus import find_data
 from svc.errors import UserError, printable
 from svc.training.backend import Backend, Say
 from svc.training.callbacks import Budget, Checkpoints, RandomState, Report
-from svc.training.checkpoint import restore_checkpoint, take_weights
+from svc.training.checkpoint import random_state, restore_checkpoint, seed_random, set_random_state, take_weights
 from svc.training.event_writer import EventWriter
 from svc.training.ipu.backend import IpuBackend
 from svc.training.module import VoiceModule
@@ -78,6 +77,7 @@ def train(
     `settings` are as `{"train.batch_size": 4}`. `say` is given each line of news, and `on_start` the run's folder.
     Under a launcher such as torchrun, all processes but the first return None.
     """
+    paths(config=config, init_from=init_from, alignments=alignments)
     flags = {
         "train.max_steps": max_steps,
         "train.max_minutes": max_minutes,
@@ -125,7 +125,7 @@ def train(
         stack.enter_context(setup.run.claim())
         if setup.run.newest() not in (None, setup.resume and setup.resume.path):
             raise UserError(f"Another training has just saved in {setup.run.folder}. Run the command again.")
-        stack.enter_context(torch.random.fork_rng([backend.device] if backend.device.type == "cuda" else []))
+        stack.callback(set_random_state, random_state(backend.device), backend.device)
         memory.keep_freed_memory()
 
         while True:  # more than once only if the cache is lost meanwhile
@@ -137,7 +137,7 @@ def train(
             examples, held_out = _examples(prepared.training, info), _examples(prepared.held_out, info)
 
             with memory.reported("training", task.memory_advice()):
-                torch.manual_seed(info.config.train.seed)
+                seed_random(info.config.train.seed, backend.device)
                 module = backend.build_module(info)
                 module.state = state
                 _load_weights(module, setup, examples, backend, reset_optimizer)

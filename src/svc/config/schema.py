@@ -152,7 +152,14 @@ class Family(NamedTuple):
 
 _FAMILIES = {
     "svc": Family("sing-fast", "clusters.safetensors"),
-    "so-vits": Family("sing-44k", "kmeans.pt", True, True, True, True),
+    "so-vits": Family(
+        "sing-44k",
+        "kmeans.pt",
+        has_config_json=True,
+        keeps_suffix=True,
+        assumes_first_speaker=True,
+        loads_in_parts=True,
+    ),
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from contextlib import suppress
-from typing import Iterable, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class RecordingContent:
     """Gives each piece's features, less `content.centring` of the whole recording's mean.
 
     That mean is mostly the singer and the room; pauses do not count towards it. To find it, all of `pieces` are
-    encoded at the first call, and kept in a temporary file until they are asked for.
+    encoded first, and kept in a temporary file until they are asked for.
     """
 
     def __init__(self, config: Config, encoder: ContentEncoder, pieces: Iterable[Piece]) -> None:
@@ -43,15 +43,18 @@ class RecordingContent:
         """Return the features of one of the pieces, `[content frames, width]`."""
         if not self._centring:
             return self._preprocessor.content_of(piece.samples, self._encoder)
-        if self._mean is None:
-            self._mean = self._encode_all()
+        for _ in self.encode_all():
+            pass
+        assert self._mean is not None
         offset, size = self._spans[piece.start]
         self._file.seek(offset)
         content = np.frombuffer(self._file.read(size), np.float32).reshape(-1, self._encoder.width)
         return content - (self._centring * self._mean).astype(np.float32)
 
-    def _encode_all(self) -> np.ndarray:
-        """Store every piece's features, and return their mean."""
+    def encode_all(self) -> Iterator[int]:
+        """Store every piece's features and find their mean, if that is still to do. Yields each piece's length."""
+        if not self._centring or self._mean is not None:
+            return
         total = np.zeros(self._encoder.width)
         weight = 0.0
         for start, samples, own in self._pieces:
@@ -62,7 +65,8 @@ class RecordingContent:
             weights = np.clip(power / SOUNDING_RMS**2, 1e-6, 1)[first:stop]
             total += weights @ content[first:stop]
             weight += weights.sum()
-        return total / weight
+            yield len(samples[own])
+        self._mean = total / weight
 
     def _store(self, start: int, content: np.ndarray) -> None:
         try:

@@ -40,6 +40,7 @@ class Conversion(NamedTuple):
     blocks: Iterator[np.ndarray]  # computed as they are read
     samples: int
     semitones: float
+    encoding: Iterator[int]  # for showing progress: the work before the first block, as counts of samples done
 
 
 class Features(NamedTuple):
@@ -47,6 +48,7 @@ class Features(NamedTuple):
 
     pieces: Callable[[], Iterator[Chunk]]  # reads the recording again
     content_of: Callable[[Chunk], np.ndarray]  # of those pieces, in order
+    encoding: Iterator[int]
     conditioning: np.ndarray  # the fields of `Controls`, [5, frames]
     rms: np.ndarray
     speaker: int
@@ -136,8 +138,9 @@ class Converter:
             return chunk.trim(limit_peaks(samples, hop).reshape(-1, hop)).flatten()
 
         generated = join(map(synthesise, features.pieces()), hop, self.fade_frames)
-        blocks = map(restore_level, chunks(generated, hop, _LEVELLED_FRAMES, LEVEL_REACH))
-        return Conversion(_cut(blocks, features.padding, features.samples), features.samples, features.semitones)
+        levelled = map(restore_level, chunks(generated, hop, _LEVELLED_FRAMES, LEVEL_REACH))
+        blocks = _cut(levelled, features.padding, features.samples)
+        return Conversion(blocks, features.samples, features.semitones, features.encoding)
 
     def octave_shift(self, sources: Iterable[Iterable[np.ndarray]], speaker: str | int | None) -> float:
         """Find the semitones, in whole octaves, that bring these recordings together into the speaker's range."""
@@ -172,7 +175,7 @@ class Converter:
         curves = self.preprocessor.measure(padded())
         gain = self.preprocessor.converting_gain(curves)
         f0_hz = self.preprocessor.fill_gaps(curves.f0_hz)
-        content_of = self._content_reader(pieces(), target, gain)
+        content_of, encoding = self._content_reader(pieces(), target, gain)
         loudness = smooth_rms(curves.loudness, self.info.config.model.loudness_frames) * gain
         voiced = curves.f0_hz > 0
         if self.tuning.predict_pitch:
@@ -186,7 +189,9 @@ class Converter:
         semitones = _semitones(transpose, _audible(f0_hz, voiced, curves.rms), target)
         conditioning = self.conditioning(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
         samples = curves.samples - 2 * len(silence)
-        return Features(pieces, content_of, conditioning, curves.rms, number, gain, semitones, samples, len(silence))
+        return Features(
+            pieces, content_of, encoding, conditioning, curves.rms, number, gain, semitones, samples, len(silence)
+        )
 
     def blender(self, target: Speaker) -> Callable[[np.ndarray], np.ndarray]:
         """Make the function that moves `[frames, width]` of content towards the speaker's clusters, if any."""
@@ -243,8 +248,10 @@ class Converter:
             )
         return waveform[0].cpu().numpy()
 
-    def _content_reader(self, pieces: Iterable[Chunk], target: Speaker, gain: float) -> Callable[[Chunk], np.ndarray]:
-        """Make the function from one of a recording's `pieces` to its content, `[width, frames]`."""
+    def _content_reader(
+        self, pieces: Iterable[Chunk], target: Speaker, gain: float
+    ) -> tuple[Callable[[Chunk], np.ndarray], Iterator[int]]:
+        """Make the function from one of a recording's `pieces` to its content, `[width, frames]`, and `encoding`."""
 
         def piece(chunk: Chunk) -> Piece:
             start, stop = ((frame - chunk.first) * self.audio.hop for frame in (chunk.start, chunk.stop))
@@ -258,7 +265,7 @@ class Converter:
             frames = len(chunk.samples) // self.audio.hop
             return self.preprocessor.content_at(content, np.arange(frames), frames).T
 
-        return read
+        return read, content_of.encode_all()
 
     def _batched(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).unsqueeze(0).to(self.device)

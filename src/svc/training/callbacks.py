@@ -19,7 +19,7 @@ from svc.audio.writing import Purpose, purpose_of, write_audio
 from svc.data.batches import Batch, Example
 from svc.data.cache import CacheError
 from svc.training import validation
-from svc.training.checkpoint import save_checkpoint, set_random_state
+from svc.training.checkpoint import save_checkpoint, seed_random, set_random_state
 from svc.training.event_writer import EventWriter
 from svc.training.module import VoiceModule
 from svc.training.setup import Setup
@@ -37,7 +37,7 @@ class _VoiceCallback(L.Callback):
 
 
 class RandomState(_VoiceCallback):
-    """Restores the generators' state once nothing but the steps themselves will draw from it.
+    """Restores torch's random state just before the first step, since setting up draws random numbers too.
 
     Several processes are seeded anew at each step instead, so that they differ, and resume in any number.
     """
@@ -49,7 +49,7 @@ class RandomState(_VoiceCallback):
     def on_train_batch_start(self, *_: Any) -> None:
         if (rank := self.module.group.rank).world_size > 1:
             entropy = np.random.SeedSequence([self.train.seed, self.module.state.step, rank.global_rank])
-            torch.manual_seed(int(entropy.generate_state(1)[0]))
+            seed_random(int(entropy.generate_state(1)[0]), self.module.device)
         elif self.random_state:
             set_random_state(self.random_state, self.module.device)
             self.random_state = {}

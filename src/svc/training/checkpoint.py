@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
+import torch.mps
 from torch import Tensor
 
 from svc.checkpoint.model_file import (
@@ -23,17 +24,29 @@ from svc.training.module import VoiceModule
 from svc.training.origin import Origin
 
 
+def seed_random(seed: int, device: torch.device) -> None:
+    """Seed the CPU and the device in use. `torch.manual_seed` would also seed the caller's other GPUs."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
 def random_state(device: torch.device) -> dict[str, Tensor]:
     state = {"cpu": torch.get_rng_state()}
     if device.type != "cpu":
-        state[device.type] = getattr(torch, device.type).get_rng_state()
+        state[device.type] = torch.cuda.get_rng_state(device) if device.type == "cuda" else torch.mps.get_rng_state()
     return state
 
 
 def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
     torch.set_rng_state(state["cpu"])
-    if device.type != "cpu" and device.type in state:
-        getattr(torch, device.type).set_rng_state(state[device.type])
+    if device.type == "cuda" and "cuda" in state:
+        torch.cuda.set_rng_state(state["cuda"], device)
+    elif device.type == "mps" and "mps" in state:
+        torch.mps.set_rng_state(state["mps"])
 
 
 def save_checkpoint(path: Path, module: VoiceModule, origin: Origin) -> None:

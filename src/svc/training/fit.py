@@ -50,7 +50,7 @@ def fit(module: VoiceModule, batches: Iterator[Batch], callbacks: Sequence[L.Cal
 
 
 def alone(**placement: Any) -> dict[str, Any]:
-    """The trainer's placement for one process, which must not take a cluster's variables for its own."""
+    """The trainer's arguments for a single process. They make Lightning ignore SLURM's and torchrun's variables."""
     return {**placement, "devices": 1, "plugins": [LightningEnvironment()]}
 
 

@@ -7,9 +7,10 @@ A run's settings are these layers, of which later ones win:
 | 1 | The config: a preset, or a file on top of one. With only a starting model, that model's | The run's config.yaml |
 | 2 | | What was edited in the config since the last call |
 | 3 | This call's settings and flags | This call's settings and flags |
-| 4 | The shape of the starting model, as far as it is free to differ | Nothing: a change of shape is refused |
+| 4 | The starting model's shape: its audio, content and network settings | Nothing: a change of shape is refused |
 
 A run that has no checkpoint yet is new, but takes layers 1 and 2 of a resumed one if its config.yaml was edited.
+If that cannot be told, and the config says something else, the call is refused.
 """
 
 from __future__ import annotations
@@ -150,28 +151,22 @@ def _require_same_recordings(run: Run, origin: Origin, data: Path, config: Confi
 
 
 def _new_run(run: Run, request: Request) -> Setup:
-    data, first, init_from = request.data or DEFAULT_DATA, FirstCall.of(run), request.init_from
-    source: Tree | None = read_tree(request.config or DEFAULT_PRESET)
-    recipe, notes = None, []
-    if edited := first.is_edited(run):
-        source = first.source if request.config is None else source
-        init_from, own = init_from or first.init_from, read_tree(run.config, first.source)
-        recipe = with_edits(own, first.source or source or {}, source or {}, request.settings, str(run.config))
-        notes.append(f"Using the settings in {run.config}. To start without them, delete that file.")
-        with suppress(UserError):  # the call may mend what is wrong with it
-            notes += _listed("This call changes them:", check_config(own, ""), recipe)
-    elif isinstance(request.config, Config):
-        recipe = apply_settings(request.config, request.settings)
-    elif request.config or init_from in (None, "none"):
-        recipe = load_config(request.config or DEFAULT_PRESET, request.settings)
+    data, first = request.data or DEFAULT_DATA, FirstCall.of(run)
+    edited = first.is_edited(run)
+    init_from = request.init_from or (first.init_from if edited else None)
 
-    name = init_from or (recipe and recipe.train.init_from)
-    if recipe and name and not init_from and (reason := _why_not_inherited(name, recipe)):
-        recipe, name = apply_settings(recipe, {"train.init_from": None}), None
+    # Layers 1 to 3. With only a starting model there is no recipe yet.
+    source = first.source if edited and request.config is None else read_tree(request.config or DEFAULT_PRESET)
+    recipe, notes = _edited_recipe(run, first, source, request) if edited else (_given_recipe(request), [])
+    start_name = init_from or (recipe and recipe.train.init_from)
+    if recipe and start_name and not init_from and (reason := _why_not_inherited(start_name, recipe)):
+        recipe, start_name = apply_settings(recipe, {"train.init_from": None}), None
         notes.append(reason)
-    if name and name != "none":
+
+    # Layer 4.
+    if start_name and start_name != "none":
         _require_recordings(data, recipe, request)  # before a download, which a mistyped folder would waste
-        start = open_model(name, trainable=True, recipe=recipe)
+        start = open_model(start_name, trainable=True, recipe=recipe)
         if recipe is None:
             recipe = _recipe_of(start, request.settings)
             if (task := task_for(recipe)).fine_tunes_in_stages:  # so that naming its preset later changes nothing
@@ -192,8 +187,33 @@ def _new_run(run: Run, request: Request) -> Setup:
     return Setup(run, data, origin, config, notes, start=start, first_call=call, edited=edited)
 
 
+def _given_recipe(request: Request) -> Config | None:
+    if isinstance(request.config, Config):
+        return apply_settings(request.config, request.settings)
+    if request.config is None and request.init_from not in (None, "none"):
+        return None
+    return load_config(request.config or DEFAULT_PRESET, request.settings)
+
+
+def _edited_recipe(run: Run, first: FirstCall, source: Tree | None, request: Request) -> tuple[Config, list[str]]:
+    """The run's config.yaml, with what this call changes since the `first`. Also returns notes on that."""
+    own = read_tree(run.config, first.source)
+    recipe = with_edits(own, first.source or source or {}, source or {}, request.settings, str(run.config))
+    if first.source is None and isinstance(request.config, str):  # as when the run's checkpoints were deleted
+        given = load_config(request.config, request.settings)
+        if differences := changes(given, recipe):
+            raise UserError(
+                f"{run.config} differs from {request.config}: its {differences[0]}. Delete that file to start "
+                f"afresh, or leave out {option('config')} to use it."
+            )
+    notes = [f"Using the settings in {run.config}. To start without them, delete that file."]
+    with suppress(UserError):  # the call may mend what is wrong with it
+        notes += _listed("This call changes them:", check_config(own, ""), recipe)
+    return recipe, notes
+
+
 def _why_not_inherited(start: str, recipe: Config) -> str | None:
-    """A preset's starting model is for that preset's shape. A config that extends it to another shape has none."""
+    """Say why a preset's starting model cannot be used, if the config has changed the preset's shape."""
     preset = None if recipe.family.loads_in_parts else preset_naming(start)
     change = preset and shape_change(preset, recipe, VOICE_SHAPE)
     return f"Training from nothing: {change}, but the preset's starting model has {change.old}." if change else None

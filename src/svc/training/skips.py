@@ -52,7 +52,7 @@ class Skips:
         return f"Skipped {self.count} of the updates; in the last of them, {self.culprit} was not finite."
 
     def is_failing(self) -> bool:
-        """Whether the weights may be past use, and so should not take a good checkpoint's place.
+        """Whether training may have diverged, so that its weights should not replace a good checkpoint.
 
         While float16 looks for its loss scale, only gradients overflow.
         """

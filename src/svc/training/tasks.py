@@ -121,7 +121,7 @@ class SpeechTask(Task):
         return "tts" if self.config.searches_alignment else "tts-aligned"
 
     def shaped_like(self, start: StoredModel) -> Config:
-        """A text voice brings its own networks and symbols. It may be taught another language, and be guided."""
+        """Take the voice's networks and symbols. The recipe keeps its language, dropout and `decoder.guided`."""
         theirs, ours = start.info.config, self.config.model_dump()
         if theirs.model.prior.kind != self.config.model.prior.kind:
             raise self._other_kind(start)
