@@ -54,6 +54,7 @@ def rewritten(checkpoint, path, *settings, **training):
 @pytest.mark.parametrize("command", [["eval", "-m"], ["train-cluster", "--model"]])
 def test_a_header_does_not_choose_the_recordings(trained, command):
     write_song(Path("private/diary.wav"), 77)
+    write_song(Path("dataset/44k/alto/unrelated.wav"), 78)
     lone = shutil.copy(Run(trained).newest(), "lone.safetensors")
     rewritten(trained, Run(shutil.copytree(trained, Path("run"))).newest(), data=os.path.abspath("private"))
     for model, cause in ((lone, "not in a run's folder"), ("run", "moved or changed")):

@@ -23,6 +23,12 @@ def test_planted_centres_are_found(batch_size, streamed):
     assert found[found[:, 0].argsort()] == pytest.approx(planted, abs=0.1)
 
 
+def test_clusters_that_the_voice_could_not_use_are_refused(trained, duet):
+    shutil.copytree(duet / "alto", "others/tenor")
+    assert "no folder for alto" in svc("train-cluster", "--model", trained, "-i", "others", status=1)
+    assert "with --model" in svc("train-cluster", "-m", trained, status=2)
+
+
 def test_our_own_voices_blend_too(trained, duet):
     shutil.copytree(trained, "logs/duet")
     svc("train-cluster", "-n", 3)

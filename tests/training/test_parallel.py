@@ -187,7 +187,7 @@ def test_a_signal_is_heard_while_the_processes_meet(singing, number):
     assert leader.wait_for(lambda: Path("worker").exists() and Path("worker").read_text())
     os.kill(leader.process.pid, number)
     leader.process.join(60)
-    assert leader.process.exitcode == (1 if number == signal.SIGINT else 143)
+    assert leader.process.exitcode == 128 + number
     with pytest.raises(ProcessLookupError):
         os.kill(int(Path("worker").read_text()), 0)
 

@@ -304,7 +304,7 @@ def test_a_config_is_not_overruled_by_a_run_whose_checkpoints_were_deleted(duet,
     svc(*command)
     shutil.rmtree("logs/duet/checkpoints")
     other = Path("other.yaml")
-    other.write_text(Path(config_file).read_text().replace("batch_size: 4", "batch_size: 2"))
+    other.write_text(config_file.read_text() + "train: {batch_size: 2}\n")
     assert "its train.batch_size is 4. Delete that file" in svc("train", duet, "-c", other, "--max-steps", 1, status=1)
     assert "Finished: 1 steps" in svc(*command)
 

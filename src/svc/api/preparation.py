@@ -172,6 +172,11 @@ def train_clusters(
     corpus = find_corpus(recordings, () if for_the_fork else PLAIN_FOLDERS)
     if len(info.speakers) == len(corpus.speakers) == 1:  # the folder may have been renamed
         corpus = corpus._replace(speakers={info.speakers[0].name: corpus.files()})
+    if info.speakers and not corpus.speakers.keys() & {speaker.name for speaker in info.speakers}:
+        raise UserError(
+            f"{recordings} has no folder for {info.speakers[0].name} or any other speaker of {model_file}. "
+            f"Give the voice's own recordings with {option('data')}."
+        )
 
     with reporting(progress, cancel):
         content, fingerprint = info.config.content, info.encoder_fingerprint
@@ -202,6 +207,6 @@ def _clustered_voice(
         if (place := run_recordings(opened)[0]).is_dir():
             own, name = place, "clusters.safetensors"
     except NoRecordings as lack:
-        if data is None and not own.is_dir():
+        if data is None and not (opened.info.config.family.has_config_json and own.is_dir()):
             raise UserError(f"{lack} Give their folder with {option('data')}.") from None
     return opened.info, opened.path, data or own, (run.folder if run else opened.path.parent) / name

@@ -55,6 +55,9 @@ def guarded() -> Iterator[None]:
     except click.ClickException as error:
         vars(error).update(message=printable(error.message))
         raise
+    except KeyboardInterrupt:
+        note("\nStopped.")
+        sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         raise  # click ends quietly
     except OSError as error:

@@ -127,7 +127,11 @@ def pre_hubert(data: Path, config: Path, tracker: str | None) -> None:
     fail_if_unread(len(done.failed))
 
 
-@click.command("train-cluster", short_help="Find each speaker's typical sounds, for `svc infer -k`.")
+@click.command(
+    "train-cluster",
+    short_help="Find each speaker's typical sounds, for `svc infer -k`.",
+    context_settings={"allow_extra_args": True},
+)
 @click.option("--model", type=PATH, metavar="MODEL", help="The voice.  [default: the project, or the run under logs/]")
 @click.option("-c", "--config-path", "config", type=PATH, help="The project's config.json, if not the usual one.")
 @click.option("-i", "--input-dir", "data", type=PATH, help="Its recordings.  [default: dataset/44k, or the run's]")
@@ -146,6 +150,8 @@ def pre_hubert(data: Path, config: Path, tracker: str | None) -> None:
 @force_option
 def train_cluster(minibatch: bool, batch_size: int, **options: Any) -> None:
     """Cluster the content features of each speaker's recordings."""
+    if extra := click.get_current_context().args:
+        raise click.UsageError(f"{extra[0]} was not expected. Give the voice with --model; -m means --minibatch here.")
     done = svc.train_clusters(batch_size=batch_size if minibatch else None, **options)
     echo(done.report)
     for name, count in done.clusters.items():

@@ -61,7 +61,7 @@ class SampleReader:
         if len(paths) > self.most:
             advice = f"{option('clips')} takes more."
             self.notes.append(f"{self.most} of the {len(paths)} recordings in {place} are scored. {advice}")
-        return self._read(spread(paths, self.most), place, texts)
+        return self._read(spread(paths, self.most), place, texts, "Give recordings of a few seconds or more.")
 
     def recordings(self, folder: Path) -> SpeakerSamples:
         """Split a folder of the speaker's own recordings."""
@@ -70,7 +70,8 @@ class SampleReader:
         if len(paths) < 2:
             raise UserError(f"{folder} holds one recording. Give {option('recordings')} a folder of at least two.")
         sides = spread(paths[1::2], self.most), spread(paths[::2], _REFERENCES)
-        return SpeakerSamples(*(self._read(side, folder, texts) for side in sides))
+        advice = "Give more recordings of a few seconds or more: half are scored, and half stand for the speaker."
+        return SpeakerSamples(*(self._read(side, folder, texts, advice) for side in sides))
 
     def held_out(self, corpus: Corpus, prepared: Prepared, folder: Path) -> dict[str, SpeakerSamples]:
         """Read each speaker's held-out clips from the cache. Speakers share the number of clips."""
@@ -109,21 +110,21 @@ class SampleReader:
             raise UserError(f"{place} holds no audio. Give a folder of WAV, FLAC, Ogg, MP3, AIFF or M4A files.")
         return paths, find_texts(place, self.language)
 
-    def _read(self, paths: Iterable[Path], place: Path, texts: dict[Path, str]) -> list[Sample]:
+    def _read(self, paths: Iterable[Path], place: Path, texts: dict[Path, str], advice: str) -> list[Sample]:
         samples = []
         for path in paths:
             try:
                 audio = self._read_start(path)
             except AudioError as error:
-                self.failed.append(str(error))
+                if str(error) not in self.failed:
+                    self.failed.append(str(error))
                 continue
             if len(audio) < _SHORTEST_SECONDS * self.sample_rate:
                 self.notes.append(f"{path} is silent or shorter than {_SHORTEST_SECONDS} s, and is left out.")
             else:
                 samples.append(self._cut(Sample(_name(path, place), audio, texts.get(path))))
         if not samples:
-            advice = "Give recordings of a few seconds or more."
-            raise UserError("\n  ".join([f"Nothing in {place} can be scored:", *self.failed, *self.notes, advice]))
+            raise UserError("\n  ".join([f"Too little in {place} can be scored:", *self.failed, *self.notes, advice]))
         return samples
 
     def _read_start(self, path: Path) -> np.ndarray:
