@@ -15,7 +15,6 @@ from svc.cli.options import PATH, Number, config_option, force_option, set_optio
 from svc.errors import UserError
 from svc.text import espeak
 from svc.utils.files import check_output, write_text
-from svc.utils.installation import survey
 
 
 @click.command("demo", short_help="See it work, on a made-up singer, in about two minutes.")
@@ -68,6 +67,8 @@ def doctor(ipu: bool, languages: bool, config: str | None, settings: tuple[str, 
     if languages:
         echo(textwrap.fill(" ".join(sorted(espeak.languages())), 100, break_on_hyphens=False))
         return
+    from svc.utils.installation import survey  # slow to import, for --help
+
     broken = []
     for line in () if ipu else survey():
         echo(f"{line.name:12} {line.state}")
