@@ -50,7 +50,10 @@ def serialised(voice: Voice, weights: Mapping[str, Tensor], steps: int | None) -
         )
     model = onnx.load_from_string(written.getvalue())
     given = {each.name: each for each in model.graph.input}
-    others = [each for each in model.graph.initializer if each.name[len(ONNX_WEIGHT_PREFIX) :] not in weights]
+    # torch 2.0 merges equal weights all the same, and leaves an Identity node under the name of each that it drops.
+    names = {ONNX_WEIGHT_PREFIX + key for key in weights}
+    nodes = [node for node in model.graph.node if names.isdisjoint(node.output)]
+    others = [each for each in model.graph.initializer if each.name not in names]
     stored, casts = [], []
     for key, weight in weights.items():
         name = ONNX_WEIGHT_PREFIX + key
@@ -61,7 +64,7 @@ def serialised(voice: Voice, weights: Mapping[str, Tensor], steps: int | None) -
             result = name if is_half else f"{name}:unused"
             casts.append(onnx.helper.make_node("Cast", [stored[-1].name], [result], to=onnx.TensorProto.FLOAT))
     inputs = [given.get(name) or _declared(onnx, name, x, graph.axes.get(name, {})) for name, x in example.items()]
-    whole = onnx.helper.make_graph([*casts, *model.graph.node], "voice", inputs, model.graph.output, [*stored, *others])
+    whole = onnx.helper.make_graph([*casts, *nodes], "voice", inputs, model.graph.output, [*stored, *others])
     model.graph.CopyFrom(whole)
     model.producer_name, model.producer_version = ONNX_PRODUCER, __version__
     onnx.helper.set_model_props(model, {"svc": header_text(voice.info, {"generator": weights}, steps=steps)})
