@@ -12,7 +12,7 @@ from svc.audio.reading import AudioFile
 from svc.audio.writing import Purpose, check_audio_output, write_audio
 from svc.data.corpus import find_corpus, find_recordings
 from svc.dsp.chunks import chunks, quiet_cuts
-from svc.dsp.level import SILENT_RMS, frame_rms, sounding_windows
+from svc.dsp.level import SILENT_RMS, Meter, frame_rms, sounding_windows
 from svc.errors import AudioError, UserError, option
 from svc.utils.files import real_path
 from svc.utils.progress import each_of
@@ -36,18 +36,11 @@ class Slicing(NamedTuple):
 
     def find_sound(self, blocks: Iterable[np.ndarray]) -> _Sound:
         window, hop = (max(1, int(seconds * self.sample_rate)) for seconds in (self.window_seconds, self.hop_seconds))
-        samples, peak = 0, 0.0
-
-        def counted() -> Iterator[np.ndarray]:
-            nonlocal samples, peak
-            for block in blocks:
-                samples += len(block)
-                peak = max(peak, float(np.abs(block).max(initial=0)))
-                yield block
-
-        sounding = sounding_windows(counted(), window, hop, -self.top_db)
+        meter = Meter()
+        sounding = sounding_windows(meter.through(blocks), window, hop, -self.top_db)
         edges = np.flatnonzero(np.diff(np.pad(sounding, 1))).reshape(-1, 2) * hop
-        return _Sound([(start, min(stop, samples)) for start, stop in edges.tolist() if start < samples], peak)
+        spans = [(start, min(stop, meter.samples)) for start, stop in edges.tolist() if start < meter.samples]
+        return _Sound(spans, meter.peak)
 
 
 class Sliced(NamedTuple):

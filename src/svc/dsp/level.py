@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+from typing import Iterable, Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,6 +18,20 @@ _CEILING = 0.99
 
 MOST_BOOST = 4.0  # in following a level
 LEVEL_REACH = _FOLLOW_FRAMES + 16  # the frames each way that following a level and then limiting it depend on
+
+
+class Meter:
+    """The length and the peak of the blocks that have passed `through` it."""
+
+    def __init__(self) -> None:
+        self.samples = 0
+        self.peak = 0.0
+
+    def through(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        for block in blocks:
+            self.samples += len(block)
+            self.peak = max(self.peak, float(np.abs(block).max(initial=0)))
+            yield block
 
 
 def frame_rms(samples: np.ndarray, hop: int) -> np.ndarray:

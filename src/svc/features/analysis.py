@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, NamedTuple
 
 import numpy as np
 import soxr
 import torch
 
 from svc.dsp.chunks import chunks
-from svc.dsp.level import frame_rms
+from svc.dsp.level import Meter, frame_rms
 from svc.features.tracker import SAMPLE_RATE, track_pitch
 from svc.utils.extras import import_extra
 
@@ -48,23 +48,14 @@ def measure(
 ) -> Curves:
     """Measure blocks of mono audio, a chunk at a time. `device` is for a tracker that is a network."""
     frame_rate = sample_rate / hop
-    samples = 0
-    peak = 0.0
-
-    def counted() -> Iterator[np.ndarray]:
-        nonlocal samples, peak
-        for block in blocks:
-            samples += len(block)
-            peak = max(peak, float(np.abs(block).max(initial=0)))
-            yield block
-
-    pieces = []
-    for chunk in chunks(counted(), hop, round(_CHUNK_SECONDS * frame_rate), round(_CONTEXT_SECONDS * frame_rate)):
+    meter, pieces = Meter(), []
+    lengths = round(_CHUNK_SECONDS * frame_rate), round(_CONTEXT_SECONDS * frame_rate)
+    for chunk in chunks(meter.through(blocks), hop, *lengths):
         rms = frame_rms(chunk.samples, hop)
         curves = _track(tracker, device, chunk.samples, sample_rate, hop), rms, loudness_of(chunk.samples, rms)
         pieces.append([chunk.trim(curve) for curve in curves])
     f0_hz, rms, loudness = map(np.concatenate, zip(*pieces))
-    return Curves(f0_hz, rms, samples, loudness, peak)
+    return Curves(f0_hz, rms, meter.samples, loudness, meter.peak)
 
 
 def load_tracker(name: str) -> Any:
