@@ -38,6 +38,19 @@ def _minimum_phase(n_fft: int) -> np.ndarray:
     return -(np.sin(angle) * twice) @ cepstrum
 
 
+def _steadied(filters: Tensor, mask: Tensor) -> Tensor:
+    """Average each of `[batch, subframes, bands]` with its neighbours, so that odd and even ones cannot differ.
+
+    Left free to, the network fills the gaps between harmonics by alternating its filters, which is heard as a buzz.
+    """
+
+    def summed(x: Tensor) -> Tensor:
+        padded = F.pad(x, (0, 0, 1, 1))
+        return padded[:, :-2] + 2 * x + padded[:, 2:]
+
+    return summed(filters) / summed(mask).clamp(min=1)
+
+
 class SourceFilterDecoder(nn.Module):
     to_bins: Tensor
     to_phase: Tensor
@@ -79,6 +92,7 @@ class SourceFilterDecoder(nn.Module):
             filters = filters.float().transpose(1, 2)
             if self.subframes > 1:
                 filters = filters.reshape(filters.shape[0], -1, 3 * len(self.band_hz))
+                filters = _steadied(filters, torch.stack([mask] * self.subframes, 3).reshape(mask.shape[0], -1, 1))
                 controls = Controls(*(torch.stack([curve] * self.subframes, 2).flatten(1) for curve in controls))
             pulse_gain, phase_offset, noise_gain = filters.chunk(3, 2)
             if not self.training:
