@@ -1,13 +1,14 @@
 """Compares pitch trackers. Each candidate that is not installed is reported and left out.
 
     pip install praat-parselmouth pyworld librosa torchcrepe swift-f0
-    python benchmarks/pitch.py
+    python benchmarks/pitch.py [TRACKER]...
 
 Some candidates are GPL or need a compiler, so use an environment of their own.
 """
 
 from __future__ import annotations
 
+import sys
 import time
 from typing import Callable
 
@@ -16,10 +17,10 @@ import soundfile
 import soxr
 from common import data_folder
 
-from svc.features import tracker
+from svc.features import periodicity, tracker
 
 RATE, STEP = 16000, 0.01
-LOW, HIGH = tracker.LOWEST_HZ, tracker.HIGHEST_HZ
+LOW, HIGH = periodicity.LOWEST_HZ, periodicity.HIGHEST_HZ
 
 
 def ours(audio):
@@ -110,12 +111,42 @@ def jumps(f0):
     return int(((np.abs(np.diff(np.log2(f0[voiced]))) > 0.75) & (np.diff(voiced) <= 5)).sum())
 
 
+def difficult(track):
+    """Shares of frames: on the note for the first three, and wrongly voiced for the rest."""
+    hard, vocadito = data_folder() / "hard", data_folder() / "singing" / "vocadito_s1"
+
+    def on_note(audio, times, truth):
+        found = nearest(*track(audio), times)
+        return (np.abs(1200 * np.log2(np.maximum(found, 1) / truth)) < 50).mean()
+
+    def voiced(audio, times):
+        return (nearest(*track(audio), times) > 0).mean()
+
+    for hz in (49, 1568):
+        vowel = load(hard / f"vowel-{hz}hz.flac")
+        yield on_note(vowel, np.arange(0.1, len(vowel) / RATE - 0.1, STEP), hz)
+    times, lead = praat(load(hard / "harmony-lead.flac"))
+    yield on_note(load(hard / "harmony.flac"), times[lead > 0], lead[lead > 0])
+    hum, whisper = load(hard / "hum.flac"), load(hard / "whisper.flac")
+    yield voiced(hum, len(hum) / RATE / 2 + np.arange(-1.4, 1.4, STEP))
+    yield voiced(whisper, np.arange(0, len(whisper) / RATE, STEP))
+
+    dry, lags = load(next(vocadito.glob("*.ogg"))), np.arange(2 * RATE) / RATE
+    tail = np.random.default_rng(0).standard_normal(len(lags)) * 1e-3 ** (lags / 1.2) * (lags > 0.02)
+    wet = dry + np.convolve(dry, tail * 10 ** (-10 / 20) / np.linalg.norm(tail))[: len(dry)].astype(np.float32)
+    times, truth = np.loadtxt(vocadito / "vocadito_1_f0.csv", delimiter=",").T
+    since = times - np.maximum.accumulate(np.where(truth > 0, times, -9))
+    yield voiced(wet, times[(since > 0.1) & (since < 0.6)])
+
+
 def main():
     singing = data_folder() / "singing"
     opera = singing / "openair_opera" / "operatic_voice.ogg"
     print("| Tracker | Within 50 cents | Octave errors | False voicing | An octave down: within 50, octave errors "
-          "| Opera: voiced, jumps, top Hz | Opera +5: voiced, jumps, top Hz | Seconds per minute |")  # fmt: skip
-    for name, track in CANDIDATES.items():
+          "| Opera: voiced, jumps, top Hz | Opera +5: voiced, jumps, top Hz | Seconds per minute "
+          "| 49 Hz | 1,568 Hz | Harmony | Hum | Whisper | Reverb's tail |")  # fmt: skip
+    for name in sys.argv[1:] or CANDIDATES:
+        track = CANDIDATES[name]
         try:
             track(load(opera))
         except ImportError as error:
@@ -132,7 +163,8 @@ def main():
             cells.append(f"{(f0 > 0).mean():.0%}, {jumps(f0)}, {np.percentile(f0[f0 > 0], 99):.0f}")
         print(
             f"| {name} | {right:.1%} | {octave:.1%} | {false:.1%} | {low_right:.1%}, {low_octave:.1%} "
-            f"| {' | '.join(cells)} | {60 * spent / seconds:.1f} |",
+            f"| {' | '.join(cells)} | {60 * spent / seconds:.1f} "
+            f"| {' | '.join(f'{share:.0%}' for share in difficult(track))} |",
             flush=True,
         )
 

@@ -54,7 +54,7 @@ data:
   max_clip_seconds: 12    # longer recordings are split at quiet points
   held_out_share: 0.03    # the fraction of clips kept out of training, for validation and sample audio
   disguises: 0            # altered copies of each clip to take its content from (docs/base-model.md)
-  disguiser: null         # a model whose speakers voice some of those
+  separate: null          # take the vocals out of songs: true for every file, false for none, null where a band is heard
 
 loss:                     # the weight of each of the generator's losses
   mel: 45                 # matching the mel spectrogram
@@ -118,7 +118,6 @@ discriminator:
   periods: [2, 3]
   period_channels: [8, 16, 32, 64]
   mel_channels: [32, 64, 128, 128]   # [] for no spectrogram discriminator
-  resolutions: []         # window sizes, for discriminators of linear spectrograms too
 
 ipu:                      # used only with `accelerator: ipu` (docs/ipu.md)
   target: hardware        # or simulator, or compile-only

@@ -43,7 +43,6 @@ FULL_SIZE_PARTS = [
 BASE_PARTS = [
     "model.prior={content_layers: 1, content_channels: 12, modulated: true}",
     "model.decoder={modulated: true, subframes: 2, breath_depth: 0.7}",
-    "discriminator.resolutions=[128]",
     "loss.extension=20",
 ]
 ARCHITECTURES = pytest.mark.parametrize(
@@ -187,3 +186,27 @@ def save_encoder(folder, family="Wav2Vec2", head="Model", seed=0, shaken=True, *
     model = getattr(transformers, family + head)(config).eval()
     (shake(model) if shaken else model).save_pretrained(folder)
     return model
+
+
+def band(seconds, rate=22050, seed=0):
+    """Chords, a bass and drums, as `[samples, 2]` with another balance on each side."""
+    random, time = np.random.default_rng(seed), np.arange(round(seconds * rate)) / rate
+    roots = 110 * 2 ** (np.array([0, 5, 7, 3])[(time // 1).astype(int) % 4] / 12)
+    chords = sum(tone(roots * 2 ** (step / 12), seconds, rate) for step in (12, 16, 19, 24)) * np.exp(-2 * (time % 0.5))
+    drums = 0.1 * random.standard_normal(len(time)) * np.exp(-40 * (time % 0.25))
+    low = tone(roots / 2, seconds, rate, 3) + 0.3 * np.sin(2 * np.pi * 55 * time) * np.exp(-20 * (time % 0.5))
+    return (0.4 * np.stack([chords + 0.5 * drums + low, 0.5 * chords + drums + low], 1)).astype(np.float32)
+
+
+def strongest_hz(samples, rate, low_hz=0, high_hz=np.inf):
+    hz = np.fft.rfftfreq(8 * len(samples), 1 / rate)
+    spectrum = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 8 * len(samples)))
+    return hz[(spectrum * (hz > low_hz) * (hz < high_hz)).argmax()]
+
+
+def reverberant(samples, rate, decibels, seconds):
+    time = np.arange(round(seconds * rate)) / rate
+    tail = np.random.default_rng(0).standard_normal(len(time)) * 1e-3 ** (time / seconds) * (time > 0.01)
+    response = np.r_[1, tail * 10 ** (decibels / 20) / np.linalg.norm(tail)]
+    size = len(samples) + len(response)
+    return np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response, size), size).astype(np.float32)

@@ -2,8 +2,8 @@
 
     python recipes/base/package.py RUN [FILE]
 
-It keeps the discriminators that sing-fast has, stores float16, and replaces the speakers with the averages of groups
-of similar ones, so that no row is one person's voice.
+It stores float16, and replaces the speakers with the averages of groups of similar ones, so that
+no row is one person's voice.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from sklearn.cluster import KMeans
 from svc.checkpoint.model_file import SPEAKER_TABLE, Speaker, write_model_file
 from svc.checkpoint.runs import find_model
 from svc.config import load_config
-from svc.config.shape import VOICE_SHAPE, shape_change
+from svc.config.shape import RUN_SHAPE, shape_change
 from svc.importers.own_formats import BASE_FILE
 
 GROUPS = 64
@@ -45,32 +45,17 @@ def blended(speakers, table):
     return named, torch.stack([row for _, row in blends])
 
 
-def kept_discriminators(weights, trained, shipped):
-    def parts(shape):
-        return [*(f"period {each}" for each in shape.periods), "mel", *(f"fft {each}" for each in shape.resolutions)]
-
-    places = {f"parts.{parts(trained).index(part)}.": f"parts.{new}." for new, part in enumerate(parts(shipped))}
-    return {
-        name.replace(old, new, 1): value
-        for name, value in weights.items()
-        for old, new in places.items()
-        if name.startswith(old)
-    }
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", type=Path)
     parser.add_argument("file", type=Path, nargs="?", default=BASE_FILE)
     options = parser.parse_args()
     model, config = find_model(options.run), load_config()
-    if change := shape_change(config, model.info.config, VOICE_SHAPE):
+    if change := shape_change(config, model.info.config, RUN_SHAPE):
         raise SystemExit(f"In {options.run}, {change}, but sing-fast has {change.old}.")
     generator = model.tensors("generator")
     speakers, generator[SPEAKER_TABLE] = blended(model.info.speakers, generator[SPEAKER_TABLE])
-    trained = model.info.config.discriminator
-    discriminator = kept_discriminators(model.tensors("discriminator"), trained, config.discriminator)
-    groups = {"generator": generator, "discriminator": discriminator}
+    groups = {"generator": generator, "discriminator": model.tensors("discriminator")}
     halved = {group: {name: value.half() for name, value in named.items()} for group, named in groups.items()}
     info = replace(model.info, config=config, speakers=speakers, run_id="")
     options.file.parent.mkdir(exist_ok=True)

@@ -9,11 +9,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from svc.api.conversion import Conversions, Converted, convert
     from svc.api.evaluation import evaluate
     from svc.api.export import Export, export
-    from svc.api.inference import Conversions, Converted, convert, speak
     from svc.api.info import ModelInfo, info
     from svc.api.preparation import Aligned, Clustered, Preparation, align, prepare, train_clusters
+    from svc.api.speech import speak
     from svc.api.training import Training, train
     from svc.api.voices import Audio, LoadedVoice, load_voice
     from svc.errors import Cancelled, UserError
@@ -60,11 +61,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.conversion": ("Conversions", "Converted", "convert"),
     "api.evaluation": ("evaluate",),
     "api.export": ("Export", "export"),
-    "api.inference": ("Conversions", "Converted", "convert", "speak"),
     "api.info": ("ModelInfo", "info"),
     "api.preparation": ("Aligned", "Clustered", "Preparation", "align", "prepare", "train_clusters"),
+    "api.speech": ("speak",),
     "api.training": ("Training", "train"),
     "api.voices": ("Audio", "LoadedVoice", "load_voice"),
     "errors": ("Cancelled", "UserError"),

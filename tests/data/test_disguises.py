@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import svc, tone, write_song
+from helpers import tone, write_song
 
 from svc.config import load_config
 from svc.data.batches import Example
@@ -28,7 +28,7 @@ def test_a_disguise_keeps_the_timing_and_moves_the_spectrum(config_file):
     config = load_config(config_file, ["data.disguises=12", "content.centring=0"])
     samples = np.concatenate([np.zeros(32000, np.float32), tone(1000, 1, harmonics=1)])
     content = Listener().encode(samples)
-    copies = with_disguises(samples, content, np.ones((3, 375)), config, Listener(), None).reshape(150, 13, 2)
+    copies = with_disguises(samples, content, config, Listener()).reshape(150, 13, 2)
     assert (copies[:, 0] == content).all()
     onsets = (copies[:, :, 0] > 0.5 * copies[110:, :, 0].mean(0)).argmax(0)
     assert np.abs(onsets - 100).max() <= 1
@@ -43,20 +43,13 @@ def sampler_of(config_file, *settings):
     return task.sampler([Example(clip, 0) for clip in prepared.training["voice"]])
 
 
-def test_batches_pair_each_disguise_with_the_clips_own_audio(config_file, trained):
-    plain = sampler_of(config_file)
-    for settings in ([], [f"data.disguiser={trained}"]):
-        sampler = sampler_of(config_file, "data.disguises=2", *settings)
-        assert {window.disguise for window in sampler.draw(0, 40)} == {0, 1, 2}
-        wanted = plain.collate(plain.draw(0, 1))
-        found = sampler.collate([sampler.draw(0, 1)[0]._replace(disguise=number) for number in range(3)])
-        assert (found.audio == wanted.audio).all()
-        assert [torch.equal(content, wanted.content[0]) for content in found.content] == [True, False, False]
-
-
-def test_a_disguiser_of_other_features_is_refused(config_file, trained, duet):
-    settings = ["--set=data.disguises=1", f"--set=data.disguiser={trained}", "--set=content.layer=1"]
-    assert "content.layer is 1, but data.disguiser" in svc("prepare", duet, "-c", config_file, *settings, status=1)
+def test_batches_pair_each_disguise_with_the_clips_own_audio(config_file):
+    plain, sampler = sampler_of(config_file), sampler_of(config_file, "data.disguises=2")
+    assert {window.disguise for window in sampler.draw(0, 40)} == {0, 1, 2}
+    wanted = plain.collate(plain.draw(0, 1))
+    found = sampler.collate([sampler.draw(0, 1)[0]._replace(disguise=number) for number in range(3)])
+    assert (found.audio == wanted.audio).all()
+    assert [torch.equal(content, wanted.content[0]) for content in found.content] == [True, False, False]
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")

@@ -17,9 +17,12 @@ from helpers import svc, tone, write_song
 from PIL import Image
 
 import svc as api
+from svc.audio import synthetic
+from svc.config import load_config
 from svc.errors import Cancelled
-from svc.evaluation.metrics import cents_between
-from svc.evaluation.report import Curve, find_trend
+from svc.evaluation.metrics import ClipMetrics, ScoredSample, cents_between
+from svc.evaluation.samples import Sample
+from svc.evaluation.verdict import Standing, verdict
 
 MARKUP = '<img src=x onerror="alert(1)"> & </p>'
 
@@ -173,23 +176,60 @@ def test_pitch_is_compared_where_both_are_voiced():
     assert found.tolist() == [0, 1200]
 
 
+def metrics(similarities):
+    return [ClipMetrics(None, "", "en", 0, 0, None, None, each, 3.5) for each in similarities]
+
+
+def scored(similarities):
+    pairs = zip(metrics([0.5] * 99), metrics(similarities))
+    return [ScoredSample(Sample(str(number), None, None), "a", 0, *pair) for number, pair in enumerate(pairs)]
+
+
+SCATTER = np.array([-2, 2, -1, 1, 0, 0]) / 100
+
+
 @pytest.mark.parametrize(
-    "errors, trend",
+    "similarities, step, trend, words",
     [
-        ([0.6, 0.5, 0.45, 0.42, 0.40, 0.39, 0.385, 0.38], "improving"),
-        ([0.9, 0.6, 0.45, 0.401, 0.399, 0.401, 0.40, 0.40], "level"),
-        ([0.6, 0.5, 0.42, 0.40, 0.41, 0.42, 0.43, 0.43], "worsening"),
-        ([0.6, 0.5], "unknown"),
+        ([0.6, 0.6], 100, "unknown", "2 clips are too few"),
+        (0.89 + SCATTER, 100, "level", "as well as"),
+        (0.8 + SCATTER, 100, "improving", "100 of the 400 steps"),
+        (0.8 + SCATTER, 400, "level", "behind the real recordings in similarity, after"),
+        (0.85 + 8 * SCATTER, 100, "level", "as well as"),  # a gap that chance explains
     ],
 )
-def test_the_verdict_follows_the_second_half_of_the_curve(errors, trend):
-    assert find_trend(Curve(500 * np.arange(1, len(errors) + 1), np.array(errors)), 1000).trend == trend
+def test_the_verdict_compares_with_the_real_recordings(similarities, step, trend, words):
+    found = verdict(scored(similarities), metrics(0.9 + SCATTER), Standing("run", step, 400), None)
+    assert found.trend == trend and words in found.sentence
 
 
-def test_the_rise_when_the_discriminators_join_is_not_taken_for_overfitting():
-    curve = Curve(np.arange(1, 11) * 100, np.array([0.7, 0.6, 0.5, 0.42, 0.40, 0.39, 0.5, 0.49, 0.48, 0.47]))
-    assert find_trend(curve, 600).trend == "improving"
-    assert find_trend(curve, None).trend == "worsening"
+@pytest.mark.parametrize(
+    "change, run, trend",
+    [(0.02, "run", "improving"), (-0.02, "run", "worsening"), (0, "run", "level"), (0.02, "", "level")],
+)
+def test_the_verdict_compares_with_the_last_evaluation_of_the_run(change, run, trend):
+    def side(similarity):
+        return {"similarity": similarity, "naturalness": 3.5}
+
+    clips = [
+        {"name": str(number), "speaker": "a", "semitones": 0, "source": side(0.5), "result": side(each)}
+        for number, each in enumerate(0.8 + 3 * SCATTER)
+    ]
+    now = scored(0.8 + change + 3.1 * SCATTER)
+    found = verdict(now, metrics(0.9 + SCATTER), Standing("run", 800, 400), {"run": run, "step": 400, "clips": clips})
+    assert found.trend == trend and ("Since step 400" in found.sentence) == bool(run)
+
+
+def test_songs_stay_in_key_and_nothing_is_scored_against_itself(trained, monkeypatch):
+    listeners = []
+    monkeypatch.setattr("svc.api.evaluation.MetricModels", lambda name, _: listeners.append(name) or PlainModels(0, 0))
+    write_song(Path("mixed/song.wav"), 0, 3, synthetic.BARITONE)
+    glides = tone(100 * 2 ** (np.arange(32000) % 4000 / 8000), 2) * (np.arange(32000) % 4000 < 3000)
+    soundfile.write("mixed/talk.wav", glides, 16000)
+    done = api.evaluate(trained, "mixed", speaker="alto")
+    assert done.clips[0].semitones == 12 and 0.2 < done.clips[1].semitones % 12 < 11.8
+    assert done.source.word_error_rate is done.source.pitch_accuracy is None and done.result.word_error_rate == 0
+    assert listeners == ["openai/whisper-small"] != [load_config().content.encoder]
 
 
 def test_the_page_and_its_json_name_no_folder_of_this_machine(plain_models, trained, sources, tmp_path_factory):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import reference, tone
+from helpers import reference, reverberant, tone
 
 from svc.audio.reading import AudioFile
 from svc.config import load_config
@@ -16,7 +16,7 @@ def cents(found, truth):
     return np.abs(1200 * np.log2(np.maximum(found, 1) / truth))
 
 
-@pytest.mark.parametrize("f0", [55, 82, 147, 440, 880, 1175, 1400])
+@pytest.mark.parametrize("f0", [40, 49, 55, 82, 147, 440, 880, 1175, 1568, 2000])
 @pytest.mark.parametrize("harmonics", [1, 30])
 def test_vibrato_across_the_range(f0, harmonics):
     curve = f0 * 2 ** (0.4 / 12 * np.sin(2 * np.pi * 5.5 * np.arange(24000) / 16000))
@@ -25,7 +25,7 @@ def test_vibrato_across_the_range(f0, harmonics):
 
 
 def test_a_glide_through_chunk_boundaries_never_jumps():
-    curve = np.geomspace(55, 1400, 45 * 16000)
+    curve = np.geomspace(40, 2000, 45 * 16000)
     assert cents(track(tone(curve, 45)), curve[80::160])[5:-5].max() < 20
 
 
@@ -40,6 +40,43 @@ def test_noise_and_silence_are_unvoiced():
 def test_a_soft_verse_keeps_its_pitch():
     found = track(np.r_[5 * tone(300, 2), 0.05 * tone(200, 4)])
     assert cents(found[320:-5], 200).max() < 10
+
+
+@pytest.mark.parametrize("ratio", [3 / 2, 4 / 3, 5 / 4])
+def test_a_quieter_harmony_does_not_drag_the_melody_down(ratio):
+    assert cents(track(tone(262, 1) + tone(262 * ratio, 1) / 4), 262)[5:-5].max() < 30
+
+
+@pytest.mark.parametrize("mains", [50, 60, 100])
+def test_hum_in_a_pause_is_no_note(mains):
+    found = track(np.r_[tone(200, 1), np.zeros(64000), tone(mains, 1)] + tone(mains, 6) / 45)
+    assert not found[110:490].any() and cents(found[510:-5], mains).max() < 10
+
+
+def test_vocal_fry_is_a_low_note_and_not_its_resonance():
+    pulses = np.zeros(40000)
+    pulses[np.cumsum(320 * np.random.uniform(0.85, 1.15, 110)).astype(int)] = 1
+    time = np.arange(400) / 16000
+    found = track(np.convolve(pulses, np.sin(2 * np.pi * 680 * time) * np.exp(-300 * time))[:32000])
+    assert (cents(found, 50) < 400).mean() > 0.9
+
+
+def test_a_reverbs_tail_is_mostly_unvoiced():
+    note = tone(220 * 2 ** (0.03 * np.sin(np.arange(16000) / 460)), 1)
+    found = track(reverberant(note, 16000, -10, 1.2) + 1e-4 * np.random.randn(35201))
+    assert (found[5:95] > 0).all() and (found[110:] > 0).mean() < 0.1
+
+
+def hard(name):
+    return measure(AudioFile(reference("data", "hard", f"{name}.flac"), 16000), 16000, 160).f0_hz
+
+
+def test_the_difficult_recordings():
+    assert all(cents(hard(f"vowel-{hz}hz"), hz)[10:-10].max() < 50 for hz in (49, 1568))
+    assert (hard("whisper") > 0).mean() < 0.05
+    assert not (hum := hard("hum"))[len(hum) // 2 - 140 : len(hum) // 2 + 140].any()
+    lead = hard("harmony-lead")
+    assert (cents(hard("harmony")[lead > 0], lead[lead > 0]) < 50).mean() > 0.9
 
 
 def test_annotated_singing():

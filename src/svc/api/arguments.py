@@ -11,7 +11,8 @@ import numpy as np
 
 from svc import limits
 from svc.config.values import Tracker
-from svc.errors import UserError
+from svc.dsp.notes import CHROMATIC, scale_of
+from svc.errors import UserError, option
 from svc.inference.tuning import Tuning
 
 PathLike = Union[str, "os.PathLike[str]"]
@@ -52,6 +53,10 @@ def tuning(value: Any) -> None:
     within(noise_scale=(value.noise_scale, 0, 10), cluster_ratio=(value.cluster_ratio, 0, 1))
     within(pad_seconds=(value.pad_seconds, 0, 60))
     within(contrast=(value.contrast, limits.LOWEST_CONTRAST, limits.HIGHEST_CONTRAST))
+    within(autotune_strength=(value.autotune_strength, 0, 1))
+    within(formant=(value.formant, -limits.FORMANT_SEMITONES, limits.FORMANT_SEMITONES))
+    if value.autotune is not None and not (isinstance(value.autotune, str) and scale_of(value.autotune)):
+        raise UserError(f"{option('autotune', value.autotune)} is not a key. Give one such as C, F#m or {CHROMATIC}.")
     one_of("tracker", value.tracker or "builtin", get_args(Tracker))
 
 
@@ -75,8 +80,8 @@ def seed(value: Any) -> int:
     return int(value)
 
 
-def sample_rate(value: Any) -> int:
-    within(sample_rate=(value or 0, limits.LOWEST_SAMPLE_RATE, limits.HIGHEST_SAMPLE_RATE))
+def sample_rate(value: Any, name: str = "sample_rate") -> int:
+    within(**{name: (value or 0, limits.LOWEST_SAMPLE_RATE, limits.HIGHEST_SAMPLE_RATE)})
     return round(value)
 
 

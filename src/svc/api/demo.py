@@ -7,7 +7,7 @@ from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from svc.api.inference import convert
+from svc.api.conversion import convert
 from svc.api.training import train
 from svc.audio import synthetic
 from svc.audio.reading import AudioFile

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,15 +17,30 @@ from svc.api.recordings import NoRecordings, run_recordings
 from svc.api.voices import LoadedVoice
 from svc.checkpoint.runs import run_of
 from svc.data.corpus import Corpus
-from svc.data.prepare import Prepared, prepare
+from svc.data.prepare import prepare
 from svc.data.prepare_speech import prepare_speech
+from svc.data.prepared import Prepared
+from svc.dsp.notes import is_sung
 from svc.errors import UserError, option
-from svc.evaluation.metrics import DEFAULT_LISTENER, ClipMetrics, MetricModels, ScoredSample, Scorer
+from svc.evaluation.metrics import (
+    DEFAULT_LISTENER,
+    OTHER_LISTENER,
+    PITCH_RATE,
+    ClipMetrics,
+    MetricModels,
+    ScoredSample,
+    Scorer,
+    pitch_of,
+    resample_for_metrics,
+)
 from svc.evaluation.page import page
-from svc.evaluation.report import HELD_OUT, MARK, Evaluation, find_trend, read_curves
+from svc.evaluation.report import MARK, Evaluation, read_curves
 from svc.evaluation.samples import Sample, SampleReader, SpeakerSamples
+from svc.evaluation.verdict import FEWEST_CLIPS, Standing, verdict
 from svc.importers.opening import open_model
 from svc.inference.convert import Transpose
+from svc.training.schedule import usual_steps
+from svc.training.tasks import task_for
 from svc.utils import devices, files
 from svc.utils.progress import Cancel, OnProgress, Stage, reporting
 
@@ -77,9 +94,14 @@ def evaluate(
                 raise UserError(f"{lack} Give a folder of sources as {option('data')}, and {advice}") from None
             reader.notes.append(f"{lack} For similarity and the real recordings' scores, give {advice}")
             trained_on = None
-        models = MetricModels(listener or DEFAULT_LISTENER, language)
+        models = MetricModels(_listener(listener, voice, reader.notes), language)
+        usual = None
         if trained_on:
-            own = _held_out(*trained_on, task, reader, chosen)
+            own, seconds = _held_out(*trained_on, task, reader, chosen)
+            if seconds and task_for(voice.info.config).has_usual_budget and stored.training:
+                usual = usual_steps(seconds, stored.training["progress"].get("fine_tuning", False))
+        if sources:
+            own = {name: each.topped_up(FEWEST_CLIPS) for name, each in own.items()}
         inputs = {str(chosen): sources} if sources else {name: each.scored for name, each in own.items()}
         inputs = {name: [each for each in given if each.text or not task.needs_text] for name, given in inputs.items()}
         if not any(inputs.values()):
@@ -93,14 +115,16 @@ def evaluate(
     run = run_of(stored.path)
     step = state.get("step")
     curves = read_curves(run.tensorboard, step) if run and step else {}
+    standing = Standing(voice.info.run_id, step, usual)
     evaluation = Evaluation(
         model=stored.path,
+        run_id=voice.info.run_id,
         step=step,
         sample_rate=voice.sample_rate,
         clips=scored,
         recordings=real if sources else None,
         curves=curves,
-        verdict=find_trend(curves.get(HELD_OUT), state.get("adversarial_since")),
+        verdict=verdict(scored, real if sources else [clip.source for clip in scored], standing, _earlier(written)),
         notes=[*reader.notes, *_transcription_notes(scored, real)],
         failed=reader.failed,
         places=[Path(place) for place in (data, recordings, stored.path) if place],
@@ -130,11 +154,12 @@ class _Converting:
         return prepare(corpus, self.voice.info.config, self.voice.converter().encoder)
 
     def generate(self, sample: Sample, speaker: str) -> tuple[np.ndarray, float | None]:
-        """Return the audio and its transposition. By default, sources move into the voice's range if that is known."""
+        """Return the audio and its transposition. By default, sources move into range, and songs stay in key."""
         info, transpose = self.voice.info, self.transpose
-        if transpose is None:
-            transpose = "auto" if self.has_sources and info.speakers[info.speaker_number(speaker)].median_hz else 0
-        conversion = self.voice.converter().convert([sample.audio], speaker, transpose)
+        if transpose is None and self.has_sources and info.speakers[info.speaker_number(speaker)].median_hz:
+            f0_hz = pitch_of(resample_for_metrics(sample.audio, self.voice.sample_rate))
+            transpose = "octave" if is_sung(f0_hz, PITCH_RATE) else "auto"
+        conversion = self.voice.converter().convert([sample.audio], speaker, transpose or 0)
         return np.concatenate(list(conversion.blocks)), conversion.semitones
 
 
@@ -148,6 +173,20 @@ class _Speaking(_Converting):
 
     def generate(self, sample: Sample, speaker: str) -> tuple[np.ndarray, float | None]:
         return self.voice.speak(str(sample.text), speaker=speaker).samples, None
+
+
+def _listener(named: str | None, voice: LoadedVoice, notes: list[str]) -> str:
+    """Choose a Whisper other than the voice's content encoder, which would hear what it had put in."""
+    encoder = None if voice.reads_text else voice.info.config.content.encoder
+    if named and named == encoder:
+        notes.append(f"{named} is also the voice's content encoder, so it may hear fewer errors than others would.")
+    return named or (OTHER_LISTENER if encoder == DEFAULT_LISTENER else DEFAULT_LISTENER)
+
+
+def _earlier(written: list[Path]) -> Any:
+    """Read the scores that are about to be replaced."""
+    with suppress(OSError, ValueError, IndexError):
+        return json.loads(written[1].read_bytes())
 
 
 def _output_files(output: str | os.PathLike[str] | Literal[True], model: Path, overwrite: bool) -> list[Path]:
@@ -170,8 +209,8 @@ def _output_files(output: str | os.PathLike[str] | Literal[True], model: Path, o
 
 def _held_out(
     place: Path, corpus: Corpus, task: _Converting, reader: SampleReader, chosen: str | None
-) -> dict[str, SpeakerSamples]:
-    """Rebuild the run's own split from the cache."""
+) -> tuple[dict[str, SpeakerSamples], float | None]:
+    """Rebuild the run's own split from the cache. Also returns the seconds trained on, if no speaker is left out."""
     speakers = task.voice.speakers
     if len(speakers) == len(corpus.speakers) == 1:  # named after a folder, which may have been renamed
         corpus = corpus._replace(speakers={speakers[0]: corpus.files()})
@@ -180,8 +219,9 @@ def _held_out(
     if not corpus.speakers:
         advice = f"Give them with {option('recordings')}."
         reader.notes.append(f"{place.name} has no recordings of {', '.join(wanted)}. {advice}")
-        return {}
-    return reader.held_out(corpus, task.prepare(corpus), place)
+        return {}, None
+    prepared = task.prepare(corpus)
+    return reader.held_out(corpus, prepared, place), prepared.seconds() if wanted == speakers else None
 
 
 def _score(
@@ -211,7 +251,7 @@ def _score(
 def _transcription_notes(scored: list[ScoredSample], real: list[ClipMetrics]) -> list[str]:
     notes = []
     if missing := sum(clip.sample.text is None for clip in scored):
-        notes.append(f"{missing} of the clips have no transcript, so what is heard in the source counts as right.")
+        notes.append(f"{missing} of the clips have no transcript, so the words heard in the source count as right.")
     languages = Counter(metrics.language for metrics in [*(clip.source for clip in scored), *real])
     if len(languages) > 1:
         counts = ", ".join(f"{count} for {code}" for code, count in languages.most_common())

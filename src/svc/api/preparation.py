@@ -28,6 +28,7 @@ from svc.features.preprocessors import preprocessor_for
 from svc.importers.opening import default_model, open_model, stored_at
 from svc.importers.so_vits import checkpoints, config_json, kmeans, project
 from svc.inference.align import Aligner
+from svc.songs.separator import SeparatorName
 from svc.training.origin import is_project
 from svc.training.tasks import task_for
 from svc.utils import devices, memory
@@ -63,15 +64,18 @@ def prepare(
     config: PathLike | None = None,
     settings: Settings | None = None,
     alignments: PathLike | None = None,
+    separate: bool | None = None,
+    separator: SeparatorName = None,
     progress: OnProgress = None,
     cancel: Cancel = None,
 ) -> Preparation:
     """Analyse the recordings in `data` into the cache, as `svc prepare` does. Training then starts at once."""
     arguments.paths(data=data, config=config, alignments=alignments)
-    tree = settings_tree(settings or {}, {"data.alignments": os.path.realpath(alignments)} if alignments else {})
+    flags = {"data.alignments": alignments and os.path.realpath(alignments), "data.separate": separate}
+    tree = settings_tree(settings or {}, {key: value for key, value in flags.items() if value is not None})
     loaded = fit_to_data(load_config(os.fspath(config or DEFAULT_PRESET), tree), Path(data))
     with reporting(progress, cancel):
-        return _prepared(find_data(Path(data), loaded), loaded)
+        return _prepared(find_data(Path(data), loaded), loaded, separator)
 
 
 def prepare_project(data: Path, config: Path, tracker: str | None) -> Preparation:
@@ -89,9 +93,9 @@ def _project_config(path: Path, tracker: str | None = None) -> Config:
     return apply_settings(config, {"analysis.tracker": tracker or project.chosen_tracker(path)})
 
 
-def _prepared(corpus: Corpus, config: Config) -> Preparation:
+def _prepared(corpus: Corpus, config: Config, separator: SeparatorName = None) -> Preparation:
     memory.keep_freed_memory()
-    prepared, _ = task_for(config).prepare(corpus, devices.choose_device(config.train.accelerator))
+    prepared, _ = task_for(config).prepare(corpus, devices.choose_device(config.train.accelerator), separator=separator)
     return Preparation(prepared.report(), prepared.failed)
 
 

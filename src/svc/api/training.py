@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Literal, NamedTuple, Sequence
 
-import numpy as np
-
 from svc.api.arguments import PathLike, as_path, paths
 from svc.checkpoint.model_file import Speaker, VoiceInfo
-from svc.config import DEFAULT_PRESET, apply_settings
+from svc.config import apply_settings
 from svc.config.load import Settings, settings_tree
 from svc.data.batches import Example
 from svc.data.cache import Clip
 from svc.data.corpus import Corpus
+from svc.data.prepared import pitch_range
 from svc.data.speech_corpus import find_data
 from svc.errors import UserError, printable
 from svc.importers.own_formats import BASE_FILE
+from svc.songs.separator import SeparatorName
 from svc.training.backend import Backend, Say
 from svc.training.callbacks import Budget, Checkpoints, RandomState, Report
 from svc.training.checkpoint import random_state, restore_checkpoint, seed_random, set_random_state, take_weights
@@ -62,6 +62,8 @@ def train(
     settings: Settings | None = None,
     init_from: PathLike | None = None,
     alignments: PathLike | None = None,
+    separate: bool | None = None,
+    separator: SeparatorName = None,
     max_steps: int | None = None,
     max_minutes: float | None = None,
     seed: int | None = None,
@@ -91,6 +93,7 @@ def train(
         "train.devices": devices,
         "train.num_nodes": num_nodes,
         "train.compile": compile,
+        "data.separate": separate,
         "data.alignments": alignments and os.path.realpath(alignments),
     }
 
@@ -135,7 +138,7 @@ def train(
         while True:  # more than once only if the cache is lost meanwhile
             task, earlier = task_for(setup.config), setup.resume or setup.start
             known = earlier.info if earlier else None
-            prepared, info = task.prepare(corpus, backend.device, known, setup.named_encoder)
+            prepared, info = task.prepare(corpus, backend.device, known, setup.named_encoder, separator)
             tell(prepared.report())
             info = _with_speakers(info, setup, prepared.training)
             examples, held_out = _examples(prepared.training, info), _examples(prepared.held_out, info)
@@ -159,7 +162,7 @@ def train(
 
     signal = budget.received if budget else None
     by_time = state.step < (info.config.train.max_steps or math.inf)
-    fell_short = by_time and info.config.family.preset == DEFAULT_PRESET and not reads_text and 2 * state.step < usual
+    fell_short = by_time and task.has_usual_budget and 2 * state.step < usual
     return Training(
         setup.run.folder,
         state.step,
@@ -200,9 +203,7 @@ def _with_speakers(info: VoiceInfo, setup: Setup, clips: dict[str, list[Clip]]) 
     for speaker in (*(setup.resume.info.speakers if setup.resume else []), *setup.speakers):
         speakers.setdefault(speaker.name, speaker)
     for name, own in clips.items():
-        f0_hz, voiced, _ = np.concatenate([np.array(clip.open().pitch) for clip in own], 1)
-        low, median, high = np.percentile(f0_hz[voiced > 0] if voiced.any() else f0_hz, [2, 50, 98])
-        speakers[name] = Speaker(name, *(float(hz) or None for hz in (low, median, high)))  # 0 if never voiced
+        speakers[name] = Speaker(name, *(hz or None for hz in pitch_range(own)))  # 0 if never voiced
     run_id = (setup.resume and setup.resume.info.run_id) or uuid.uuid4().hex
     return replace(info, speakers=list(speakers.values()), run_id=run_id)
 
@@ -225,7 +226,7 @@ def _load_weights(
         notes = [f"Starting from {start}."]
         backend.say("\n".join(notes + take_weights(module, setup.start)))
         module.state.fine_tuning = True
-        rebuilds = task_for(module.config).fine_tunes_in_stages and module.config.fine_tuning.rebuild_steps
+        rebuilds = task_for(module.config).adapts_piper_voices and module.config.fine_tuning.rebuild_steps
         if rebuilds and not setup.start.has_posterior():
             backend.say("Rebuilding the parts that only training needs, from the voice's own speech.")
             module.state.seconds += rebuild(module.objective, examples, backend.device)

@@ -6,30 +6,34 @@ import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, TypeVar
 
 import numpy as np
-import soxr
 
 from svc.api import arguments
 from svc.api.arguments import PathLike
 from svc.audio.reading import plan_mixdown
-from svc.checkpoint.model_file import StoredModel
+from svc.checkpoint.model_file import StoredModel, VoiceInfo
+from svc.dsp.chunks import regrouped
+from svc.dsp.resample import resampled
 from svc.errors import UserError, option
 from svc.exporters.inputs import graph_inputs
 from svc.features.clusters import Clusters, read_clusters
+from svc.features.tags import tag
 from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
 from svc.importers.so_vits.kmeans import read_kmeans
+from svc.inference.blends import shares_of
 from svc.inference.convert import Converter, Transpose
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
 from svc.inference.speak import Synthesiser
 from svc.inference.tuning import Tuning
+from svc.models import tagger
 from svc.text.symbols import named
 from svc.utils import devices
 
-_BLOCK_SAMPLES = 1 << 16
+Engine = TypeVar("Engine", Converter, Synthesiser)
 
 
 class Audio(NamedTuple):
@@ -53,6 +57,20 @@ def load_voice(
     devices.choose_device(device)  # before a download
     opened = open_model(Path(model) if model else None, Path(config) if config else None)
     return LoadedVoice(opened, device, precision, os.fspath(encoder) if encoder else None, compile)
+
+
+def loaded(model: PathLike | LoadedVoice | None, loading: dict[str, Any]) -> LoadedVoice:
+    if not isinstance(model, LoadedVoice):
+        return load_voice(model, **loading)
+    if loading:
+        raise UserError(f"The voice is loaded already, so give {option(min(loading))} to load_voice instead.")
+    return model
+
+
+def as_speaker(engine: Engine, info: VoiceInfo, speaker: str | int | None) -> tuple[Engine, int]:
+    """Return a converter or a synthesiser that has this speaker or blend, and its number there."""
+    shares = shares_of(info, speaker)
+    return (engine, min(shares)) if len(shares) == 1 else (engine.blended(shares), 0)
 
 
 class LoadedVoice:
@@ -82,11 +100,20 @@ class LoadedVoice:
         transpose: Transpose = 0,
         seed: int = 0,
         tuning: Tuning | None = None,
+        check: bool = True,
     ) -> Audio:
-        """Convert `[samples]` or `[samples, channels]`. The result lasts as long, at the voice's rate."""
-        source = self._source(samples, sample_rate)
-        options = speaker, arguments.transpose(transpose), arguments.seed(seed)
-        return Audio(np.concatenate(list(self.converter(tuning).convert(source, *options).blocks)), self.sample_rate)
+        """Convert one voice, as `[samples]` or `[samples, channels]`. The result lasts as long, at the voice's rate.
+
+        A song with its band is refused, unless `check` is false.
+        """
+        source, options = self._source(samples, sample_rate), (arguments.transpose(transpose), arguments.seed(seed))
+        converter, number = as_speaker(self.converter(tuning), self.info, speaker)
+        if check and tag(resampled(source, self.sample_rate, tagger.SAMPLE_RATE)).has_band:
+            raise UserError(
+                "samples has accompaniment. Save it, and make a cover with svc.convert; "
+                "or if it is one voice alone, add check=False."
+            )
+        return Audio(np.concatenate(list(converter.convert(source, number, *options).blocks)), self.sample_rate)
 
     def stream(
         self,
@@ -99,9 +126,10 @@ class LoadedVoice:
         timing: Timing | None = None,
     ) -> Stream:
         """Start converting live sound at `sample_rate`, by default the voice's. A voice can have several streams."""
-        rate, number = arguments.sample_rate(sample_rate or self.sample_rate), self.info.speaker_number(speaker)
+        rate = arguments.sample_rate(sample_rate or self.sample_rate)
         arguments.transpose(transpose)
-        return Stream(self.converter(tuning), rate, number, transpose, arguments.seed(seed), timing, self._int8)
+        converter, number = as_speaker(self.converter(tuning), self.info, speaker)
+        return Stream(converter, rate, number, transpose, arguments.seed(seed), timing, self._int8)
 
     def speak(
         self,
@@ -118,7 +146,7 @@ class LoadedVoice:
     ) -> Audio:
         """Read a text aloud. None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
         arguments.synthesis_options(speed, noise_scale, duration_noise, sentence_pause)
-        synthesiser, number = self.synthesiser(), self.info.speaker_number(speaker)
+        synthesiser, number = as_speaker(self.synthesiser(), self.info, speaker)
         passage, options = synthesiser.read(text, language), synthesiser.options(speed, noise_scale, duration_noise)
         if passage.lacking:
             warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
@@ -138,14 +166,15 @@ class LoadedVoice:
         source = self._source(samples, sample_rate)
         return graph_inputs(self.converter(), source, speaker, arguments.transpose(transpose), arguments.seed(seed))
 
-    def choose_speaker(self, speaker: str | int | None, say: Callable[[str], None]) -> int:
-        """The speaker's number. Scripts for some programs count on the first being taken if none is named."""
+    def choose_speaker(self, speaker: str | int | None, say: Callable[[str], None]) -> str | int | None:
+        """Check a speaker or a blend. Scripts for some programs count on the first being taken if none is named."""
         if speaker is None and len(self.speakers) > 1 and self.info.config.family.assumes_first_speaker:
             # Rows that svc has trained come before others, and rows with no name come last.
             rows = enumerate(self.info.speakers)
             speaker = min((each.median_hz is None, each.name == str(row), row, each.name) for row, each in rows)[-1]
             say(f"Using the first speaker, {speaker}. Choose another with {option('speaker')}.")
-        return self.info.speaker_number(speaker)
+        shares_of(self.info, speaker)
+        return speaker
 
     def require_converting(self, what: object = "audio") -> None:
         if self.reads_text:
@@ -185,6 +214,5 @@ class LoadedVoice:
     def _source(self, samples: np.ndarray, sample_rate: int) -> list[np.ndarray]:
         """Mix down and resample an array, as a file would be."""
         channels, rate = arguments.channels(samples), arguments.sample_rate(sample_rate)
-        mono, length = plan_mixdown([channels])(channels), max(1, round(len(channels) * self.sample_rate / rate))
-        mono = mono if rate == self.sample_rate else soxr.resample(mono, rate, self.sample_rate)[:length]
-        return np.split(np.pad(mono, (0, length - len(mono))), range(_BLOCK_SAMPLES, length, _BLOCK_SAMPLES))
+        mono = plan_mixdown([channels])(channels)
+        return list(resampled(regrouped([mono], len(mono)), rate, self.sample_rate))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import itertools
 import os
@@ -69,6 +70,14 @@ def open_regular(path: Path) -> Iterator[io.FileIO]:
             yield file
     except OSError as error:
         raise AudioError(f"{path} cannot be opened: {error.strerror}. Check the file.") from None
+
+
+def digest_file(path: Path) -> str:
+    digest = hashlib.sha256()
+    with open_regular(path) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _cut_short(path: Path) -> AudioError:

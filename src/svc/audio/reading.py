@@ -1,14 +1,15 @@
-"""Reads a recording as mono audio at any rate, a block at a time."""
+"""Reads a recording as mono or stereo audio at any rate, a block at a time."""
 
 from __future__ import annotations
 
+from functools import cached_property
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
-import soxr
 
 from svc.audio.decoding import decode
+from svc.dsp.resample import resampled
 from svc.errors import AudioError
 from svc.utils.progress import check_cancelled
 
@@ -28,26 +29,31 @@ class AudioFile:
 
     def __init__(self, path: Path, sample_rate: int) -> None:
         self.path, self.sample_rate = path, sample_rate
-        self._mixdown: Mixdown | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        if self._mixdown is None:
-            with decode(self.path) as decoded:
-                self._mixdown = plan_mixdown(decoded.blocks)
-        with decode(self.path) as (rate, _, blocks):
-            read, sent = 0, 0
-            resampler = soxr.ResampleStream(rate, self.sample_rate, 1) if rate != self.sample_rate else None
-            for block in blocks:
-                check_cancelled()
-                read += len(block)
-                mono = self._mixdown(block)
-                mono = resampler.resample_chunk(mono) if resampler else mono
-                sent += len(mono)
-                yield mono
-        if resampler:
-            missing = max(1, round(read * self.sample_rate / rate)) - sent
-            rest = resampler.resample_chunk(np.zeros(0, np.float32), last=True)[:missing]
-            yield np.pad(rest, (0, missing - len(rest)))
+        return self.at(self.sample_rate)
+
+    def at(self, sample_rate: int) -> Iterator[np.ndarray]:
+        mixdown = self._mixdown
+        return resampled((mixdown(block) for block in _decoded(self.path)), self.own_rate, sample_rate)
+
+    @cached_property
+    def own_rate(self) -> int:
+        with decode(self.path) as decoded:
+            return decoded.sample_rate
+
+    @cached_property
+    def _mixdown(self) -> Mixdown:
+        return plan_mixdown(_decoded(self.path))
+
+    def samples_at(self, sample_rate: int) -> int:
+        return max(1, round(self._mixdown.samples * sample_rate / self.own_rate))
+
+    def stereo(self, sample_rate: int | None = None) -> Iterator[np.ndarray]:
+        """Read it unchanged as `[samples, 1 or 2]`. Further channels, such as a film's centre, go to both sides."""
+        blocks = _decoded(self.path)
+        folded = (x if x.shape[1] <= 2 else x[:, :2] + 0.7 * x[:, 2:].sum(1, keepdims=True) for x in blocks)
+        return resampled(folded, self.own_rate, sample_rate or self.own_rate)
 
     def seconds(self) -> float:
         """Return the length, from the header if it states one; 0 if the file cannot be read."""
@@ -58,6 +64,13 @@ class AudioFile:
             return 0.0
 
 
+def _decoded(path: Path) -> Iterator[np.ndarray]:
+    with decode(path) as decoded:
+        for block in decoded.blocks:
+            check_cancelled()
+            yield block
+
+
 _DEAD_POWER = 1e-4  # 40 dB under the loudest channel: an unused input
 _OPPOSED = -0.3  # a correlation with the loudest channel that no room gives by chance
 _NOTABLE_OFFSET = 0.05  # of the signal's level; any recording's mean is a little off zero
@@ -66,6 +79,8 @@ _NOTABLE_OFFSET = 0.05  # of the signal's level; any recording's mean is a littl
 class Mixdown(NamedTuple):
     weights: np.ndarray  # [channels]
     offsets: np.ndarray
+    samples: int
+    balance: np.ndarray  # each channel's level against the mono's
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         """Mix `[samples, channels]` to mono float32."""
@@ -95,4 +110,5 @@ def plan_mixdown(blocks: Iterable[np.ndarray]) -> Mixdown:
     signs *= signs[live.argmax()]  # the first keeps its sign, whichever is louder by a hair
     offsets = means * (np.abs(means) > _NOTABLE_OFFSET * np.sqrt(power))
     peak = np.maximum(highest - offsets, offsets - lowest)[live].max()
-    return Mixdown(signs * live / live.sum() / max(1.0, peak), offsets)
+    weights = signs * live / live.sum() / max(1.0, peak)
+    return Mixdown(weights, offsets, count, np.sqrt(power / max(weights @ covariance @ weights, 1e-20)))

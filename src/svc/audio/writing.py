@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import io
 import itertools
+import math
 import os
 import re
 from enum import Enum
@@ -14,7 +15,7 @@ from typing import Iterable, Iterator
 import numpy as np
 import soundfile
 
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.utils.files import atomic, check_output
 
 _FORMATS = {
@@ -25,7 +26,10 @@ _FORMATS = {
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
 _BLOCK_SAMPLES = 1 << 16
-_MOST_SAMPLES = {"WAV": (1 << 32) // 3 - 1000, "AIFF": (1 << 31) // 3 - 1000}  # their sizes are 32-bit fields
+_LOWEST_VORBIS_HZ, _HIGHEST_VORBIS_HZ = 4000, 200_000
+_MOST_BYTES = {"WAV": (1 << 32) - 3000, "AIFF": (1 << 31) - 3000}  # their sizes are 32-bit fields
+ENCODINGS = {16: "PCM_16", 24: "PCM_24", 32: "FLOAT"}  # by bits
+_BYTES = {encoding: bits // 8 for bits, encoding in ENCODINGS.items()}
 _TAG = re.compile(rb"(svc(?:-[a-z]+)?) \(libsndfile")
 _TAG_BYTES = 512
 
@@ -68,21 +72,33 @@ def is_writable(path: Path) -> bool:
     return path.suffix.lower() in _FORMATS
 
 
-def check_output_format(path: Path, sample_rate: int | None = None, seconds: float = 0) -> None:
-    """Check that the suffix names a format, and that it can hold such audio."""
-    if not is_writable(path):
-        raise UserError(f"Cannot write {path}: end the name with one of {', '.join(_FORMATS)}.")
-    if sample_rate is None:
-        return
+def holds_rate(path: Path, sample_rate: int) -> bool:
     container, encoding = _FORMATS[path.suffix.lower()]
-    if container == "AIFF" and seconds * sample_rate > _MOST_SAMPLES[container]:
-        raise _too_long(path)
+    if container == "OGG":  # its encoder crashes on other rates, instead of failing
+        return _LOWEST_VORBIS_HZ <= sample_rate <= _HIGHEST_VORBIS_HZ
     try:
         soundfile.write(io.BytesIO(), np.zeros(1), sample_rate, encoding, format=container)
     except (soundfile.LibsndfileError, ValueError):
-        raise UserError(
-            f"Cannot write {path}: {container} cannot hold this voice's {sample_rate} Hz. End the name with .flac."
-        ) from None
+        return False
+    return True
+
+
+def check_output_format(
+    path: Path, sample_rate: int | None = None, seconds: float = 0, bits: int | None = None
+) -> None:
+    """Check that the suffix names a format, and that it can hold such audio. `seconds` counts all channels."""
+    if not is_writable(path):
+        raise UserError(f"Cannot write {path}: end the name with one of {', '.join(_FORMATS)}.")
+    container, _ = _FORMATS[path.suffix.lower()]
+    if bits and not soundfile.check_format(container, ENCODINGS[bits]):
+        advice = f"Leave out {option('bits')}, or end the name with .wav."
+        raise UserError(f"Cannot write {path}: {container} cannot hold {bits}-bit samples. {advice}")
+    if sample_rate is None:
+        return
+    if container == "AIFF" and seconds * sample_rate * (bits or 24) / 8 > _MOST_BYTES[container]:
+        raise _too_long(path)
+    if not holds_rate(path, sample_rate):
+        raise UserError(f"Cannot write {path}: {container} cannot hold {sample_rate} Hz. End the name with .wav.")
 
 
 def _too_long(path: Path) -> UserError:
@@ -92,7 +108,7 @@ def _too_long(path: Path) -> UserError:
 def write_audio(
     path: Path, blocks: Iterable[np.ndarray], sample_rate: int, purpose: Purpose | None, encoding: str | None = None
 ) -> None:
-    """Write mono audio in the format that the suffix names. The file appears only once it is whole.
+    """Write `[samples]` or `[samples, channels]` in the format that the suffix names. It appears only once whole.
 
     A WAV file that outgrows its 4 GB becomes RF64, which fewer programs read.
     """
@@ -104,8 +120,9 @@ def write_audio(
         if (unwritten := _write_file(partial, pieces, sample_rate, container, encoding, purpose)) is not None:
             if container != "WAV":
                 raise _too_long(path)
+            exact = "float32" if encoding == "FLOAT" else "int32"
             with open(partial.rename(partial.with_name("start")), "rb") as start:
-                written = soundfile.blocks(start.fileno(), _BLOCK_SAMPLES, dtype="int32", closefd=False)
+                written = soundfile.blocks(start.fileno(), _BLOCK_SAMPLES, dtype=exact, closefd=False)
                 whole = itertools.chain(written, [unwritten], pieces)
                 _write_file(partial, whole, sample_rate, "RF64", encoding, purpose)
 
@@ -122,17 +139,19 @@ def _write_file(
     path: Path, pieces: Iterator[np.ndarray], sample_rate: int, container: str, encoding: str, purpose: Purpose | None
 ) -> np.ndarray | None:
     """Write the pieces. Returns the first one that the container has no room for, if there is one."""
-    room = _MOST_SAMPLES.get(container, np.inf)
+    first = next(pieces, np.zeros(0))
+    channels = math.prod(first.shape[1:])
+    room = _MOST_BYTES.get(container, np.inf) / _BYTES.get(encoding, 1) / channels
     with open(path, "w+b", buffering=0) as handle:
         try:
             with soundfile.SoundFile(
-                handle.fileno(), "w", sample_rate, 1, encoding, format=container, closefd=False
+                handle.fileno(), "w", sample_rate, channels, encoding, format=container, closefd=False
             ) as file:
                 if purpose and container == "MP3":  # which has no software tag
                     file.comment = f"{purpose.value} (libsndfile)"
                 elif purpose:
                     file.software = purpose.value
-                for piece in pieces:
+                for piece in itertools.chain([first], pieces):
                     if (room := room - len(piece)) < 0:
                         return piece
                     _write(file, piece)

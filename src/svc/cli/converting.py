@@ -46,8 +46,8 @@ def finer_options(command: Any) -> Any:
     return command
 
 
-def parse_transpose(_context: click.Context, _option: click.Parameter, text: str) -> float | str:
-    if text in ("auto", "octave"):
+def parse_transpose(_context: click.Context, _option: click.Parameter, text: str | None) -> float | str | None:
+    if text is None or text in ("auto", "octave"):
         return text
     try:
         if abs(float(text)) <= limits.SEMITONES:
@@ -71,6 +71,10 @@ def tuning_of(
         raise UserError("-r needs clusters to blend with. Make them with `svc train-cluster`, and give them with -k.")
     if clusters is not None and ratio is None:
         note("-k has no effect without -r. Try -r 0.5.")
+    if plain.get("autotune_strength") is None:
+        plain.pop("autotune_strength", None)
+    elif plain["autotune"] is None:
+        raise UserError("--autotune-strength needs --autotune. Add it, with the song's key if you know it.")
     if absolute_thresh and db_thresh is None:
         db_thresh = _USUAL_THRESHOLD_DB
     gate = None if db_thresh is None else svc.Gate(db_thresh, absolute_thresh, chunk_seconds)

@@ -36,16 +36,16 @@ from svc.cli.options import (
 @click.option(
     "-t",
     "--transpose",
-    callback=lambda context, option, text: text and converting.parse_transpose(context, option, text),
+    callback=converting.parse_transpose,
     metavar="SEMITONES|auto|octave",
-    help="As for svc infer.  [default: auto for DATA, otherwise 0]",
+    help="As for svc infer.  [default: for DATA, octave if it is sung and auto if spoken; otherwise 0]",
 )
 @click.option("--recordings", type=PATH, metavar="FOLDER", help="The speaker's own.  [default: the run's]")
 @click.option(
     "--clips", type=click.IntRange(1, 1000), default=20, metavar="N", help="The most to score.  [default: 20]"
 )
 @click.option("--language", metavar="CODE", help="Of the words, such as de or ja.  [default: detected]")
-@click.option("--listener", metavar="NAME|FOLDER", help="A Whisper model.  [default: openai/whisper-base]")
+@click.option("--listener", metavar="NAME|FOLDER", help="A Whisper model.  [default: openai/whisper-small]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
 @encoder_option
 @device_option

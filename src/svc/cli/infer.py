@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 import svc
+from svc import limits
 from svc.cli import converting
 from svc.cli.boundary import echo, import_torch, note
 from svc.cli.options import (
@@ -19,6 +21,8 @@ from svc.cli.options import (
     force_option,
     model_option,
     precision_option,
+    separate_option,
+    separator_option,
     so_vits_config_option,
     speaker_option,
     tracker_option,
@@ -32,10 +36,11 @@ _FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "devic
 _FOR_BOTH |= {"noise_scale"}
 _FOR_TUNING = {"noise_scale", "contrast", "tracker", "predict_pitch", "follow_level", "pad_seconds"}
 _FOR_TUNING |= {"clusters", "ratio", "db_thresh", "absolute_thresh", "chunk_seconds"}
+_FOR_TUNING |= {"autotune", "autotune_strength", "formant"}
 
 
 @click.command("infer", short_help="Convert recordings into a voice, or speak a text with it.")
-@click.argument("source", type=PATH, metavar="[FILE|FOLDER]", required=False)
+@click.argument("source", type=PATH, metavar="[FILE|FOLDER]...", nargs=-1)
 @click.option("--text", help="Speak this, with a tts or Piper voice.")
 @click.option("--text-file", type=PATH, metavar="FILE", help="Speak what it holds; - for standard input.")
 @model_option
@@ -52,11 +57,37 @@ _FOR_TUNING |= {"clusters", "ratio", "db_thresh", "absolute_thresh", "chunk_seco
 @click.option(
     "-t",
     "--transpose",
-    default="0",
     callback=converting.parse_transpose,
     metavar="SEMITONES|auto|octave",
-    help="auto moves speech to the voice's own pitch; octave does so by whole octaves, which keeps a song in key.",
+    help="auto moves speech to the voice's own pitch; octave does so by whole octaves, which keeps a song in key.  "
+    "[default: 0, or octave for a cover]",
 )
+@separate_option
+@separator_option
+@click.option("--backing", type=PATH, metavar="FILE", help="Mix the result over this band.")
+@click.option("--stems", is_flag=True, help="For a cover: also write its vocal and its band.")
+@click.option(
+    "--autotune",
+    is_flag=False,
+    flag_value="chromatic",
+    metavar="[KEY]",
+    help="Move notes onto the scale of KEY, such as C or F#m, or else onto the nearest semitone.",
+)
+@click.option("--autotune-strength", type=Number(0, 1), metavar="X", help="How much of the way.  [default: 1]")
+@click.option(
+    "--formant",
+    type=Number(-limits.FORMANT_SEMITONES, limits.FORMANT_SEMITONES),
+    default=0,
+    metavar="SEMITONES",
+    help="Above 0 the singer sounds smaller, and below it larger. The pitch stays.",
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(limits.LOWEST_SAMPLE_RATE, limits.HIGHEST_SAMPLE_RATE),
+    metavar="HZ",
+    help="[default: the input's from 44100 up, and otherwise the voice's]",
+)
+@click.option("--bits", type=click.Choice(["16", "24", "32"]), help="32 is floating point.  [default: 24]")
 @click.option("--speed", type=Number(0.1, 10), default=1.0, metavar="X", help="For text: 2 is twice as fast.")
 @click.option("--duration-noise", type=Number(0, 2), help="For text: variation in rhythm.  [default: the voice's]")
 @click.option("--sentence-pause", type=Number(0, 60), metavar="SECONDS", help="For text.  [default: the voice's]")
@@ -73,19 +104,24 @@ _FOR_TUNING |= {"clusters", "ratio", "db_thresh", "absolute_thresh", "chunk_seco
 @click.option("-p", "--pad-seconds", type=Number(0, 60), help="Silence that the model hears before and after.")
 @click.option("-mc", "--max-chunk-seconds", type=Number(0), default=10, help="Convert this much at a time, up to 60 s.")
 @click.option("-re", "--recursive", is_flag=True, hidden=True, expose_value=False)  # folders always are
-def command(source: Path | None, text: str | None, text_file: Path | None, **options: Any) -> None:
+def command(source: tuple[Path, ...], text: str | None, text_file: Path | None, **options: Any) -> None:
     """Sing or speak a recording in a trained voice, keeping its melody, timing and dynamics.
 
-    The recording should hold one voice, without accompaniment.
+    A song with its band becomes a cover: the vocal is separated, converted and mixed back.
 
     With no recording, speak --text, --text-file or standard input.
     """
-    if sum(given is not None for given in (source, text, text_file)) > 1:
+    from svc.dsp.notes import scale_of  # here, since it loads NumPy
+
+    key = options["autotune"]
+    if key and os.path.exists(key) and not scale_of(key):  # a recording after a bare --autotune
+        source, options["autotune"] = (Path(key), *source), "chromatic"
+    if sum(given is not None for given in (source or None, text, text_file)) > 1:
         raise click.UsageError("Give one of a recording, --text and --text-file. A text of several words needs quotes.")
-    if source is None and text is None and text_file is None and sys.stdin.isatty():
+    if not source and text is None and text_file is None and sys.stdin.isatty():
         raise click.UsageError("Give a recording to convert, or --text or --text-file to speak.")
     import_torch()
-    if source is not None and source != _STANDARD_INPUT:
+    if source and source != (_STANDARD_INPUT,):
         _convert(source, **_only(options, set(options) - _FOR_TEXT, "speaking a text"))
     else:
         _speak(text, text_file, **_only(options, _FOR_TEXT | _FOR_BOTH, "converting a recording"))
@@ -100,7 +136,7 @@ def _only(options: dict[str, Any], wanted: set[str], other_task: str) -> dict[st
     return {name: options[name] for name in wanted}
 
 
-def _convert(source: Path, **options: Any) -> None:
+def _convert(source: tuple[Path, ...], **options: Any) -> None:
     def show(file: svc.Converted) -> None:
         echo(f"{file.output} ({file.semitones:+.1f} semitones)" if is_chosen else str(file.output))
 

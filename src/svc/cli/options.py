@@ -61,10 +61,19 @@ device_option = click.option(
     help="auto: a GPU if there is one.",
 )
 speaker_option = click.option(
-    "-s", "--speaker", metavar="SPEAKER", help="A name or a number, if the voice has several."
+    "-s",
+    "--speaker",
+    metavar="SPEAKER",
+    help="A name or a number, if the voice has several; or a blend, as alto:0.7,bass:0.3.",
 )
 force_option = click.option(
     "--force", "overwrite", is_flag=True, help="Replace files that svc did not write for this purpose."
+)
+separate_option = click.option(
+    "--separate/--no-separate", default=None, help="Take the vocals out of a song.  [default: if a band is heard]"
+)
+separator_option = click.option(
+    "--separator", metavar="MODULE:FUNCTION|FOLDER", help="Another separator, or a folder of Demucs's weights."
 )
 alignments_option = click.option(
     "--alignments",

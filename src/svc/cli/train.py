@@ -20,6 +20,8 @@ from svc.cli.options import (
     device_option,
     model_option,
     precision_option,
+    separate_option,
+    separator_option,
     set_option,
 )
 
@@ -38,6 +40,8 @@ from svc.cli.options import (
 )
 @set_option
 @alignments_option
+@separate_option
+@separator_option
 @click.option(
     "--init-from",
     metavar="MODEL|none",
@@ -110,6 +114,8 @@ def _serve(run: Path) -> None:
 @config_option
 @set_option
 @alignments_option
+@separate_option
+@separator_option
 def prepare(**options: Any) -> None:
     """Do what `svc train` does first with the recordings in DATA. Training then starts at once."""
     done = svc.prepare(**options)

@@ -172,12 +172,12 @@ def _open_session(
 
     voice = svc.load_voice(model, config=config, device=device, precision=precision, encoder=encoder)
     voice.require_converting("live sound")
-    number = voice.choose_speaker(speaker, note)
+    chosen = voice.choose_speaker(speaker, note)
     tuning = converting.tuning_of(absolute_thresh=finer["db_thresh"] is not None, **finer)
     for text in voice.notes:
         note(text)
     memory.keep_freed_memory()
-    stream = voice.stream(rate, speaker=number, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
+    stream = voice.stream(rate, speaker=chosen, transpose=transpose, seed=seed, tuning=tuning, timing=timing)
     return svc.LiveSession(stream, buffer_seconds, note, passthrough_original)
 
 

@@ -110,8 +110,7 @@ def _edits(before: Tree, after: Tree) -> Tree:
 def without_local_paths(config: Config) -> Config:
     """Clear the folders and files that a run used. The encoder is left to the caller."""
     cache = config.ipu.executable_cache and "auto"
-    named = {"data.disguiser": config.data.disguiser, "train.init_from": config.train.init_from}
-    local = ["data.alignments", *(key for key, model in named.items() if model != BASE_MODEL)]
+    local = ["data.alignments", *["train.init_from"] * (config.train.init_from != BASE_MODEL)]
     return apply_settings(config, {**dict.fromkeys(local), "ipu.executable_cache": cache})
 
 

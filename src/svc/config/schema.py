@@ -55,6 +55,7 @@ class TextConfig(Section):
 class DataConfig(Section):
     max_clip_seconds: float = Field(ge=1, le=60)
     held_out_share: float = Field(ge=0, le=0.5)
+    separate: Optional[bool] = None  # None for the files in which a band is heard
     disguises: int = Field(0, ge=0, le=32)  # further content features for each clip, from altered copies of it
     disguiser: Optional[Annotated[str, Field(min_length=1)]] = None  # a model whose speakers voice some of them
     alignments: Optional[Annotated[str, Field(min_length=1)]] = None  # a folder, if they are not with the recordings

@@ -16,14 +16,13 @@ from typing import Iterable, NamedTuple
 
 import numpy as np
 
-from svc.audio.decoding import open_regular
 from svc.config import Config
 from svc.dsp.bandwidth import bandwidth_share
 from svc.errors import UserError
 from svc.features.preprocessors import preprocessor_for
 from svc.utils import files
 
-VERSION = 5  # part of every key: raise it when the layout, or anything that is computed for it, changes
+VERSION = 6  # part of every key: raise it when the layout, or anything that is computed for it, changes
 
 _FULL_SCALE = 2.0  # headroom, since levelling can lift peaks past 1
 
@@ -151,14 +150,6 @@ class Utterance(Clip):
 
 def _array_path(folder: Path, index: int, name: str) -> Path:
     return folder / f"{index}.{name}.npy"
-
-
-def digest_file(path: Path) -> str:
-    digest = hashlib.sha256()
-    with open_regular(path) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 class FeatureCache:

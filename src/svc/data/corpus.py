@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 from types import MappingProxyType
-from typing import Callable, Collection, Iterator, Mapping, NamedTuple, Protocol, Sequence
+from typing import Callable, Collection, Iterable, Iterator, Mapping, NamedTuple, Protocol, Sequence
 
 import numpy as np
 
@@ -39,8 +39,8 @@ class Label(NamedTuple):
 class SpeechReader(Protocol):
     """Reads a file of a speech corpus. Both methods yield one item for each clip in it, in the same order."""
 
-    def audio(self, path: Path, config: Config) -> Iterator[np.ndarray]:
-        """Yield mono samples at the config's rate."""
+    def audio(self, path: Path, blocks: Iterable[np.ndarray], config: Config) -> Iterator[np.ndarray]:
+        """Yield mono samples at the config's rate. `blocks` are those, if the file is an audio file."""
 
     def labels(self, path: Path, config: Config, known: Symbols) -> Iterator[Label]:
         """Yield what is said. `known` tells which symbols are longer than one code point."""

@@ -7,7 +7,6 @@ through. Trained from a disguise's features to the clip's own audio, it has to t
 from __future__ import annotations
 
 import zlib
-from typing import Protocol
 
 import numpy as np
 import soxr
@@ -24,33 +23,17 @@ _EQUALISER_DB = 4.0
 _ROOM_CHANCE, _NOISE_CHANCE = 0.2, 0.3
 
 
-class Disguiser(Protocol):
-    key: str  # tells it from any other, for the cache
-
-    def __call__(self, content: np.ndarray, pitch: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Generate a clip, given as in `Arrays`, in someone else's voice."""
-
-
-def with_disguises(
-    samples: np.ndarray,
-    content: np.ndarray,
-    pitch: np.ndarray,
-    config: Config,
-    encoder: ContentEncoder,
-    disguiser: Disguiser | None,
-) -> np.ndarray:
+def with_disguises(samples: np.ndarray, content: np.ndarray, config: Config, encoder: ContentEncoder) -> np.ndarray:
     """Append the features of `data.disguises` copies to a clip's `content`, as further columns.
 
-    With a `disguiser`, two in three are in its voices. The rest are played faster or slower, which moves the formants.
+    Each is played faster or slower, which moves the formants.
     """
     rate = encoder.sample_rate
     columns = [content]
     for number in range(config.data.disguises):
-        random = np.random.default_rng([zlib.crc32(pitch.tobytes()), number])
-        revoiced = disguiser is not None and number % 3 != 1
-        heard = disguiser(content, pitch, random) if disguiser and revoiced else samples
-        speed = _MOST_WARP ** (random.uniform(-1, 1) * (0.3 if revoiced else 1))
-        heard = soxr.resample(heard, config.audio.sample_rate * speed, rate)
+        random = np.random.default_rng([zlib.crc32(samples.tobytes()), number])
+        speed = _MOST_WARP ** random.uniform(-1, 1)
+        heard = soxr.resample(samples, config.audio.sample_rate * speed, rate)
         features = encoder.encode(_elsewhere(heard, rate, random))
         rows = (np.arange(len(content)) + 0.5) * encoder.frame_rate / Preprocessor.stored_rate / speed - 0.5
         features = interpolate_rows(features, rows)

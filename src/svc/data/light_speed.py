@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from functools import partial
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 import soxr
@@ -41,7 +41,7 @@ class Shards(NamedTuple):
         readers = dict.fromkeys(paths, self)
         return Corpus({speaker: paths}, [], frozenset(self.test), readers, packed=True, sample_rate=self.sample_rate)
 
-    def audio(self, path: Path, config: Config) -> Iterator[np.ndarray]:
+    def audio(self, path: Path, blocks: Iterable[np.ndarray], config: Config) -> Iterator[np.ndarray]:
         for record in self.records(path):
             yield soxr.resample(record.samples, self.sample_rate, config.audio.sample_rate)
 

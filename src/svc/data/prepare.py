@@ -3,98 +3,66 @@
 from __future__ import annotations
 
 import hashlib
+import uuid
 from abc import ABC, abstractmethod
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator
 
 import numpy as np
 
+from svc.audio.decoding import digest_file
 from svc.audio.reading import AudioFile
 from svc.config import Config
 from svc.config.load import departure_from_base
-from svc.data.cache import Arrays, Clip, FeatureCache, digest_file, pack
+from svc.data.cache import Arrays, Clip, FeatureCache, pack
 from svc.data.corpus import Corpus, Unusable
-from svc.data.disguises import Disguiser, with_disguises
+from svc.data.disguises import with_disguises
+from svc.data.prepared import ENOUGH_SECONDS_FROM_BASE, Prepared
+from svc.data.screening import Findings, other_people, screen
 from svc.dsp.chunks import quiet_cuts, split
 from svc.dsp.level import SILENT_RMS, WORKING_RMS
-from svc.errors import AudioError, UserError
+from svc.errors import AudioError, UserError, option
 from svc.features.analysis import Curves
 from svc.features.content import Piece, RecordingContent
 from svc.features.encoders import ContentEncoder
 from svc.features.preprocessors import Preprocessor, preprocessor_for
+from svc.features.tags import tag
+from svc.models import tagger
+from svc.songs.separator import Separator
+from svc.songs.stems import Mono, NotSeparated, separated_stems
 from svc.utils import memory
 from svc.utils.progress import Stage, check_cancelled
 
-_ENOUGH_MINUTES = 5
-_ENOUGH_SECONDS_FROM_BASE = 30
 SHORTEST_SECONDS = 0.3
 _PAUSE_RMS = WORKING_RMS / 100  # a piece that never rises above this is a pause, and teaches nothing
 
 
-@dataclass
-class Prepared:
-    """A corpus ready to train on. Both splits map speaker names to clips."""
-
-    frame_rate: float
-    suits_base: bool = False  # whether the config has the base model's shape, and so needs little audio
-    training: dict[str, list[Clip]] = field(default_factory=dict)
-    held_out: dict[str, list[Clip]] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)  # readable clips that cannot be trained on
-    failed: list[str] = field(default_factory=list)  # files that could not be read
-    reused: int = 0
-    computed: int = 0
-    notes: list[str] = field(default_factory=list)
-
-    def seconds(self) -> float:
-        """Of the clips to train on."""
-        return sum(clip.frames for clips in self.training.values() for clip in clips) / self.frame_rate
-
-    def report(self) -> str:
-        lines = [f"Recordings: {self.computed} prepared, {self.reused} from the cache."]
-        warnings = []
-        for name, clips in self.training.items():
-            held = self.held_out[name]
-            minutes = sum(clip.frames for clip in clips + held) / self.frame_rate / 60
-            lines.append(f"  {name}: {minutes:.1f} minutes in {len(clips + held)} clips, {len(held)} held out")
-            if self.suits_base and minutes < _ENOUGH_SECONDS_FROM_BASE / 60:
-                warnings.append(f"Warning: {name} has only seconds of audio. A minute gives a closer likeness.")
-            elif not self.suits_base and minutes < _ENOUGH_MINUTES:
-                warnings.append(
-                    f"Warning: {name} has under {_ENOUGH_MINUTES} minutes of audio, so expect a rough voice. "
-                    "Record 10 to 20 minutes if you can."
-                )
-        return "\n".join(lines + self.problems() + warnings)
-
-    def problems(self) -> list[str]:
-        lines = []
-        for title, reasons in (("Skipped", self.skipped), ("Failed", self.failed)):
-            if reasons:
-                lines += [f"{title} ({len(reasons)}):", *(f"  {reason}" for reason in reasons)]
-        return lines + self.notes
-
-
-def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder, disguiser: Disguiser | None = None) -> Prepared:
+def prepare(corpus: Corpus, config: Config, encoder: ContentEncoder, separator: Separator | None = None) -> Prepared:
     """Cut recordings into clips, and cache their audio, pitch and content features.
 
     Files that cannot be used are listed in the result. Only a corpus with nothing usable is an error.
     """
-    return _ConversionPreparer(corpus, config, encoder, disguiser).run()
+    return _ConversionPreparer(corpus, config, encoder, separator).run()
 
 
 class Preparer(ABC):
     """Takes each file of a corpus through the cache, and splits each speaker's clips for training and validation."""
 
-    def __init__(self, corpus: Corpus, config: Config, cache_settings: dict[str, object]) -> None:
+    def __init__(
+        self, corpus: Corpus, config: Config, cache_settings: dict[str, object], separator: Separator | None
+    ) -> None:
         self.corpus = corpus
         self.config = config
-        self.cache = FeatureCache({"sample_rate": config.audio.sample_rate, "hop": config.audio.hop, **cache_settings})
-        self.result = Prepared(config.audio.frame_rate, not departure_from_base(config), skipped=list(corpus.skipped))
+        self.separator = separator or Separator()
+        settings = {"sample_rate": config.audio.sample_rate, "hop": config.audio.hop, **cache_settings}
+        self.cache = FeatureCache(settings)
+        self.vocals_cache = FeatureCache({**settings, "separator": self.separator.key or uuid.uuid4().hex})
+        self.result = Prepared(config.audio, not departure_from_base(config), skipped=list(corpus.skipped))
 
     @abstractmethod
-    def compute(self, path: Path, stage: Stage) -> Iterator[Arrays]:
-        """Yield the clips of a file that is not in the cache."""
+    def compute(self, path: Path, audio: Iterable[np.ndarray], stage: Stage) -> Iterator[Arrays]:
+        """Yield the clips of a file that is not in the cache. `audio` is its sound, or its vocal if it is a song."""
 
     def annotate(self, path: Path, clips: list[Clip]) -> list[Clip]:
         """Add to a file's clips whatever is not cached."""
@@ -110,21 +78,24 @@ class Preparer(ABC):
                 training: list[Clip] = []
                 held_out: list[Clip] = []
                 seen: dict[str, Path] = {}
+                solos: dict[Path, Findings] = {}
                 for path in paths:
                     check_cancelled()
                     done = stage.done + seconds[path]
                     try:
-                        clips = self._clips(path, seconds[path], seen, stage)
+                        clips = self._clips(path, seconds[path], seen, solos, stage)
                         (held_out if path in self.corpus.held_out else training).extend(clips)
                     except Unusable as error:
                         result.skipped.append(str(error))
                     except AudioError as error:
                         result.failed.append(str(error))
                     stage.show(done)
+                for path in other_people(solos):
+                    result.suspect[path].append(f"sounds unlike the rest of {name}, and may be another person")
                 if not (training and held_out):
                     clips = training + held_out
                     frames = sum(clip.frames for clip in clips)
-                    needs_all = result.suits_base and frames < _ENOUGH_SECONDS_FROM_BASE * result.frame_rate
+                    needs_all = result.suits_base and frames < ENOUGH_SECONDS_FROM_BASE * result.audio.frame_rate
                     training, held_out = hold_out(clips, 0 if needs_all else self.config.data.held_out_share)
                 if training:
                     result.training[name], result.held_out[name] = training, held_out
@@ -132,47 +103,73 @@ class Preparer(ABC):
             raise UserError("\n  ".join(["None of the recordings can be used:", *result.failed, *result.skipped]))
         return result
 
-    def _clips(self, path: Path, seconds: float, seen: dict[str, Path], stage: Stage) -> list[Clip]:
+    def _clips(
+        self, path: Path, seconds: float, seen: dict[str, Path], solos: dict[Path, Findings], stage: Stage
+    ) -> list[Clip]:
+        """Prepare one file. `seen` gains its digest, and `solos` what was heard in it, if that is a voice alone."""
         digest = digest_file(path)
         if seen.setdefault(digest, path) != path:
             raise Unusable(f"{path} is a copy of {seen[digest]}.")
-        if (clips := self.cache.find(digest)) is not None:
+        file = AudioFile(path, self.config.audio.sample_rate)
+        findings = None if self.corpus.packed else screen(file, digest)
+        if findings and (findings.is_silent or seconds < SHORTEST_SECONDS):  # which is reported below
+            findings = None
+        separate = self.config.data.separate
+        is_song = findings is not None and (findings.has_band if separate is None else separate)
+        if findings and not (is_song or findings.has_voice or separate is False):
+            raise Unusable(f"{path} has no voice in it. To use every file as it is, add {option('separate', False)}.")
+
+        cache = self.vocals_cache if is_song else self.cache
+        if (clips := cache.find(digest)) is not None:
             self.result.reused += 1
         else:
-            clips = self.cache.store(digest, self.compute(path, stage))
+            clips = cache.store(digest, self.compute(path, self._vocal(file) if is_song else file, stage))
             self.result.computed += 1
         if not clips:
             cause = f"shorter than {SHORTEST_SECONDS} s" if seconds < SHORTEST_SECONDS else "silent"
             raise Unusable(f"{path} is {cause}.")
-        return self.annotate(path, clips)
+        clips = self.annotate(path, clips)
+        if is_song:
+            self.result.suspect[path] = ["has accompaniment, so its vocal was separated"]
+        elif findings and clips:
+            solos[path] = findings
+            self.result.suspect[path] = [*["has accompaniment"] * findings.has_band, *findings.faults()]
+        return clips
+
+    def _vocal(self, song: AudioFile) -> Iterable[np.ndarray]:
+        try:
+            stems = separated_stems(
+                song, tag(song.at(tagger.SAMPLE_RATE)), self.separator, bool(self.config.data.separate)
+            )
+        except NotSeparated as error:
+            raise Unusable(str(error)) from None
+        return Mono(stems.vocal, stems.rate, song.sample_rate)
 
 
 class _ConversionPreparer(Preparer):
-    def __init__(self, corpus: Corpus, config: Config, encoder: ContentEncoder, disguiser: Disguiser | None) -> None:
+    def __init__(self, corpus: Corpus, config: Config, encoder: ContentEncoder, separator: Separator | None) -> None:
         settings = {
             "clip_seconds": config.data.max_clip_seconds,
             "analysis": config.analysis.model_dump(),
             "centring": config.content.centring,
             "encoder": encoder.fingerprint,
-            "disguises": [config.data.disguises, disguiser and disguiser.key],
+            "disguises": config.data.disguises,
         }
-        super().__init__(corpus, config, settings)
+        super().__init__(corpus, config, settings, separator)
         self.encoder = encoder
-        self.disguiser = disguiser
 
-    def compute(self, path: Path, stage: Stage) -> Iterator[Arrays]:
+    def compute(self, path: Path, audio: Iterable[np.ndarray], stage: Stage) -> Iterator[Arrays]:
         config, encoder = self.config, self.encoder
         rate, hop = config.audio.sample_rate, config.audio.hop
-        file = AudioFile(path, rate)
         preprocessor = preprocessor_for(config, device=encoder.device)
-        curves = preprocessor.measure(file)
+        curves = preprocessor.measure(audio)
         if not is_usable(curves, config):
             return
         gain, pitch = levelled_pitch(curves, preprocessor)
         cuts = quiet_cuts(curves.rms, round(config.data.max_clip_seconds * config.audio.frame_rate))
 
         def pieces() -> Iterator[Piece]:
-            for start, stop, samples in zip(cuts, cuts[1:], split(file, cuts, hop)):
+            for start, stop, samples in zip(cuts, cuts[1:], split(audio, cuts, hop)):
                 if pitch[2, start:stop].max() > _PAUSE_RMS:
                     yield Piece(start, (samples - samples.mean()) * gain)
 
@@ -182,7 +179,7 @@ class _ConversionPreparer(Preparer):
         with closing(RecordingContent(config, encoder, stage.through(pieces(), seconds))) as content:
             for piece in stage.through(pieces(), seconds):
                 own = pitch[:, piece.start :][:, : len(piece.samples) // hop]
-                features = with_disguises(piece.samples, content(piece), own, config, encoder, self.disguiser)
+                features = with_disguises(piece.samples, content(piece), config, encoder)
                 yield pack(piece.samples, features, own)
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Iterator, cast
+from typing import Iterable, Iterator, cast
 
 import numpy as np
 
 from svc.config import Config
 from svc.data.cache import Arrays, Clip, Utterance, pack
 from svc.data.corpus import Corpus, Label, Unusable, require_short
-from svc.data.prepare import SHORTEST_SECONDS, Prepared, Preparer, is_usable, levelled_pitch
+from svc.data.prepare import SHORTEST_SECONDS, Preparer, is_usable, levelled_pitch
+from svc.data.prepared import Prepared
 from svc.errors import option, setting
 from svc.features.preprocessors import preprocessor_for
+from svc.songs.separator import Separator
 from svc.text.espeak import check_language
 from svc.text.symbols import Symbols, is_sound, named
 from svc.utils.progress import Stage
@@ -22,7 +24,7 @@ _NO_CONTENT = np.zeros((1, 1))
 
 
 def prepare_speech(
-    corpus: Corpus, config: Config, known: Symbols | None = None, learn: bool = True
+    corpus: Corpus, config: Config, known: Symbols | None = None, learn: bool = True, separator: Separator | None = None
 ) -> tuple[Prepared, Symbols]:
     """Prepare a corpus for a text voice. Every clip of the result is an `Utterance`.
 
@@ -31,7 +33,7 @@ def prepare_speech(
     if config.text.symbols == "espeak":
         check_language(config.text.spoken)
     symbols = known or Symbols()
-    preparer = _SpeechPreparer(corpus, config, symbols, learn)
+    preparer = _SpeechPreparer(corpus, config, symbols, learn, separator)
     prepared = preparer.run()
     training, held_out = cast("list[dict[str, list[Utterance]]]", [prepared.training, prepared.held_out])
 
@@ -71,16 +73,18 @@ def _symbols_in(split: dict[str, list[Utterance]]) -> set[str]:
 class _SpeechPreparer(Preparer):
     """Caches only what depends on the audio, so that correcting a transcript costs no time."""
 
-    def __init__(self, corpus: Corpus, config: Config, known: Symbols, learn: bool) -> None:
-        super().__init__(corpus, config, {"source_rate": corpus.sample_rate, **config.analysis.model_dump()})
+    def __init__(
+        self, corpus: Corpus, config: Config, known: Symbols, learn: bool, separator: Separator | None
+    ) -> None:
+        super().__init__(corpus, config, {"source_rate": corpus.sample_rate, **config.analysis.model_dump()}, separator)
         self.known = known
         self.learn = learn
         self.lacking: set[str] = set()
 
-    def compute(self, path: Path, stage: Stage) -> Iterator[Arrays]:
+    def compute(self, path: Path, audio: Iterable[np.ndarray], stage: Stage) -> Iterator[Arrays]:
         hop = self.config.audio.hop
         preprocessor = preprocessor_for(self.config)
-        for samples in self.corpus.transcripts[path].audio(path, self.config):
+        for samples in self.corpus.transcripts[path].audio(path, audio, self.config):
             curves = preprocessor.measure([samples])
             if is_usable(curves, self.config):
                 gain, pitch = levelled_pitch(curves, preprocessor)

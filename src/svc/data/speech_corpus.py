@@ -48,10 +48,9 @@ class Transcript(NamedTuple):
     text: str | Path | None  # the words, or the file that holds them; None for those of the alignment
     alignment: Path | None
 
-    def audio(self, path: Path, config: Config) -> Iterator[np.ndarray]:
-        file = AudioFile(path, config.audio.sample_rate)
-        require_short(path, file.seconds(), config)
-        yield np.concatenate(list(file))
+    def audio(self, path: Path, blocks: Iterable[np.ndarray], config: Config) -> Iterator[np.ndarray]:
+        require_short(path, AudioFile(path, config.audio.sample_rate).seconds(), config)
+        yield np.concatenate(list(blocks))
 
     def labels(self, path: Path, config: Config, known: Symbols) -> Iterator[Label]:
         language = config.text.spoken

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, NamedTuple
+from typing import Iterable, Iterator, Literal, NamedTuple
 
 import numpy as np
+
+Fill = Literal["edge", "constant"]
+
+BLOCK_SAMPLES = 1 << 16
 
 
 class Chunk(NamedTuple):
@@ -19,25 +23,32 @@ class Chunk(NamedTuple):
         """Drop the context from values computed on `samples`."""
         return per_frame[self.start - self.first : self.stop - self.first]
 
+    def own(self, hop: int) -> np.ndarray:
+        """The samples without their context."""
+        return self.samples[(self.start - self.first) * hop : (self.stop - self.first) * hop]
+
     def frames(self, hop: int) -> slice:
         """The frames of the recording that `samples` holds."""
         return slice(self.first, self.first + len(self.samples) // hop)
 
 
 def chunks(blocks: Iterable[np.ndarray], hop: int, frames: int, context: int) -> Iterator[Chunk]:
-    """Regroup a stream into overlapping chunks. The last is padded to a whole frame, and may be `context` longer."""
+    """Regroup a stream into overlapping chunks. The last is padded to a whole frame, and may be `context` longer.
+
+    Blocks are `[samples]` or `[samples, channels]`, here and in the rest of this module.
+    """
     held = np.zeros(0, np.float32)
     first = 0
     start = 0
     for block in blocks:
-        held = np.concatenate([held, block])
+        held = _appended(held, block)
         while len(held) > (needed := (start + frames + context - first) * hop):
             yield Chunk(held[:needed], first, start, start + frames)
             start += frames
             dropped = max(0, start - context) - first
             held, first = held[dropped * hop :], first + dropped
     if len(held):
-        held = np.pad(held, (0, -len(held) % hop), "edge")
+        held = padded(held, len(held) + -len(held) % hop, "edge")
         yield Chunk(held, first, start, first + len(held) // hop)
 
 
@@ -48,9 +59,10 @@ def join(pieces: Iterable[Chunk], hop: int, fade: int) -> Iterator[np.ndarray]:
     """
     tail = np.zeros(0, np.float32)
     for piece in pieces:
-        start, stop = (piece.start - piece.first) * hop, (piece.stop - piece.first) * hop
-        body = piece.samples[start:stop].copy()
-        body[: len(tail)] += (tail - body[: len(tail)]) * np.linspace(1, 0, len(tail), endpoint=False)
+        stop = (piece.stop - piece.first) * hop
+        body = piece.own(hop).copy()
+        if len(tail):
+            body[: len(tail)] += ((tail - body[: len(tail)]).T * np.linspace(1, 0, len(tail), endpoint=False)).T
         tail = piece.samples[stop : stop + fade * hop]
         yield body
 
@@ -67,12 +79,27 @@ def quiet_cuts(rms: np.ndarray, longest: int) -> list[int]:
     return [*cuts, len(rms)]
 
 
-def split(blocks: Iterable[np.ndarray], cuts: list[int], hop: int) -> Iterator[np.ndarray]:
-    """The samples between each pair of neighbouring `cuts`, the last padded to a whole frame."""
+def split(blocks: Iterable[np.ndarray], cuts: list[int], hop: int, fill: Fill = "edge") -> Iterator[np.ndarray]:
+    """The samples between each pair of neighbouring `cuts`. What lies past the stream's end is filled in."""
     held = np.zeros(0, np.float32)
     source = iter(blocks)
     for length in (np.diff(cuts) * hop).tolist():
         while len(held) < length and (block := next(source, None)) is not None:
-            held = np.concatenate([held, block])
-        yield np.pad(held[:length], (0, max(0, length - len(held))), "edge")
+            held = _appended(held, block)
+        yield padded(held[:length], length, fill)
         held = held[length:]
+
+
+def regrouped(blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
+    """Cut a stream, or pad it with silence, to `samples`. All such streams have the same blocks, and can be zipped."""
+    return split(blocks, [*range(0, samples, BLOCK_SAMPLES), samples], 1, "constant")
+
+
+def padded(block: np.ndarray, length: int, fill: Fill = "constant") -> np.ndarray:
+    if len(block) >= length:
+        return block
+    return np.pad(block, [(0, length - len(block)), *[(0, 0)] * (block.ndim - 1)], fill)
+
+
+def _appended(held: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.concatenate([held.reshape(len(held), *block.shape[1:]), block])

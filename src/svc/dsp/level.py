@@ -7,6 +7,8 @@ from typing import Iterable, Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from svc.dsp.chunks import BLOCK_SAMPLES, chunks, regrouped
+
 WORKING_RMS = 0.08  # -22 dBFS: every recording is brought here before the networks see it
 SOUNDING_RMS = WORKING_RMS / 10  # at that level, what is quieter is a pause
 SILENT_RMS = 1e-5  # -100 dBFS, below the noise of a 16-bit file
@@ -67,6 +69,16 @@ def around(values: np.ndarray, reach: int) -> np.ndarray:
     return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
 
 
+def widened(marked: np.ndarray, reach: int) -> np.ndarray:
+    """Also mark what is within `reach` of a mark."""
+    return around(marked, reach).max(1)
+
+
+def narrowed(marked: np.ndarray, reach: int) -> np.ndarray:
+    """Keep only the marks that have `reach` more on either side."""
+    return around(marked, reach).min(1)
+
+
 def smooth_rms(rms: np.ndarray, reach: int) -> np.ndarray:
     """The level under a Hann window of `reach` frames on either side."""
     return _hann_level(around(rms.astype(np.float64) ** 2, reach))
@@ -116,13 +128,23 @@ def sounding_windows(blocks: Iterable[np.ndarray], window: int, hop: int, decibe
     return energy > energy.max() * 10 ** (decibels / 10)
 
 
-def limit_peaks(samples: np.ndarray, hop: int) -> np.ndarray:
-    """Turn down smoothly around any peak that would clip. A new voice can be spikier than its source."""
-    allowed = _CEILING / np.maximum(np.abs(samples).reshape(-1, hop).max(1), _CEILING)
+def limit_peaks(samples: np.ndarray, hop: int, ceiling: float = _CEILING) -> np.ndarray:
+    """Turn down smoothly around any peak that would clip, in all channels alike. A new voice can be spikier."""
+    allowed = ceiling / np.maximum(np.abs(samples).reshape(len(samples) // hop, -1).max(1), ceiling)
+    if allowed.min() == 1:
+        return samples.astype(np.float32, copy=False)
     # The minimum reaches a frame further than the average, to cover the interpolation between frames.
     return _scaled(samples, around(around(allowed, 4).min(1), 3).mean(1), hop)
 
 
+def limited(blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
+    """Keep a stream of so many `samples` within full scale. Whatever is within it already is left as it is."""
+    hop = 512
+    pieces = chunks(blocks, hop, BLOCK_SAMPLES // hop, 8)
+    within = (each._replace(samples=limit_peaks(each.samples, hop, 1.0)).own(hop) for each in pieces)
+    return regrouped((block.clip(-1, 1) for block in within), samples)  # for the gain's rounding
+
+
 def _scaled(samples: np.ndarray, frame_gain: np.ndarray, hop: int) -> np.ndarray:
     gain = np.interp(np.arange(len(samples)), (np.arange(len(frame_gain)) + 0.5) * hop, frame_gain)
-    return (samples * gain).astype(np.float32)
+    return (samples.T * gain).T.astype(np.float32)

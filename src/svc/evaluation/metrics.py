@@ -22,7 +22,7 @@ from svc.utils.extras import import_extra
 from svc.utils.hub import model_file
 
 SAMPLE_RATE = 16000
-DEFAULT_LISTENER = "openai/whisper-base"
+DEFAULT_LISTENER, OTHER_LISTENER = "openai/whisper-small", "openai/whisper-base"
 PITCH_RATE = 100  # frames a second
 IN_TUNE_CENTS = 50
 
@@ -35,6 +35,10 @@ _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 def resample_for_metrics(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     narrow = soxr.resample(samples, sample_rate, SAMPLE_RATE)
     return narrow * np.float32(_PEAK / max(np.abs(narrow).max(), 1e-6))
+
+
+def pitch_of(narrow: np.ndarray) -> np.ndarray:
+    return track_pitch(narrow, len(narrow) * PITCH_RATE // SAMPLE_RATE, PITCH_RATE)
 
 
 def words_of(text: str) -> list[str]:
@@ -224,13 +228,13 @@ class Scorer:
     def measure(
         self, audio: np.ndarray, text: str | None, language: str | None = None, asked_hz: np.ndarray | None = None
     ) -> ClipMetrics:
-        """Measure one clip. With no `text` or `asked_hz`, its own words or pitch count as right."""
+        """Measure one clip. Its words are scored only against a `text`, and its pitch only against `asked_hz`."""
         narrow = resample_for_metrics(audio, self.sample_rate)
         transcript, language = self.models.transcribe(narrow, language)
-        reference = words_of(transcript if text is None else text)
-        errors = self.models.word_errors(reference, words_of(transcript))
-        f0_hz = track_pitch(narrow, len(narrow) * PITCH_RATE // SAMPLE_RATE, PITCH_RATE)
-        cents = cents_between(f0_hz, f0_hz if asked_hz is None else asked_hz)
+        reference = words_of(text or "")
+        errors = self.models.word_errors(reference, words_of(transcript)) if reference else 0
+        f0_hz = pitch_of(narrow)
+        cents = cents_between(f0_hz, f0_hz[:0] if asked_hz is None else asked_hz)
         similarity = None if self._centre is None else float(self.models.embed(narrow) @ self._centre)
         naturalness = self.models.naturalness(narrow)
         return ClipMetrics(audio, transcript, language, len(reference), errors, f0_hz, cents, similarity, naturalness)

@@ -1,4 +1,4 @@
-"""The result of an evaluation: the scores as a table and as JSON, and whether more training would help."""
+"""The result of an evaluation: the scores as a table and as JSON, and the training curves."""
 
 from __future__ import annotations
 
@@ -7,20 +7,17 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 from tensorboard.backend.event_processing import event_accumulator
 
 from svc.evaluation.metrics import MEASURES, ClipMetrics, ScoredSample, Scores, errors_only, summary
+from svc.evaluation.verdict import Trend
 
 VERSION = 1
 MARK = "svc_eval"  # the key that holds it
 HELD_OUT = "held_out/mel"
-
-_LEAST_POINTS = 3
-_SETTLING = 1.2  # the discriminators' arrival disturbs the error until this many times the step
-_CLEAR_CHANGE = 0.01  # of the error, for twice the steps. Saves differ by about this much by chance
 
 
 class Curve(NamedTuple):
@@ -28,16 +25,12 @@ class Curve(NamedTuple):
     values: np.ndarray
 
 
-class Trend(NamedTuple):
-    trend: Literal["improving", "level", "worsening", "unknown"]
-    sentence: str
-
-
 @dataclass(frozen=True)
 class Evaluation:
     """A voice's scores. `result` is for the voice, `source` for its input, and `real` for the speaker's own."""
 
     model: Path
+    run_id: str
     step: int | None
     sample_rate: int
     clips: Sequence[ScoredSample]
@@ -96,6 +89,7 @@ class Evaluation:
         tree = {
             MARK: VERSION,
             "model": self.model.name,
+            "run": self.run_id or None,
             "step": self.step,
             **{name: getattr(self, name)._asdict() for name in ("result", "real", "source")},
             "training": self.verdict._asdict(),
@@ -121,27 +115,3 @@ def read_curves(folder: Path, last_step: int) -> dict[str, Curve]:
         if points:
             curves[name] = Curve(*map(np.array, zip(*points)))
     return curves
-
-
-def find_trend(held_out: Curve | None, adversarial_since: int | None) -> Trend:
-    """Tell whether training still helps, from the error's slope against the log of the step in the run's second half.
-
-    The learning rate winds down, so the last few saves are alike whether or not a longer run would gain.
-    """
-    if held_out is None:
-        return Trend("unknown", "There are no held-out scores from training, so svc cannot tell if more would help.")
-    steps, errors = held_out
-    late = steps >= max(steps[-1] / 2, _SETTLING * (adversarial_since or 0))
-    if late.sum() < _LEAST_POINTS:
-        return Trend("unknown", "The run is too short to tell whether more training helps, so it most likely does.")
-    slope = np.polyfit(np.log2(steps[late]), np.log(errors[late].clip(1e-9)), 1)[0]
-    change = abs(np.expm1(slope * np.log2(steps[-1] / steps[late][0])))
-    since = f"since step {steps[late][0]:,}"
-    if slope < -_CLEAR_CHANGE:
-        return Trend("improving", f"More training is still helping: the held-out error fell {change:.1%} {since}.")
-    advice = "so add recordings instead of time"
-    if slope > _CLEAR_CHANGE:
-        return Trend(
-            "worsening", f"More training is not helping: the held-out error rose {change:.1%} {since}, {advice}."
-        )
-    return Trend("level", f"More training has stopped helping: the held-out error has been level {since}, {advice}.")

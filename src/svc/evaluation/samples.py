@@ -8,13 +8,19 @@ from typing import Iterable, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
+from svc.audio.decoding import digest_file
 from svc.audio.reading import AudioFile
-from svc.data.cache import Clip, Utterance, digest_file, unpack_audio
+from svc.data.cache import Clip, Utterance, unpack_audio
 from svc.data.corpus import RESULT_MARK, Corpus, audio_files, find_recordings
-from svc.data.prepare import Prepared
+from svc.data.prepared import Prepared
 from svc.data.speech_corpus import find_texts, text_beside
 from svc.dsp.level import SILENT_RMS
+from svc.dsp.resample import resampled
 from svc.errors import AudioError, UserError, option
+from svc.features.tags import tag
+from svc.models import tagger
+from svc.songs.separator import Separator
+from svc.songs.stems import Mono, separated_stems
 
 LONGEST_SECONDS = 30  # the most that Whisper takes at once
 
@@ -36,6 +42,11 @@ class SpeakerSamples(NamedTuple):
     scored: list[Sample]
     references: list[Sample]  # which define what the speaker sounds like
 
+    def topped_up(self, count: int) -> SpeakerSamples:
+        """Move up to half of the references over, until so many are scored. They must not be given to the voice."""
+        moved = max(0, min(count - len(self.scored), len(self.references) // 2))
+        return SpeakerSamples(self.scored + self.references[:moved], self.references[moved:])
+
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:
     """Choose at most `most` items, evenly spaced."""
@@ -52,6 +63,7 @@ class SampleReader:
         self.language = language
         self.notes: list[str] = []
         self.failed: list[str] = []
+        self._separator = Separator()
 
     def sources(self, place: Path, need_text: bool) -> list[Sample]:
         """Read what the voice will be given, from a folder or one file."""
@@ -128,9 +140,18 @@ class SampleReader:
         return samples
 
     def _read_start(self, path: Path) -> np.ndarray:
-        """Read from the first block with sound, to just past the longest that is scored."""
+        """Read from the first block with sound, to just past the longest that is scored. Of a song, read the vocal."""
+        file = AudioFile(path, self.sample_rate)
+        audio = self._start_of(file)
+        if len(audio) and tag(resampled([audio], self.sample_rate, tagger.SAMPLE_RATE)).has_band:
+            stems = separated_stems(file, tag(file.at(tagger.SAMPLE_RATE)), self._separator, forced=None)
+            self.notes.append(f"{path} has accompaniment, so its separated vocal is scored.")
+            return self._start_of(Mono(stems.vocal, stems.rate, self.sample_rate))
+        return audio
+
+    def _start_of(self, audio: Iterable[np.ndarray]) -> np.ndarray:
         blocks = [np.zeros(0, np.float32)]
-        for block in AudioFile(path, self.sample_rate):
+        for block in audio:
             if len(blocks) > 1 or (len(block) and block.std() > SILENT_RMS):
                 blocks.append(block)
             if sum(map(len, blocks)) > LONGEST_SECONDS * self.sample_rate:

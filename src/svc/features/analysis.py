@@ -11,14 +11,15 @@ import torch
 
 from svc.dsp.chunks import chunks
 from svc.dsp.level import Meter, frame_rms
-from svc.features.tracker import SAMPLE_RATE, track_pitch
+from svc.features.periodicity import SAMPLE_RATE
+from svc.features.tracker import track_pitch
 from svc.utils.extras import import_extra
 
 _CHUNK_SECONDS = 20.0
 _CONTEXT_SECONDS = 1.0
 
-# The trackers of the `pitch` extra, set up as so-vits-svc's models were trained with them.
-_LOWEST_HZ, _HIGHEST_HZ = 50.0, 1100.0
+# The trackers of the `pitch` extra are set up as so-vits-svc's models were trained with them, but for their range.
+RANGE_HZ = 40.0, 2000.0
 _PACKAGES = {
     "crepe": "torchcrepe",
     "crepe-tiny": "torchcrepe",
@@ -45,6 +46,7 @@ def measure(
     tracker: str = "builtin",
     device: torch.device | str = "cpu",
     loudness_of: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda samples, rms: rms,
+    range_hz: tuple[float, float] = RANGE_HZ,
 ) -> Curves:
     """Measure blocks of mono audio, a chunk at a time. `device` is for a tracker that is a network."""
     frame_rate = sample_rate / hop
@@ -52,7 +54,11 @@ def measure(
     lengths = round(_CHUNK_SECONDS * frame_rate), round(_CONTEXT_SECONDS * frame_rate)
     for chunk in chunks(meter.through(blocks), hop, *lengths):
         rms = frame_rms(chunk.samples, hop)
-        curves = _track(tracker, device, chunk.samples, sample_rate, hop), rms, loudness_of(chunk.samples, rms)
+        curves = (
+            _track(tracker, device, chunk.samples, sample_rate, hop, range_hz),
+            rms,
+            loudness_of(chunk.samples, rms),
+        )
         pieces.append([chunk.trim(curve) for curve in curves])
     f0_hz, rms, loudness = map(np.concatenate, zip(*pieces))
     return Curves(f0_hz, rms, meter.samples, loudness, meter.peak)
@@ -64,43 +70,55 @@ def load_tracker(name: str) -> Any:
         return import_extra(_PACKAGES[name], "pitch", f"The {name} pitch tracker, unlike builtin,")
 
 
-def _track(name: str, device: torch.device | str, samples: np.ndarray, sample_rate: int, hop: int) -> np.ndarray:
+def _track(
+    name: str,
+    device: torch.device | str,
+    samples: np.ndarray,
+    sample_rate: int,
+    hop: int,
+    range_hz: tuple[float, float],
+) -> np.ndarray:
     """Track the pitch in Hz of each whole frame; 0 where it is unvoiced."""
     frames = len(samples) // hop
     if name == "builtin":
         return track_pitch(soxr.resample(samples, sample_rate, SAMPLE_RATE), frames, sample_rate / hop)
     package = load_tracker(name)
+    low_hz, high_hz = range_hz
     peak = np.quantile(np.abs(samples), 0.999)
-    if not peak or len(samples) < 4 * sample_rate / _LOWEST_HZ:
+    if not peak or len(samples) < 4 * sample_rate / low_hz:
         return np.zeros(frames, np.float32)
     audio = (samples / peak).astype(np.float64)
     if name == "parselmouth":
         pitch = package.Sound(audio, sample_rate).to_pitch_ac(
-            time_step=hop / sample_rate, voicing_threshold=0.6, pitch_floor=_LOWEST_HZ, pitch_ceiling=_HIGHEST_HZ
+            time_step=hop / sample_rate, voicing_threshold=0.6, pitch_floor=low_hz, pitch_ceiling=high_hz
         )
         f0_hz = pitch.selected_array["frequency"][:frames]
         missing = frames - len(f0_hz)
         return np.pad(f0_hz, (missing - missing // 2, missing // 2)).astype(np.float32)
     if name in ("dio", "harvest"):
         rough, times = getattr(package, name)(
-            audio, sample_rate, f0_floor=_LOWEST_HZ, f0_ceil=_HIGHEST_HZ, frame_period=1000 * hop / sample_rate
+            audio, sample_rate, f0_floor=low_hz, f0_ceil=high_hz, frame_period=1000 * hop / sample_rate
         )
         f0_hz = package.stonemask(audio, rough, times, sample_rate).round(1)
     else:
-        f0_hz = _crepe(package, audio, sample_rate, hop, "tiny" if name == "crepe-tiny" else "full", str(device))
+        f0_hz = _crepe(
+            package, audio, sample_rate, hop, range_hz, "tiny" if name == "crepe-tiny" else "full", str(device)
+        )
     # A value that touches an unvoiced one comes out as NaN, and so is unvoiced too.
     positions = np.arange(frames) * len(f0_hz) / frames
     stretched = np.interp(positions, np.arange(len(f0_hz)), np.where(f0_hz > 0, f0_hz, np.nan))
     return np.nan_to_num(stretched).astype(np.float32)
 
 
-def _crepe(package: Any, audio: np.ndarray, sample_rate: int, hop: int, size: str, device: str) -> np.ndarray:
+def _crepe(
+    package: Any, audio: np.ndarray, sample_rate: int, hop: int, range_hz: tuple[float, float], size: str, device: str
+) -> np.ndarray:
     """Run CREPE, which makes no voicing decision. It dithers with NumPy's global state, so that is seeded."""
     state = np.random.get_state()
     np.random.seed(0)
     try:
         batch = torch.from_numpy(audio).float()[None]
-        f0_hz = package.predict(batch, sample_rate, hop, _LOWEST_HZ, _HIGHEST_HZ, size, batch_size=512, device=device)
+        f0_hz = package.predict(batch, sample_rate, hop, *range_hz, size, batch_size=512, device=device)
     finally:
         np.random.set_state(state)
     return f0_hz[0].cpu().numpy()

@@ -10,9 +10,9 @@ import numpy as np
 
 from svc.config import Config
 from svc.dsp.level import SOUNDING_RMS
-from svc.errors import UserError
 from svc.features.encoders import ContentEncoder
 from svc.features.preprocessors import preprocessor_for
+from svc.utils.files import no_temporary_room
 
 _BYTES_IN_MEMORY = 32 << 20  # about five minutes
 
@@ -69,14 +69,9 @@ class RecordingContent:
         self._mean = total / weight
 
     def _store(self, start: int, content: np.ndarray) -> None:
-        try:
+        with no_temporary_room():
             self._spans[start] = self._file.tell(), self._file.write(content.tobytes())
             self._file.flush()
-        except OSError as error:
-            raise UserError(
-                f"Cannot write a temporary file: {error.strerror or error}. "
-                "Free some space, or set TMPDIR to a folder on another disk."
-            ) from None
 
     def close(self) -> None:
         with suppress(OSError):  # on a full disk it tries the failed write again

@@ -10,7 +10,7 @@ import torch
 
 from svc.config import Config
 from svc.dsp import level, pitch
-from svc.features.analysis import Curves, load_tracker, measure
+from svc.features.analysis import RANGE_HZ, Curves, load_tracker, measure
 from svc.features.encoders import ContentEncoder
 from svc.features.encoders.wav2vec2 import import_torchaudio
 
@@ -19,6 +19,7 @@ class Preprocessor:
     """svc's own: a fixed working level, standardised input to the encoder, and everything centred on its frame."""
 
     pad_seconds = 0.0  # of silence around what is converted
+    range_hz = RANGE_HZ  # for trackers other than the built-in one
     standardises = True  # the level, for the encoder and for the voice
     stored_rate = 50.0  # frames a second of `content_of`, so that training can read the cache without the encoder
 
@@ -32,7 +33,9 @@ class Preprocessor:
             load_tracker(self.tracker)
 
     def measure(self, blocks: Iterable[np.ndarray]) -> Curves:
-        return measure(blocks, self.audio.sample_rate, self.audio.hop, self.tracker, self.device, self.loudness)
+        return measure(
+            blocks, self.audio.sample_rate, self.audio.hop, self.tracker, self.device, self.loudness, self.range_hz
+        )
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
         return rms
@@ -74,6 +77,7 @@ class SoVitsPreprocessor(Preprocessor):
     """so-vits-svc's preprocessing, oddities included."""
 
     pad_seconds = 0.5
+    range_hz = 50.0, 1100.0
     standardises = False
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:

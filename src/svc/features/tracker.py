@@ -1,53 +1,58 @@
-"""The pitch tracker: windowed autocorrelation and a best path through its peaks.
-
-The method is Boersma's (1993, "Accurate short-term analysis of the fundamental frequency and the
-harmonics-to-noise ratio of a sampled sound"). docs/quality.md compares it with other trackers.
-"""
+"""The pitch tracker: a best path through each frame's candidates. docs/quality.md compares it with others."""
 
 from __future__ import annotations
 
 import numpy as np
-import torch
-from numpy.lib.stride_tricks import sliding_window_view
 
-from svc.dsp.level import around
+from svc.dsp.level import around, narrowed, widened
+from svc.features.periodicity import find_candidates
 
-SAMPLE_RATE = 16000
-LOWEST_HZ, HIGHEST_HZ = 52.0, 1500.0  # a little beyond 55 and 1,400 Hz, to leave room for vibrato
-
-_WINDOW = 864  # three periods at 55 Hz
-_FFT = 1280
-_OVERSAMPLING = 2  # a soprano's period is 11 samples, too few to place a peak between them
-_BATCH_FRAMES = 256  # larger temporaries fragment the heap, which then grows with the recording
-_CANDIDATES = 8
 _VOICING_THRESHOLD = 0.45
 _SILENCE_RATIO = 0.03
-_OCTAVE_COST = 0.025  # a period correlates as well as its multiples: lean to the shortest
 _JUMP_COST = 1.0  # per octave, at 100 frames a second
 _VOICING_CHANGE_COST = 0.4
 _STRAY_OCTAVES = 1.0
 _SURE_STRENGTH = 0.8
 
+# What dies away after a louder sound may be its reverb, so it has to be ever more exactly periodic to count as a note.
+_TAIL_SECONDS = 0.5
+_TAIL_DB, _TAIL_THRESHOLDS = (12, 24), (0, 0.6)
+_DYING_SECONDS, _DYING_RATIO = 0.1, 0.85
+
+_MAINS_HZ = np.array([50, 60, 100, 120])
+_HUM_RATIO, _HUM_PEAK = 0.1, 0.01  # either is quiet enough: of the loudest frame, or of full scale
+_HUM_SECONDS = 0.2
+
 
 def track_pitch(samples: np.ndarray, frames: int, frame_rate: float) -> np.ndarray:
     """Track the pitch in Hz at the middle of each frame of 16 kHz audio; 0 where it is unvoiced."""
-    centres = np.round((np.arange(frames) + 0.5) * SAMPLE_RATE / frame_rate).astype(int)
-    padded = np.pad(samples, (_WINDOW // 2, _WINDOW // 2 + max(0, centres[-1] - len(samples))), "reflect")
-    hz, strength = np.empty((2, frames, _CANDIDATES), np.float32)
-    peak = np.empty(frames, np.float32)
-    for start in range(0, frames, _BATCH_FRAMES):
-        batch = slice(start, start + _BATCH_FRAMES)
-        windows = sliding_window_view(padded, _WINDOW)[centres[batch]]
-        windows = windows - windows.mean(1, keepdims=True)
-        hz[batch], strength[batch] = _candidates(windows)
-        peak[batch] = np.abs(windows[:, _WINDOW // 3 : -_WINDOW // 3]).max(1)
-
-    # Quiet is judged against the surrounding seconds, so that a soft verse keeps its pitch.
-    relative = peak / (around(peak, round(frame_rate)).max(1) + 1e-12)
-    unvoiced = _VOICING_THRESHOLD + np.maximum(0, 2 - relative * (1 + _VOICING_THRESHOLD) / _SILENCE_RATIO)
-    hz, strength = np.column_stack([np.zeros(frames), hz]), np.column_stack([unvoiced, strength])
+    hz, strength, peak = find_candidates(samples, (np.arange(frames) + 0.5) / frame_rate)
+    hz, strength = np.column_stack([np.zeros(frames), hz]), np.column_stack([_unvoiced(peak, frame_rate), strength])
     path = np.arange(frames), _best_path(hz, strength, frame_rate / 100)
-    return _without_strays(hz[path], strength[path], peak, round(frame_rate)).astype(np.float32)
+    f0_hz = _without_hum(hz[path], peak, frame_rate)
+    return _without_strays(f0_hz, strength[path], peak, round(frame_rate)).astype(np.float32)
+
+
+def _unvoiced(peak: np.ndarray, frame_rate: float) -> np.ndarray:
+    """The strength of having no pitch. Quiet is judged by the surrounding seconds, so a soft verse keeps its own."""
+    relative = peak / (around(peak, round(frame_rate)).max(1) + 1e-12)
+    silent = np.maximum(0, 2 - relative * (1 + _VOICING_THRESHOLD) / _SILENCE_RATIO)
+    reach = round(_TAIL_SECONDS * frame_rate)
+    fall_db = 20 * np.log10((around(peak, reach)[:, : reach + 1].max(1) + 1e-12) / (peak + 1e-12))
+    reach = max(1, round(_DYING_SECONDS * frame_rate))
+    levels = around(peak, 2 * reach)
+    is_dying = levels[:, 3 * reach :].mean(1) < _DYING_RATIO * levels[:, reach : 2 * reach + 1].mean(1)
+    is_dying &= levels[:, 2 * reach :].max(1) < 2 * levels[:, reach : 2 * reach + 1].mean(1)
+    return _VOICING_THRESHOLD + np.maximum(silent, is_dying * np.interp(fall_db, _TAIL_DB, _TAIL_THRESHOLDS))
+
+
+def _without_hum(f0_hz: np.ndarray, peak: np.ndarray, frame_rate: float) -> np.ndarray:
+    """Unvoice quiet frames at the mains' frequency. A voice may pass through its octave, but does not stay there."""
+    is_mains = np.abs(f0_hz[:, None] / _MAINS_HZ - 1) < 0.015
+    reach = round(_HUM_SECONDS * frame_rate / 2)
+    stays = widened(narrowed(is_mains.any(1) | (f0_hz == 0), reach), reach)
+    is_quiet = peak < max(_HUM_RATIO * peak.max(), _HUM_PEAK)
+    return f0_hz * ~(is_quiet & (is_mains[:, :2].any(1) | stays))
 
 
 def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, weight: np.ndarray, reach: int) -> np.ndarray:
@@ -61,31 +66,6 @@ def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, weight: np.ndarray,
         if abs(distance) > _STRAY_OCTAVES and strength[start:stop].mean() < _SURE_STRENGTH:
             kept[start:stop] = 0
     return kept
-
-
-def _autocorrelation(windowed: torch.Tensor, lags: int) -> torch.Tensor:
-    spectrum = torch.view_as_real(torch.fft.rfft(windowed, _FFT))
-    power = spectrum[..., 0].square() + spectrum[..., 1].square()
-    correlation = torch.fft.irfft(power, _FFT * _OVERSAMPLING)[..., :lags]
-    return correlation / (correlation[..., :1] + 1e-30)
-
-
-def _candidates(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find the frequency and strength of each frame's best peaks, both `[frames, candidates]`."""
-    rate = SAMPLE_RATE * _OVERSAMPLING
-    shortest, longest = int(rate / HIGHEST_HZ), int(rate / LOWEST_HZ)
-    taper = torch.hann_window(_WINDOW)
-    tapered = torch.from_numpy(windows).float() * taper
-    r = (_autocorrelation(tapered, longest + 2) / _autocorrelation(taper, longest + 2))[:, shortest - 1 :]
-    before, here, after = r[:, :-2], r[:, 1:-1], r[:, 2:]
-    is_peak = (here > before) & (here >= after)
-    shift = (0.5 * (after - before) / (2 * here - before - after).clamp(min=1e-9)).clamp(-0.5, 0.5)
-    height = here + 0.25 * (after - before) * shift
-    hz = rate / (torch.arange(shortest, longest + 1) + shift)
-    # Dividing out the taper can lift a peak past 1 when the level changes fast; that is no better than 1.
-    strength = torch.minimum(height, 2 - height) - _OCTAVE_COST * torch.log2(HIGHEST_HZ / hz)
-    best = torch.where(is_peak, strength, torch.tensor(-10.0)).topk(_CANDIDATES)
-    return hz.gather(1, best.indices).numpy(), best.values.numpy()
 
 
 def _best_path(hz: np.ndarray, strength: np.ndarray, cost_scale: float) -> np.ndarray:

@@ -12,15 +12,19 @@ import torch
 from torch import Tensor
 
 from svc.checkpoint.model_file import Speaker, Voice
-from svc.dsp.chunks import Chunk, chunks, join
+from svc.dsp.chunks import Chunk, chunks, join, regrouped
 from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, smooth_rms
+from svc.dsp.notes import autotuned, scale_of
 from svc.dsp.pitch import frame_phase
+from svc.dsp.resample import resampled
 from svc.errors import AudioError, UserError, option
 from svc.features.clusters import Clusters, blend
 from svc.features.content import Piece, RecordingContent
 from svc.features.encoders import load_encoder
 from svc.features.encoders.names import stored_encoder
 from svc.features.preprocessors import preprocessor_for
+from svc.inference.blends import Shares, blended_generator, blended_info
+from svc.inference.formants import Stretch
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
@@ -91,6 +95,12 @@ class Converter:
         twin._tune(tuning, chunk_seconds)
         return twin
 
+    def blended(self, shares: Shares) -> Converter:
+        """Make a converter whose only speaker is a blend of this one's."""
+        twin = copy.copy(self)
+        twin.generator, twin.info = blended_generator(self.generator, shares), blended_info(self.info, shares)
+        return twin
+
     def _tune(self, tuning: Tuning | None, chunk_seconds: float) -> None:
         self.tuning = tuning or Tuning()
         if self.tuning.predict_pitch and self.generator.pitch_predictor is None:
@@ -123,13 +133,19 @@ class Converter:
         # A decoder with stages is most of the work, so it gets only the context within its receptive field.
         reach = reach_in_frames(self.generator.decoder) or self.context_frames
 
+        stretch = Stretch(tuning.formant)
+        conditioning = self._stretched(features, stretch) if tuning.formant else features.conditioning
+        fade = max(1, int(self.fade_frames * stretch.ratio))
+
         def synthesise(chunk: Chunk) -> Chunk:
-            if wanted_rms[chunk.frames(hop)].max() <= SILENT_RMS:
+            is_silent = wanted_rms[chunk.frames(hop)].max() <= SILENT_RMS
+            content = np.zeros((1, len(chunk.samples) // hop)) if is_silent else features.content_of(chunk)
+            chunk, content = stretch.chunk(chunk, content, hop)
+            if is_silent:
                 return chunk._replace(samples=np.zeros_like(chunk.samples))
             first = chunk.first
-            decoded = slice(max(0, chunk.start - reach - first), chunk.stop + self.fade_frames + reach - first)
-            conditioning = features.conditioning[:, chunk.frames(hop)]
-            samples = self.generate(features.content_of(chunk), conditioning, first, decoded, features.speaker, seed)
+            decoded = slice(max(0, chunk.start - reach - first), chunk.stop + fade + reach - first)
+            samples = self.generate(content, conditioning[:, chunk.frames(hop)], first, decoded, features.speaker, seed)
             return chunk._replace(samples=samples, first=first + decoded.start)
 
         def restore_level(chunk: Chunk) -> np.ndarray:
@@ -137,7 +153,10 @@ class Converter:
             samples = level(chunk.samples / np.float32(features.gain), wanted_rms[chunk.frames(hop)], hop)
             return chunk.trim(limit_peaks(samples, hop).reshape(-1, hop)).flatten()
 
-        generated = join(map(synthesise, features.pieces()), hop, self.fade_frames)
+        generated = join(map(synthesise, features.pieces()), hop, fade)
+        if tuning.formant:
+            rate = self.audio.sample_rate
+            generated = regrouped(resampled(generated, rate * stretch.ratio, rate), len(wanted_rms) * hop)
         levelled = map(restore_level, chunks(generated, hop, _LEVELLED_FRAMES, LEVEL_REACH))
         blocks = _cut(levelled, features.padding, features.samples)
         return Conversion(blocks, features.samples, features.semitones, features.encoding)
@@ -187,7 +206,10 @@ class Converter:
             ]
             f0_hz = np.concatenate(predicted)
         semitones = _semitones(transpose, _audible(f0_hz, voiced, curves.rms), target)
-        conditioning = self.conditioning(f0_hz * 2 ** (semitones / 12), voiced, loudness, target)
+        f0_hz = f0_hz * 2 ** (semitones / 12)
+        if self.tuning.autotune and (scale := scale_of(self.tuning.autotune)):
+            f0_hz = autotuned(f0_hz, voiced, self.audio.frame_rate, scale, self.tuning.autotune_strength)
+        conditioning = self.conditioning(f0_hz, voiced, loudness, target)
         samples = curves.samples - 2 * len(silence)
         return Features(
             pieces, content_of, encoding, conditioning, curves.rms, number, gain, semitones, samples, len(silence)
@@ -247,6 +269,14 @@ class Converter:
                 self.tuning.contrast or self.info.config.infer.contrast,
             )
         return waveform[0].cpu().numpy()
+
+    def _stretched(self, features: Features, stretch: Stretch) -> np.ndarray:
+        """The conditioning for the slower and lower take. A source-filter decoder keeps the note's own timbre."""
+        f0_hz, _, register_hz, voiced, loudness = stretch.curves(features.conditioning)
+        lowered = self.conditioning(f0_hz / stretch.ratio, voiced > 0.5, loudness, self.info.speakers[features.speaker])
+        if self.info.config.model.decoder.kind == "source-filter":
+            lowered[Controls._fields.index("register_hz")] = register_hz
+        return lowered
 
     def _content_reader(
         self, pieces: Iterable[Chunk], target: Speaker, gain: float

@@ -6,7 +6,7 @@ import itertools
 import os
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 from svc.audio.writing import Purpose, check_audio_output, check_output_format, is_writable, purpose_of
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
@@ -18,37 +18,80 @@ class FilePair(NamedTuple):
     source: Path
     output: Path
 
+    def stems(self) -> list[Path]:
+        """Where the converted vocal and the band go."""
+        return [self.output.with_name(f"{self.output.stem}.{stem}{self.output.suffix}") for stem in ("vocal", "band")]
 
-def plan_conversions(source: Path, output: Path | None, overwrite: bool, keep_suffix: bool = False) -> list[FilePair]:
+
+def plan_conversions(
+    sources: Sequence[Path],
+    output: Path | None,
+    overwrite: bool,
+    keep_suffix: bool = False,
+    stems: bool = False,
+    backing: Path | None = None,
+) -> list[FilePair]:
     """Pair each recording with its output.
 
     By default `song.mp3` goes to `song.out.wav` beside it, and `songs/` to `songs.out/`.
-    With `keep_suffix`, it goes to `song.out.mp3`.
+    With `keep_suffix`, it goes to `song.out.mp3`. `stems` are checked too, and `backing` is another input.
     """
-    if source.is_dir():
-        beside = Path(os.path.abspath(source)).parent / (folder_name(source) + RESULT_MARK)
-        pairs = _folder_pairs(source, output or beside)
-    elif not source.exists():
-        raise UserError(f"{source} does not exist. Give an audio file or a folder of them.")
-    elif output is not None and (output.is_dir() or not output.suffix):
-        pairs = [FilePair(source, output / f"{source.stem}.wav")]
-    else:
-        suffix = source.suffix if keep_suffix and is_writable(source) else ".wav"
-        pairs = [FilePair(source, output or source.with_name(source.stem + RESULT_MARK + suffix))]
-    return _checked(pairs, overwrite)
+    if missing := [source for source in sources if not source.exists()]:
+        raise UserError(f"{missing[0]} does not exist. Give an audio file or a folder of them.")
+    sources = list({_identity(source): source for source in sources}.values())
+    if len(sources) > 1:
+        if output is not None and not _is_folder(output):
+            raise UserError(f"{option('output', str(output))} is one file, for several recordings. Give a folder.")
+        sources = _without_own_results(sources)
+    pairs, loose = [], [source for source in sources if not source.is_dir()]
+    for source in sources:
+        if source.is_dir():
+            beside = Path(os.path.abspath(source)).parent / (folder_name(source) + RESULT_MARK)
+            pairs += _folder_pairs(source, (output and output / (folder_name(source) * (len(sources) > 1))) or beside)
+        elif output is not None and not _is_folder(output):
+            pairs.append(FilePair(source, output))
+        else:
+            twins = sum(each.with_suffix("") == source.with_suffix("") for each in loose)
+            name = source.name if twins > 1 else source.stem
+            suffix = source.suffix if keep_suffix and is_writable(source) else ".wav"
+            place = output / f"{name}.wav" if output else source.with_name(name + RESULT_MARK + suffix)
+            pairs.append(FilePair(source, place))
+    extra = [FilePair(pair.source, path) for pair in pairs if stems for path in pair.stems()]
+    _checked(pairs + extra, overwrite, backing)
+    return pairs
+
+
+def _is_folder(output: Path) -> bool:
+    return output.is_dir() or not output.suffix
+
+
+def _without_own_results(sources: list[Path]) -> list[Path]:
+    """Leave out what an earlier call made of the others, which `*.wav` then names too."""
+    made = {each.parent / f"{name}{RESULT_MARK}" for each in sources for name in (each.stem, each.name)}
+    return [
+        source
+        for source in sources
+        if not (
+            made & {source, source.parent / source.stem, source.parent / Path(source.stem).stem}
+            and (source.is_dir() or purpose_of(source) is Purpose.RESULT)
+        )
+    ]
 
 
 def plan_speech(text_file: Path | None, output: Path | None, overwrite: bool) -> Path:
     """By default `story.txt` goes to `story.out.wav` beside it, and other text to `speech.out.wav`."""
     named = text_file or Path("speech")
-    if output is not None and (output.is_dir() or not output.suffix):
+    if output is not None and _is_folder(output):
         output = output / f"{named.stem}.wav"
     return _checked([FilePair(named, output or named.parent / f"{named.stem}{RESULT_MARK}.wav")], overwrite)[0].output
 
 
-def _checked(pairs: list[FilePair], overwrite: bool) -> list[FilePair]:
-    sources = {_identity(pair.source) for pair in pairs if pair.source.exists()}
+def _checked(pairs: list[FilePair], overwrite: bool, other_input: Path | None = None) -> list[FilePair]:
+    sources = {_identity(path) for path in (other_input, *(pair.source for pair in pairs)) if path and path.exists()}
+    taken: dict[str, Path] = {}
     for pair in pairs:
+        if (other := taken.setdefault(str(real_path(pair.output)).casefold(), pair.source)) != pair.source:
+            raise UserError(f"{other} and {pair.source} would both go to {pair.output}. Convert them one by one.")
         check_output_format(pair.output)
         if pair.output.exists() and _identity(pair.output) in sources:
             advice = f"Choose another {option('output')}" + ", or delete it if it is an old result" * (len(pairs) > 1)

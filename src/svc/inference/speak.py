@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Iterator, NamedTuple, cast
 
 import numpy as np
@@ -11,6 +12,7 @@ from svc import limits
 from svc.checkpoint.model_file import Voice
 from svc.dsp.level import limit_peaks
 from svc.errors import UserError
+from svc.inference.blends import Shares, blended_generator
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.pairs import in_pairs
 from svc.models.text_vits import SynthesisOptions, TextVits
@@ -39,6 +41,12 @@ class Synthesiser:
         self.device = torch.device(device)
         self.generator = cast(TextVits, optimise_for_inference(voice.generator, self.device, precision, compile))
         self._paired = self.device.type == "cpu" and not compile
+
+    def blended(self, shares: Shares) -> Synthesiser:
+        """Make a synthesiser whose only speaker is a blend of this one's."""
+        twin = copy.copy(self)
+        twin.generator = blended_generator(self.generator, shares)
+        return twin
 
     def read(self, text: str, language: str | None = None) -> Passage:
         """Split a text into sentences of symbol ids. `language` replaces the voice's own."""

@@ -37,3 +37,6 @@ class Tuning:
     gate: Gate | None = None
     follow_level: bool = True
     contrast: float | None = None
+    autotune: str | None = None  # the key of the result, such as "F#m", or "chromatic"
+    autotune_strength: float = 1.0
+    formant: float = 0.0  # in semitones

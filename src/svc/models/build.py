@@ -20,7 +20,6 @@ from svc.models.discriminators import (
     Discriminators,
     MelDiscriminator,
     PeriodDiscriminator,
-    SpectrogramDiscriminator,
     WaveDiscriminator,
 )
 from svc.models.flow import convnext_flow, wavenet_flow
@@ -98,7 +97,6 @@ def build_discriminator(config: Config) -> Discriminators:
         parts += [PeriodDiscriminator(period, shape.period_channels, shape.kind == "full") for period in shape.periods]
         if shape.kind == "light" and shape.mel_channels:
             parts.append(MelDiscriminator(shape.mel_channels))
-            parts += [SpectrogramDiscriminator(shape.mel_channels, n_fft) for n_fft in shape.resolutions]
     return Discriminators(parts)
 
 

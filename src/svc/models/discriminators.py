@@ -8,7 +8,7 @@ from typing import Iterable, NamedTuple, Sequence
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from svc.dsp.stft import Stft, reflect_pad
+from svc.dsp.stft import reflect_pad
 from svc.models.layers.weight_norm import NormedConv1d, NormedConv2d
 from svc.models.types import DiscriminatorOutput
 
@@ -89,19 +89,6 @@ class MelDiscriminator(_ConvDiscriminator):
 
     def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
         return self.run(((audio.log_mel + 5) / 2).transpose(1, 2).unsqueeze(3).permute(0, 3, 1, 2))
-
-
-class SpectrogramDiscriminator(MelDiscriminator):
-    """Scores a linear spectrogram of the waveform, which shows each harmonic if long, and each pulse if short."""
-
-    def __init__(self, channels: Sequence[int], n_fft: int) -> None:
-        super().__init__(channels)
-        self.stft = Stft(n_fft, n_fft // 4)
-        self.gain = math.sqrt(2048 / n_fft)  # noise then has one level at any resolution
-
-    def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
-        magnitude = self.stft(self.gain * audio.waveform).magnitude()
-        return super().forward(audio._replace(log_mel=magnitude.log() - 2))
 
 
 class Discriminators(nn.Module):

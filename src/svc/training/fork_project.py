@@ -12,7 +12,7 @@ from svc.data.corpus import Corpus
 from svc.errors import UserError, option
 from svc.importers.so_vits import checkpoints, project
 from svc.importers.so_vits.config_json import DEFAULT_PATH, ConfigJson
-from svc.training.origin import Origin
+from svc.training.origin import Origin, is_project
 
 
 class Project(NamedTuple):
@@ -39,7 +39,7 @@ def find_project(data: Path | None, run: Path | None, config: str | None) -> Pat
     if latest is not None and latest.training is not None:
         origin = Origin.stored_in(latest.training)
         stored = Path(origin.data)
-        if stored.suffix.lower() != ".json":
+        if not is_project(stored):
             return None
         if stored.is_file() and not (DEFAULT_PATH.is_file() and stored.parts[-3:] == DEFAULT_PATH.parts):
             if not origin.shares_recordings_with(project.listed_corpus(ConfigJson(stored))):

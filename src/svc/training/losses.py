@@ -107,6 +107,10 @@ class Spectra(nn.Module):
         self.register_buffer("wide", band_averages(audio.sample_rate, audio.n_fft, _FLATNESS_BANDS), persistent=False)
         self.register_buffer("short", band_averages(audio.sample_rate, audio.hop, _DETAIL_BANDS), persistent=False)
 
+    def log_mel(self, waveform: Tensor, bandwidth: Tensor | None) -> Tensor:
+        magnitude = self.mel.stft(waveform).magnitude()
+        return self.mel.from_magnitude(magnitude if bandwidth is None else within(magnitude, bandwidth))
+
     def forward(self, waveform: Tensor, bandwidth: Tensor | None = None) -> Spectrograms:
         """`waveform` is `[batch, samples]`. A spectrogram whose loss has no weight is left out."""
 

@@ -10,8 +10,8 @@ from typing import Any, Dict, Iterable, Iterator, Optional
 
 from pydantic import BaseModel
 
+from svc.audio.decoding import digest_file
 from svc.checkpoint.runs import Run
-from svc.data.cache import digest_file
 from svc.data.corpus import Corpus
 from svc.errors import AudioError
 from svc.utils import files

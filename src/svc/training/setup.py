@@ -191,7 +191,7 @@ def _new_run(run: Run, request: Request, small: bool | None = None) -> Setup:
             return _new_run(run, request, small=True)
         if recipe is None:
             recipe = _recipe_of(start, request.settings)
-            if (task := task_for(recipe)).fine_tunes_in_stages:  # so that naming its preset later changes nothing
+            if (task := task_for(recipe)).adapts_piper_voices:  # so that naming its preset later changes nothing
                 source = read_tree(task.preset)
         config = task_for(recipe).shaped_like(start)
         if fit_to_data(config, data) != config:

@@ -11,17 +11,18 @@ from typing import Sequence
 import torch
 
 from svc.checkpoint.model_file import StoredModel, VoiceInfo
-from svc.config import Config, apply_settings
+from svc.config import DEFAULT_PRESET, Config, apply_settings
 from svc.config.load import check_config
 from svc.config.shape import SIGNAL, VOICE_SHAPE, shape_change
 from svc.data.batches import BatchSampler, Example, SpeechSampler
 from svc.data.corpus import Corpus
-from svc.data.prepare import Prepared, prepare
+from svc.data.prepare import prepare
 from svc.data.prepare_speech import prepare_speech
+from svc.data.prepared import Prepared
 from svc.errors import UserError, option, setting
 from svc.features.encoders import load_encoder
 from svc.features.encoders.names import stored_encoder
-from svc.training.disguiser import ModelDisguiser
+from svc.songs.separator import Separator, SeparatorName
 from svc.utils.files import real_path
 
 
@@ -29,7 +30,7 @@ class Task(ABC):
     sampler_class: type[BatchSampler]
     lengths_vary: bool  # from one batch to the next
     length_setting: str  # which bounds an example's length
-    fine_tunes_in_stages: bool  # see `config.fine_tuning`
+    adapts_piper_voices: bool  # which come without a posterior or settings for training
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -45,7 +46,12 @@ class Task(ABC):
 
     @abstractmethod
     def prepare(
-        self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
+        self,
+        corpus: Corpus,
+        device: torch.device,
+        earlier: VoiceInfo | None = None,
+        named_encoder: str | None = None,
+        separator: SeparatorName = None,
     ) -> tuple[Prepared, VoiceInfo]:
         """Prepare the recordings, and describe the voice that they train, as yet without speakers.
 
@@ -54,6 +60,11 @@ class Task(ABC):
 
     def sampler(self, examples: Sequence[Example], fixed_shape: bool = False) -> BatchSampler:
         return self.sampler_class(examples, self.config, fixed_shape)
+
+    @property
+    def has_usual_budget(self) -> bool:
+        """Whether `usual_steps` was measured for such a voice."""
+        return self.preset == DEFAULT_PRESET
 
     def memory_advice(self) -> str:
         train = self.config.train
@@ -77,7 +88,7 @@ class ConversionTask(Task):
     sampler_class = BatchSampler
     lengths_vary = False
     length_setting = "train.window_frames"
-    fine_tunes_in_stages = False
+    adapts_piper_voices = False
 
     @property
     def preset(self) -> str:
@@ -99,7 +110,12 @@ class ConversionTask(Task):
         return config
 
     def prepare(
-        self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
+        self,
+        corpus: Corpus,
+        device: torch.device,
+        earlier: VoiceInfo | None = None,
+        named_encoder: str | None = None,
+        separator: SeparatorName = None,
     ) -> tuple[Prepared, VoiceInfo]:
         name, advice = self.config.content.encoder, partial(setting, "content.encoder")
         if earlier and name != named_encoder:
@@ -108,16 +124,15 @@ class ConversionTask(Task):
         if earlier:
             encoder.require(earlier.encoder_fingerprint, earlier.content_width, advice)
         config = apply_settings(self.config, {"content.encoder": encoder.model})
-        model = config.data.disguises and config.data.disguiser
-        disguiser = ModelDisguiser(model, config, device) if model else None
-        return prepare(corpus, config, encoder, disguiser), VoiceInfo(config, [], encoder.width, encoder.fingerprint)
+        prepared = prepare(corpus, config, encoder, Separator(separator, device))
+        return prepared, VoiceInfo(config, [], encoder.width, encoder.fingerprint)
 
 
 class SpeechTask(Task):
     sampler_class = SpeechSampler
     lengths_vary = True
     length_setting = "data.max_clip_seconds"
-    fine_tunes_in_stages = True
+    adapts_piper_voices = True
 
     @property
     def preset(self) -> str:
@@ -136,13 +151,20 @@ class SpeechTask(Task):
         return check_config({**ours, **shape}, "the settings, with the shape of the voice to start from")
 
     def prepare(
-        self, corpus: Corpus, device: torch.device, earlier: VoiceInfo | None = None, named_encoder: str | None = None
+        self,
+        corpus: Corpus,
+        device: torch.device,
+        earlier: VoiceInfo | None = None,
+        named_encoder: str | None = None,
+        separator: SeparatorName = None,
     ) -> tuple[Prepared, VoiceInfo]:
         config = self.config
         if config.data.alignments:  # so that the run resumes from any folder
             folder = real_path(Path(os.path.expanduser(config.data.alignments)))
             config = apply_settings(config, {"data.alignments": folder})
-        prepared, symbols = prepare_speech(corpus, config, earlier.symbols if earlier else None)
+        prepared, symbols = prepare_speech(
+            corpus, config, earlier.symbols if earlier else None, separator=Separator(separator, device)
+        )
         return prepared, VoiceInfo(config, [], symbols.rows, "", symbols.ids)
 
 

@@ -58,7 +58,7 @@ def validate(objective: Objective, examples: Sequence[Example], device: torch.de
             )
             generated, timed = generator.forward_validation(clip, config, random)
             bandwidth = None if objective.band_limit is None else batch.bandwidth
-            results = batch.audio, generated, *(objective.spectra(x, bandwidth).mel for x in (batch.audio, timed))
+            results = batch.audio, generated, *(objective.spectra.log_mel(x, bandwidth) for x in (batch.audio, timed))
         samples.append(ValidationSample(example.speaker, *(result[0].cpu() for result in results)))
     generator.train()
     return samples

@@ -35,6 +35,16 @@ def cannot_write(path: Path, error: OSError) -> WriteError:
     return WriteError(f"Cannot write {path}: {error.strerror or error}. {advice}.")
 
 
+@contextmanager
+def no_temporary_room() -> Iterator[None]:
+    """Explain a failure to write a temporary file."""
+    try:
+        yield
+    except OSError as error:
+        advice = "Free some space, or set TMPDIR to a folder on another disk."
+        raise UserError(f"Cannot write a temporary file: {error.strerror or error}. {advice}") from None
+
+
 def check_place(path: Path) -> None:
     """Check that a file can be made at `path`, leaving nothing behind."""
     try:

@@ -52,6 +52,9 @@ class Stream:
                 f"A stream cannot use {option('transpose', transpose)}, since {cause}. "
                 f"Give semitones, as in {option('transpose', 12)}."
             )
+        for name in ("autotune", "formant"):
+            if getattr(converter.tuning, name):
+                raise UserError(f"A stream cannot use {option(name)}, which needs whole phrases. Leave it out.")
         self._analyser = Analyser(converter, frames, int8)
         self._blend = converter.blender(self._target)
         self.sample_rate = sample_rate or audio.sample_rate

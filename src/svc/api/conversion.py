@@ -1,0 +1,215 @@
+"""Converts recordings into files. `convert` tells the whole story."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Iterable, NamedTuple, Sequence
+
+import numpy as np
+
+from svc.api import arguments
+from svc.api.arguments import PathLike, as_path
+from svc.api.voices import LoadedVoice, as_speaker, loaded
+from svc.audio.reading import AudioFile
+from svc.audio.writing import ENCODINGS, check_output_format
+from svc.dsp.resample import resampled
+from svc.errors import AudioError, UserError, option, printable
+from svc.features.tags import Tags, tag
+from svc.inference.convert import Conversion, Converter, Transpose
+from svc.inference.output_paths import FilePair, plan_conversions
+from svc.inference.results import SESSION_RATE, Format, at_rate
+from svc.inference.tuning import Tuning
+from svc.models import tagger
+from svc.songs.cover import band_shift, mixed
+from svc.songs.separator import Separator, SeparatorName
+from svc.songs.stems import Mono, Stems, given_stems, separated_stems
+from svc.utils import memory
+from svc.utils.progress import Cancel, OnProgress, Stage, each_of, reporting
+
+_LONGEST_CHUNK_SECONDS = 60.0  # attention takes memory by the square of the length
+
+
+class Converted(NamedTuple):
+    source: Path
+    output: Path
+    semitones: float
+
+
+class Conversions(NamedTuple):
+    files: list[Converted]
+    failed: list[str]  # a sentence for each recording that could not be converted
+
+
+def convert(
+    source: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    model: PathLike | LoadedVoice | None = None,
+    speaker: str | int | None = None,
+    transpose: Transpose | None = None,
+    seed: int = 0,
+    tuning: Tuning | None = None,
+    separate: bool | None = None,
+    separator: SeparatorName = None,
+    backing: PathLike | None = None,
+    stems: bool = False,
+    rate: int | None = None,
+    bits: int | None = None,
+    max_chunk_seconds: float = 10,
+    overwrite: bool = False,
+    say: Callable[[str], None] = print,
+    on_file: Callable[[Converted], None] | None = None,
+    progress: OnProgress = None,
+    cancel: Cancel = None,
+    **loading: Any,
+) -> Conversions:
+    """Convert recordings and folders of them, as `svc infer` does. `loading` is passed to `load_voice`.
+
+    A song with its band becomes a cover. `say` is given each line of news, and `on_file` each written result.
+    """
+    transpose, seed = None if transpose is None else arguments.transpose(transpose), arguments.seed(seed)
+    arguments.within(max_chunk_seconds=(max_chunk_seconds, 0, float("inf")))
+    chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
+    if bits is not None:
+        bits = int(arguments.one_of("bits", str(bits), list(map(str, ENCODINGS))))
+    form = Format(None if rate is None else arguments.sample_rate(rate, "rate"), bits)
+    given = [as_path(each, "source") for each in (source if isinstance(source, (list, tuple)) else [source])]
+    if not (recordings := [each for each in given if each]):
+        raise UserError(f"Give a recording or a folder as {option('source')}.")
+    place, band = as_path(output, "output"), as_path(backing, "backing")
+
+    def tell(line: str) -> None:
+        say(printable(line))
+
+    with reporting(progress, cancel):
+        # Every output is checked before the work. The default names are known only once the voice is.
+        pairs = plan_conversions(recordings, place, overwrite or place is None, False, stems, band)
+        if band:
+            _check_backing(band, pairs, bool(separate or separator))
+        voice = loaded(model, loading)
+        voice.require_converting(recordings[0])
+        pairs = plan_conversions(recordings, place, overwrite, voice.info.config.family.keeps_suffix, stems, band)
+        files = [AudioFile(pair.source, voice.sample_rate) for pair in pairs]
+        for pair, file in zip(pairs, files):
+            check_output_format(pair.output, form.rate_for(pair.output, voice.sample_rate), file.seconds(), bits)
+        notes = list(voice.notes)
+        speaker = voice.choose_speaker(speaker, notes.append)
+        for note in notes:
+            tell(note)
+
+        converter, number = as_speaker(voice.converter(tuning, chunk_seconds), voice.info, speaker)
+        songs = _Songs(
+            separate, Separator(separator, converter.device), AudioFile(band, voice.sample_rate) if band else None
+        )
+        job = _Job(converter, number, seed, form, stems, tell)
+        dry_transpose = transpose or 0
+        if transpose == "octave" and len(files) > 1:  # or the lines of one song could move apart
+            alone = (file for file in each_of("Choosing the octave", files) if songs.is_readable_solo(file))
+            dry_transpose = converter.octave_shift(alone, number)
+            if any(map(songs.is_readable_solo, files)):
+                tell(f"Moving every file by {dry_transpose:+.0f} semitones.")
+
+        done = Conversions([], [])
+        advice = f"Use shorter chunks, as in: {option('max_chunk_seconds', max(1, int(chunk_seconds // 2)))}"
+        for pair, file in zip(pairs, files):
+            try:
+                with memory.reported(f"converting {pair.source}", advice):
+                    song = songs.stems_of(file)
+                    semitones = job.cover(pair, song, transpose) if song else job.solo(pair, file, dry_transpose)
+            except AudioError as error:
+                done.failed.append(str(error))
+                continue
+            done.files.append(Converted(*pair, semitones))
+            if on_file:
+                on_file(done.files[-1])
+        return done
+
+
+def _check_backing(band: Path, pairs: list[FilePair], separating: bool) -> None:
+    name = option("backing")
+    if not band.exists() or band.is_dir():
+        raise UserError(f"{band} is not a file. Give {name} the song's instruments, as one audio file.")
+    if separating:
+        raise UserError(f"With {name}, the recording is the vocal alone, and is not separated. Leave out one of them.")
+    if any(pair.source.samefile(band) for pair in pairs):
+        raise UserError(f"{band} is both the vocal and {name}. Give the vocal alone as the recording.")
+
+
+class _Songs:
+    """Tells songs from lone voices, and finds their stems."""
+
+    def __init__(self, separate: bool | None, separator: Separator, backing: AudioFile | None) -> None:
+        self._separate, self._separator, self._backing = separate, separator, backing
+        self._heard: dict[Path, Tags] = {}
+
+    def stems_of(self, file: AudioFile) -> Stems | None:
+        if self._is_mix(file):
+            if self._backing:
+                raise AudioError(
+                    f"{file.path} has accompaniment already. Leave out {option('backing')}; "
+                    f"or if it is one voice alone, add {option('separate', False)}."
+                )
+            return separated_stems(file, self._tags(file), self._separator, bool(self._separate))
+        return given_stems(file, self._backing) if self._backing else None
+
+    def is_readable_solo(self, file: AudioFile) -> bool:
+        try:
+            return not (self._backing or self._is_mix(file))
+        except AudioError:  # converting it will say so
+            return False
+
+    def _is_mix(self, file: AudioFile) -> bool:
+        return self._tags(file).has_band if self._separate is None else self._separate
+
+    def _tags(self, file: AudioFile) -> Tags:
+        if file.path not in self._heard:
+            self._heard[file.path] = tag(file.at(tagger.SAMPLE_RATE))
+        return self._heard[file.path]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What all of a call's files share. Both methods write one, and return the semitones that it was moved by."""
+
+    converter: Converter
+    speaker: int
+    seed: int
+    form: Format
+    writes_stems: bool
+    say: Callable[[str], None]
+
+    def solo(self, pair: FilePair, file: AudioFile, transpose: Transpose) -> float:
+        if self.writes_stems:
+            self.say(f"{pair.source} has no band, so it has no stems.")
+        conversion, own_rate = self._analysed(pair, file, transpose), self.converter.audio.sample_rate
+        rate = self.form.rate_for(pair.output, file.own_rate if file.own_rate >= SESSION_RATE else own_rate)
+        with Stage(pair.source.name, conversion.samples) as stage:
+            sung = stage.through(conversion.blocks, len)
+            self.form.write(pair.output, at_rate(sung, own_rate, rate, file.samples_at(rate)), rate)
+        return conversion.semitones
+
+    def cover(self, pair: FilePair, song: Stems, transpose: Transpose | None) -> float:
+        own_rate, rate = self.converter.audio.sample_rate, self.form.rate_for(pair.output, song.rate)
+        check_output_format(pair.output, rate, 2 * song.samples / song.rate, self.form.bits)
+        if transpose is None:
+            transpose = "octave" if self.converter.info.speakers[self.speaker].median_hz else 0
+        vocal = Mono(song.vocal, song.rate, own_rate)
+        conversion = self._analysed(pair, vocal, transpose)
+        semitones = conversion.semitones
+        moves = f"the vocal moves by {semitones:+.3g} semitones" if semitones else "the vocal keeps its pitch"
+        moves += f", and the band by {shift:+.3g}" if (shift := band_shift(semitones)) else ""
+        self.say(f"Making a cover of {pair.source}: {moves}.")
+        with Stage(pair.source.name, conversion.samples) as stage:
+            sung = resampled(stage.through(conversion.blocks, len), own_rate, song.rate)
+            blocks = mixed(song, sung, vocal.mixdown.balance, semitones)
+            blocks = at_rate(blocks, song.rate, rate, max(1, round(song.samples * rate / song.rate)))
+            self.form.write_cover(pair.output, pair.stems() * self.writes_stems, blocks, rate)
+        return semitones
+
+    def _analysed(self, pair: FilePair, vocal: Iterable[np.ndarray], transpose: Transpose) -> Conversion:
+        conversion = self.converter.convert(vocal, self.speaker, transpose, self.seed)
+        with Stage(f"Analysing {pair.source.name}", conversion.samples) as stage:
+            for samples in conversion.encoding:
+                stage.advance(samples)
+        return conversion

@@ -1,0 +1,60 @@
+"""Runs a separator over a song of any length, and caches the vocals."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Iterator
+
+import numpy as np
+
+from svc.audio.decoding import digest_file
+from svc.audio.reading import AudioFile
+from svc.audio.spool import Spool
+from svc.dsp.chunks import Chunk, chunks, join
+from svc.songs.separator import Separator
+from svc.utils import files
+from svc.utils.progress import Stage
+
+_VERSION = 1
+_CHUNK_SECONDS, _CONTEXT_SECONDS, _FADE_SECONDS = 60, 3, 1
+_CACHE_BYTES = 2 << 30  # about 25 songs
+
+
+def separated_vocals(song: AudioFile, separator: Separator) -> Spool:
+    """Return the vocals in the shape of `song.stereo()`."""
+    if separator.key is None:
+        return Spool.of(_separated(song, separator))
+    key = hashlib.sha256(ascii([_VERSION, separator.key, digest_file(song.path)]).encode()).hexdigest()
+    path = files.cache_folder() / "vocals" / f"{key[:32]}.f32"
+    channels = next(song.stereo()).shape[1]
+    if not path.is_file() or path.stat().st_size != 4 * channels * song.samples_at(song.own_rate):
+        with files.atomic(path) as partial, open(partial, "wb") as file:
+            file.writelines(block.tobytes() for block in _separated(song, separator))
+    spool = Spool(open(path, "rb"), channels)  # noqa: SIM115
+    _keep_newest(path)
+    return spool
+
+
+def _separated(song: AudioFile, separator: Separator) -> Iterator[np.ndarray]:
+    rate = song.own_rate
+
+    def vocals(chunk: Chunk) -> Chunk:
+        return chunk._replace(samples=separator(chunk.samples, rate))
+
+    pieces = chunks(song.stereo(), 1, _CHUNK_SECONDS * rate, _CONTEXT_SECONDS * rate)
+    with Stage(f"Separating {song.path.name}", song.samples_at(rate)) as stage:
+        yield from stage.through(join(map(vocals, pieces), 1, _FADE_SECONDS * rate), len)
+
+
+def _keep_newest(used: Path) -> None:
+    """Delete the vocals that were used longest ago, beyond the cache's size. Another process may be doing the same."""
+    with suppress(OSError):
+        os.utime(used)
+        total = 0
+        for path in sorted(used.parent.glob("*.f32"), key=os.path.getmtime, reverse=True):
+            total += path.stat().st_size
+            if total > _CACHE_BYTES and path != used:
+                path.unlink()
