@@ -1,7 +1,6 @@
 # tts: text to speech, with the architecture of a Piper medium voice. It finds its own alignments.
 #
-# On a CPU, start from a voice: svc train DATA -c tts --init-from en_US-ljspeech-medium
-# From scratch it needs hours of speech and a GPU (docs/speech.md).
+# It starts from a Piper voice. From scratch it needs hours of speech and a GPU (docs/speech.md).
 # Settings that are left out are those of sing-small. `svc init` explains them.
 version: 1
 extends: sing-small
@@ -9,9 +8,11 @@ extends: sing-small
 text:
   symbols: espeak         # espeak-ng's phonemes, or characters
   language: null          # such as de or en-gb; null for the starting voice's language, or else en-us
+  day_first: null         # whether 03/04/2026 is in April; null for yes, except in American English
 
 train:
   max_minutes: 45
+  init_from: svc:piper    # the usual Piper voice of text.language; or another voice, or null for none
   save_minutes: 5
   batch_size: 2           # whole utterances; on a GPU, 16 to 32
   segment_frames: 64      # how much of each is decoded to audio; there are 86 frames in a second
@@ -22,7 +23,7 @@ train:
   adversarial_start: 0
   crop_frames: 40
 
-fine_tuning:              # with --init-from
+fine_tuning:
   rebuild_steps: 800      # steps to train the parts that a Piper voice lacks; at most 15% of max_minutes
   hold_steps: 30          # steps in which only the new parts and the discriminators are trained
   prior: 0.05             # each pretrained part's fraction of the learning rate
@@ -37,7 +38,8 @@ infer:
   sentence_pause: 0.2     # seconds
 
 data:
-  max_clip_seconds: 20    # longer recordings are skipped, since their text cannot be split
+  max_clip_seconds: 20    # longer recordings with a transcript are skipped, since it cannot be split
+  listener: openai/whisper-small   # transcribes the recordings that have none; a hub name or a folder
 
 loss:
   kl: 0.6
@@ -46,7 +48,8 @@ loss:
   duration: 1
   contour: 10             # the pitch that is predicted from the latent, for the guided decoder
 
-# The rest defines the model's architecture. With --init-from, the starting voice's is used instead.
+# The rest defines the model's architecture. Change it, and the voice trains from nothing.
+# A voice that is named with --init-from brings its own instead.
 
 audio:
   sample_rate: 22050

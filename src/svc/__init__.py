@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from svc.api.preparation import Aligned, Clustered, Preparation, align, prepare, train_clusters
     from svc.api.speech import speak
     from svc.api.training import Training, train
+    from svc.api.transcription import Transcribed, transcribe
     from svc.api.voices import Audio, LoadedVoice, load_voice
     from svc.errors import Cancelled, UserError
     from svc.evaluation.report import Evaluation
@@ -44,6 +45,7 @@ __all__ = [
     "Stream",
     "Timing",
     "Training",
+    "Transcribed",
     "Tuning",
     "UserError",
     "align",
@@ -58,6 +60,7 @@ __all__ = [
     "speak",
     "train",
     "train_clusters",
+    "transcribe",
 ]
 
 _HOMES = {
@@ -68,6 +71,7 @@ _HOMES = {
     "api.preparation": ("Aligned", "Clustered", "Preparation", "align", "prepare", "train_clusters"),
     "api.speech": ("speak",),
     "api.training": ("Training", "train"),
+    "api.transcription": ("Transcribed", "transcribe"),
     "api.voices": ("Audio", "LoadedVoice", "load_voice"),
     "errors": ("Cancelled", "UserError"),
     "evaluation.report": ("Evaluation",),

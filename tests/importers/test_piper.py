@@ -9,12 +9,15 @@ import onnx
 import onnxruntime
 import pytest
 import soundfile
+import torch
 from helpers import svc
 from tone_speech import write_clip
 
 from svc.checkpoint.runs import find_model
 from svc.errors import UserError
+from svc.features.analysis import measure
 from svc.importers.opening import locate
+from svc.importers.piper.weights import read_graph
 
 NAME = "en_US-ljspeech-medium"
 # What piper-tts 1.8.0 makes of "Hello, world!" for this voice.
@@ -47,17 +50,39 @@ def test_it_speaks_as_onnxruntime_does(voice, card, model, speed):
     np.testing.assert_allclose(found, expected.ravel(), atol=1e-3)
 
 
+def test_a_voice_that_was_published_through_onnxsim_has_the_same_weights(voice):
+    """benchmarks/piper_voices.py runs onnxsim itself, on voices of every size."""
+    model = onnx.load(str(voice))
+    (node,) = (each for each in model.graph.node if each.output[0] == "/dp/flows.0/Exp_output_0")
+    (scale,) = (each for each in model.graph.initializer if each.name == node.input[0])
+    scale.CopyFrom(onnx.numpy_helper.from_array(np.exp(onnx.numpy_helper.to_array(scale)), node.output[0]))
+    model.graph.node.remove(node)
+    onnx.save(model, "folded.onnx")
+    torch.testing.assert_close(read_graph(Path("folded.onnx")).weights, read_graph(voice).weights)
+
+
+def test_a_voice_that_converts_reads_text_at_its_own_pitch(voice, trained):
+    for speaker in find_model(trained).info.speakers:
+        svc("infer", "--text", "We were away all year.", "-m", trained, "-s", speaker.name)
+        samples, rate = soundfile.read("speech.out.wav", dtype="float32")
+        f0_hz = measure([samples], rate, 128).f0_hz
+        assert abs(12 * np.log2(np.median(f0_hz[f0_hz > 0]) / speaker.median_hz)) < 1 < len(samples) / rate
+    reads = "infer", "--text", "Hi", "-m", trained, "-s", 0
+    assert "no open reader for eo" in svc(*reads, "--language", "eo", status=1)
+    assert "cannot read text" in svc(*reads, "--reader", trained, status=1)
+
+
 def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):
     for speaker in ("low", "high"):
         write_clip(Path("two", speaker, "1.wav"), "abc", speaker)
         Path("two", speaker, "1.txt").write_text("Hi.")
     small = ["train.batch_size=1", "infer.speed=1", "fine_tuning={rebuild_steps: 1, hold_steps: 1}"]
-    svc(
-        "train", "two", "--init-from", NAME, "--max-steps", 1, "--accelerator=cpu", *(f"--set={each}" for each in small)
-    )
+    report = svc("train", "two", "-c", "tts", "--max-steps", 1, "--accelerator=cpu", *(f"--set={x}" for x in small))
+    assert f"{NAME} (licence: public domain)" in report
     info = find_model(Path("logs/two")).info
+    assert not info.config.text.puts_day_first
     assert (info.config.text.language, len(info.speakers), info.content_width) == ("en", 2, 256)
-    assert "already finished" in svc("train", "two", "-c", "tts")
+    assert "already finished" in svc("train", "two", "-c", "tts", "--init-from", NAME)
     for name, options in (("before", ["-m", voice]), ("after", ["-s", "high"])):
         svc("infer", "--text", "Hello, world!", "-n", 0, "--duration-noise", 0, "-o", f"{name}.wav", *options)
     assert np.corrcoef(*(soundfile.read(f"{name}.wav")[0] for name in ("before", "after")))[0, 1] > 0.999

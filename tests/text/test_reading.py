@@ -20,7 +20,8 @@ def characters(text, language="en-us"):
 
 
 def test_phonemes_and_sentences_equal_pipers():
-    assert [read_sentences(line, TextConfig()) for line in PAGE] == [line[:-1].split(" | ") for line in PIPERS]
+    ours = [read_sentences(line, TextConfig(), raw=True) for line in PAGE]
+    assert ours == [line[:-1].split(" | ") for line in PIPERS]
 
 
 def test_wrapped_lines_are_joined_and_paragraphs_are_not():
@@ -67,7 +68,7 @@ def test_symbols_in_double_brackets_are_taken_as_they_are():
         ("In 1984, 1,250 men came 3rd", ["in nineteen eighty four, one thousand two hundred and fifty men came third"]),
         (
             "$3.50 or $2, -4.5% & 007",
-            ["three dollars fifty cents or two dollars, minus four point five percent and zero zero seven"],
+            ["three dollars and fifty cents or two dollars, minus four point five percent and zero zero seven"],
         ),
         ('"Go!" he said... Cats etc. Why?!', ["go!", "he said.", "cats et cetera.", "why?"]),
         ("It\u2019s (so) here", ["it's so here"]),
@@ -121,11 +122,11 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_a_crash_of_espeak_names_the_word_and_the_next_text_is_read(monkeypatch):
     """Which texts crash it depends on its build, so this worker is told to."""
     crash = "import os, svc.text.espeak as e; f = e.clauses; "
-    crash += "e.clauses = lambda text, language: os._exit(9) if '@' in text else f(text, language)"
+    crash += "e.clauses = lambda text, language: os._exit(9) if 'q' in text else f(text, language)"
     expected = read_sentences("One two.", TextConfig())
     espeak_process._stop()
     monkeypatch.setattr(espeak_process, "python_command", lambda code: python_command(f"{crash}; {code}"))
-    with pytest.raises(UserError, match="crashes on 'b@d' in the language en-us"):
-        read_sentences("One b@d two.", TextConfig())
+    with pytest.raises(UserError, match="crashes on 'bqd' in the language en-us"):
+        read_sentences("One bqd two.", TextConfig())
     assert read_sentences("One two.", TextConfig()) == expected
     espeak_process._stop()

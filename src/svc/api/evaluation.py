@@ -16,6 +16,7 @@ from svc.api import arguments
 from svc.api.recordings import NoRecordings, run_recordings
 from svc.api.voices import LoadedVoice
 from svc.checkpoint.runs import run_of
+from svc.config.schema import DEFAULT_LISTENER
 from svc.data.corpus import Corpus
 from svc.data.prepare import prepare
 from svc.data.prepare_speech import prepare_speech
@@ -23,7 +24,6 @@ from svc.data.prepared import Prepared
 from svc.dsp.notes import is_sung
 from svc.errors import UserError, option
 from svc.evaluation.metrics import (
-    DEFAULT_LISTENER,
     OTHER_LISTENER,
     PITCH_RATE,
     ClipMetrics,

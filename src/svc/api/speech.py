@@ -7,13 +7,14 @@ from typing import Any, Callable
 
 from svc.api import arguments
 from svc.api.arguments import PathLike, as_path
-from svc.api.voices import LoadedVoice, as_speaker, loaded
+from svc.api.voices import LoadedVoice, Manner, loaded
 from svc.audio.writing import Purpose, check_output_format, write_audio
 from svc.errors import UserError, option, printable
+from svc.inference.convert import Transpose
 from svc.inference.output_paths import plan_speech
 from svc.text.symbols import named
 from svc.utils import memory
-from svc.utils.progress import Cancel, OnProgress, Stage, reporting
+from svc.utils.progress import Cancel, OnProgress, reporting
 from svc.utils.text_files import decode_text, read_bytes
 
 _SLOW_LETTERS_PER_SECOND = 10
@@ -33,6 +34,9 @@ def speak(
     sentence_pause: float | None = None,
     language: str | None = None,
     normalize: bool = False,
+    raw_text: bool = False,
+    reader: PathLike | LoadedVoice | None = None,
+    transpose: Transpose | None = None,
     overwrite: bool = False,
     say: Callable[[str], None] = print,
     progress: OnProgress = None,
@@ -51,21 +55,18 @@ def speak(
         target = plan_speech(file, as_path(output, "output"), overwrite)
         given = read_bytes(file) if file else text
         voice = loaded(model, loading)
-        voice.require_speaking()
         speaker, rate = voice.choose_speaker(speaker, say), voice.sample_rate
         if not isinstance(given, str):  # which code page it may be in depends on the voice
             given = decode_text(given or b"", file or "The text", language or voice.info.config.text.spoken)
         check_output_format(target, rate, len(given) / _SLOW_LETTERS_PER_SECOND / speed)
 
         memory.keep_freed_memory()
-        synthesiser, number = as_speaker(voice.synthesiser(), voice.info, speaker)
-        passage = synthesiser.read(given, language)
-        for note in voice.notes:
+        manner = Manner(speed, seed, noise_scale, duration_noise, sentence_pause, language, normalize, raw_text)
+        first = voice.reader(reader, language, transpose)
+        passage, blocks = voice.speech(given, speaker, manner, first, transpose)
+        for note in (*voice.notes, *(first.notes if first is not voice else ())):
             say(printable(note))
         if passage.lacking:
             say(printable(f"Warning: left out, since the voice lacks them: {named(passage.lacking)}."))
-        options = synthesiser.options(speed, noise_scale, duration_noise)
-        sentences = synthesiser.speak(passage, number, options, arguments.seed(seed), sentence_pause, normalize)
-        with Stage("Speaking", len(passage.sentences)) as stage:
-            write_audio(target, stage.through(sentences), rate, Purpose.RESULT)
+        write_audio(target, blocks, rate, Purpose.RESULT)
         return target

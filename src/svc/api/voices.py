@@ -6,7 +6,7 @@ import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, TypeVar
+from typing import Any, Callable, Iterator, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from svc.api import arguments
 from svc.api.arguments import PathLike
 from svc.audio.reading import plan_mixdown
 from svc.checkpoint.model_file import StoredModel, VoiceInfo
+from svc.config.schema import language_family
 from svc.dsp.chunks import regrouped
 from svc.dsp.resample import resampled
 from svc.errors import UserError, option
@@ -22,16 +23,20 @@ from svc.features.clusters import Clusters, read_clusters
 from svc.features.tags import tag
 from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
+from svc.importers.piper.defaults import CATALOGUE, voice_for
 from svc.importers.so_vits.kmeans import read_kmeans
 from svc.inference.blends import shares_of
 from svc.inference.convert import Converter, Transpose
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
-from svc.inference.speak import Synthesiser
+from svc.inference.relay import relayed
+from svc.inference.speak import Passage, Synthesiser
 from svc.inference.tuning import Tuning
 from svc.models import tagger
+from svc.text.espeak import check_language
 from svc.text.symbols import named
 from svc.utils import devices
+from svc.utils.progress import each_of, reporting
 
 Engine = TypeVar("Engine", Converter, Synthesiser)
 
@@ -41,6 +46,19 @@ class Audio(NamedTuple):
 
     samples: np.ndarray  # mono float32
     sample_rate: int
+
+
+class Manner(NamedTuple):
+    """How a text is spoken. The fields are the arguments of `speak`."""
+
+    speed: float
+    seed: int
+    noise_scale: float | None
+    duration_noise: float | None
+    sentence_pause: float | None
+    language: str | None
+    normalize: bool
+    raw_text: bool
 
 
 def load_voice(
@@ -88,6 +106,7 @@ class LoadedVoice:
             "precision", str(precision or ("32" if self.reads_text else "auto")), devices.PRECISIONS
         )
         self._precision, self._int8 = devices.choose_precision(precision, self._device), precision == "auto"
+        self._readers: dict[str, LoadedVoice] = {}  # the last one, by name
         # The model may hold a whole checkpoint, so it is let go once the networks are built.
         self._engine: StoredModel | Converter | Synthesiser = model
 
@@ -143,15 +162,70 @@ class LoadedVoice:
         sentence_pause: float | None = None,
         language: str | None = None,
         normalize: bool = False,
+        raw_text: bool = False,
+        reader: PathLike | LoadedVoice | None = None,
+        transpose: Transpose | None = None,
     ) -> Audio:
-        """Read a text aloud. None leaves a choice to the voice. Symbols that it lacks are left out, with a warning."""
-        arguments.synthesis_options(speed, noise_scale, duration_noise, sentence_pause)
+        """Read a text aloud. None leaves a choice to the voice. Symbols that it lacks are left out, with a warning.
+
+        For a voice that converts, the `reader` speaks first.
+        """
+        manner = Manner(speed, seed, noise_scale, duration_noise, sentence_pause, language, normalize, raw_text)
+        with reporting(lambda _: None, None):
+            passage, blocks = self.speech(text, speaker, manner, self.reader(reader, language, transpose), transpose)
+            if passage.lacking:
+                warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
+            return Audio(np.concatenate(list(blocks)), self.sample_rate)
+
+    def reader(
+        self, name: PathLike | LoadedVoice | None, language: str | None, transpose: Transpose | None = None
+    ) -> LoadedVoice:
+        """The voice that reads for this one: itself, the one that is named, or the usual one of the language."""
+        if self.reads_text:
+            if name is not None or transpose is not None:
+                extra = option("transpose" if name is None else "reader")
+                raise UserError(f"{self.path} reads text by itself, and {extra} is for converting. Leave it out.")
+            return self
+        if name is None:
+            language = language or self.info.config.text.spoken
+            if (usual := voice_for(language)) is None:
+                check_language(language)
+                raise UserError(f"svc knows no open reader for {language}. Give {option('reader')} one of {CATALOGUE}.")
+            name = usual.name
+        if not isinstance(name, LoadedVoice):
+            arguments.paths(reader=name)
+            if (key := os.fspath(name)) not in self._readers:
+                self._readers = {key: load_voice(name, device=str(self._device))}
+            name = self._readers[key]
+        if not name.reads_text:
+            raise UserError(f"{name.path} cannot read text. Give {option('reader')} a Piper voice or a tts run.")
+        return name
+
+    def speech(
+        self, text: str, speaker: str | int | None, manner: Manner, reader: LoadedVoice, transpose: Transpose | None
+    ) -> tuple[Passage, Iterator[np.ndarray]]:
+        """Read a text, and return it with its audio, which is computed as it is read."""
+        arguments.synthesis_options(manner.speed, manner.noise_scale, manner.duration_noise, manner.sentence_pause)
+        seed, language = arguments.seed(manner.seed), manner.language
+        if reader is self:
+            return self._read_aloud(text, speaker, manner)
+        if language and language_family(language) == reader.info.config.text.family:  # it knows its own accent best
+            language = None
+        own = reader.info.config.infer.speaker or 0
+        passage, sentences = reader._read_aloud(text, own, manner._replace(noise_scale=None, language=language))
+        converter, number = as_speaker(self.converter(Tuning(noise_scale=manner.noise_scale)), self.info, speaker)
+        if transpose is None and converter.info.speakers[number].median_hz:
+            transpose = "auto"
+        elif transpose is None and converter.generator.pitch_predictor:  # an imported voice, whose range is unknown
+            converter = converter.retuned(replace(converter.tuning, predict_pitch=True), 10)
+        return passage, relayed(sentences, reader.sample_rate, converter, number, arguments.transpose(transpose), seed)
+
+    def _read_aloud(self, text: str, speaker: str | int | None, manner: Manner) -> tuple[Passage, Iterator[np.ndarray]]:
         synthesiser, number = as_speaker(self.synthesiser(), self.info, speaker)
-        passage, options = synthesiser.read(text, language), synthesiser.options(speed, noise_scale, duration_noise)
-        if passage.lacking:
-            warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
-        sentences = synthesiser.speak(passage, number, options, arguments.seed(seed), sentence_pause, normalize)
-        return Audio(np.concatenate(list(sentences)), self.sample_rate)
+        passage = synthesiser.read(text, manner.language, manner.raw_text)
+        options = synthesiser.options(manner.speed, manner.noise_scale, manner.duration_noise)
+        sentences = synthesiser.speak(passage, number, options, manner.seed, manner.sentence_pause, manner.normalize)
+        return passage, each_of("Speaking", sentences, len(passage.sentences))
 
     def onnx_inputs(
         self,
@@ -180,13 +254,6 @@ class LoadedVoice:
         if self.reads_text:
             raise UserError(f"{self.path} reads text, and cannot convert {what}. Give it a text to speak.")
 
-    def require_speaking(self) -> None:
-        if not self.reads_text:
-            raise UserError(
-                f"{self.path} converts recordings, and cannot read text. Give it a recording, or use a voice that "
-                f"was trained with the tts preset, or one of Piper's, as in {option('model', 'en_US-ljspeech-medium')}."
-            )
-
     def converter(self, tuning: Tuning | None = None, chunk_seconds: float = 10.0) -> Converter:
         """The converter, which takes and gives blocks, for a recording that is too long to hold."""
         self.require_converting()
@@ -201,7 +268,8 @@ class LoadedVoice:
 
     def synthesiser(self) -> Synthesiser:
         """The synthesiser, which gives a sentence at a time, for a text that is too long to wait for."""
-        self.require_speaking()
+        if not self.reads_text:
+            raise UserError(f"{self.path} converts recordings, and has no synthesiser. Call its speak method.")
         if isinstance(self._engine, StoredModel):
             self._engine = Synthesiser(self._engine.voice(), self._device, self._precision, self._compile)
         assert isinstance(self._engine, Synthesiser)

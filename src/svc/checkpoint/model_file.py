@@ -81,6 +81,8 @@ class VoiceInfo:
             )
         listing = ", ".join(f"{number}: {name}" for number, name in enumerate(names[:_MOST_LISTED]))
         listing += f", and so on to {len(names) - 1}" if len(names) > _MOST_LISTED else ""
+        if speaker is None and self.config.infer.speaker in names:
+            speaker = self.config.infer.speaker
         if speaker is None:
             if len(names) > 1:
                 raise UserError(f"This voice has several speakers ({listing}). Choose one with {option('speaker')}.")

@@ -20,6 +20,7 @@ _SECTIONS = {  # each in the order of use
         export.command,
         info.command,
         train.prepare,
+        train.transcribe,
         train.align,
         getting_started.init,
         getting_started.doctor,
@@ -55,9 +56,6 @@ def main() -> None:
     \b
       svc train my_voice/
       svc infer song.wav
-
-    \b
-      svc train my_speech/ -c tts --init-from en_US-ljspeech-medium
       svc infer --text "Hello there."
     """
 

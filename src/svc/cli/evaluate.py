@@ -15,6 +15,7 @@ from svc.cli.options import (
     device_option,
     encoder_option,
     force_option,
+    listener_option,
     model_option,
     so_vits_config_option,
     speaker_option,
@@ -45,7 +46,7 @@ from svc.cli.options import (
     "--clips", type=click.IntRange(1, 1000), default=20, metavar="N", help="The most to score.  [default: 20]"
 )
 @click.option("--language", metavar="CODE", help="Of the words, such as de or ja.  [default: detected]")
-@click.option("--listener", metavar="NAME|FOLDER", help="A Whisper model.  [default: openai/whisper-small]")
+@listener_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
 @encoder_option
 @device_option

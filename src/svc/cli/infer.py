@@ -31,9 +31,9 @@ from svc.errors import UserError
 from svc.utils.text_files import read_stream
 
 _STANDARD_INPUT = Path("-")
-_FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize"}
+_FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize", "raw_text", "reader"}
 _FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "device", "precision", "compile"}
-_FOR_BOTH |= {"noise_scale"}
+_FOR_BOTH |= {"noise_scale", "transpose"}
 _FOR_TUNING = {"noise_scale", "contrast", "tracker", "predict_pitch", "follow_level", "pad_seconds"}
 _FOR_TUNING |= {"clusters", "ratio", "db_thresh", "absolute_thresh", "chunk_seconds"}
 _FOR_TUNING |= {"autotune", "autotune_strength", "formant"}
@@ -41,7 +41,7 @@ _FOR_TUNING |= {"autotune", "autotune_strength", "formant"}
 
 @click.command("infer", short_help="Convert recordings into a voice, or speak a text with it.")
 @click.argument("source", type=PATH, metavar="[FILE|FOLDER]...", nargs=-1)
-@click.option("--text", help="Speak this, with a tts or Piper voice.")
+@click.option("--text", help="Speak this.")
 @click.option("--text-file", type=PATH, metavar="FILE", help="Speak what it holds; - for standard input.")
 @model_option
 @click.option(
@@ -60,7 +60,7 @@ _FOR_TUNING |= {"autotune", "autotune_strength", "formant"}
     callback=converting.parse_transpose,
     metavar="SEMITONES|auto|octave",
     help="auto moves speech to the voice's own pitch; octave does so by whole octaves, which keeps a song in key.  "
-    "[default: 0, or octave for a cover]",
+    "[default: 0; octave for a cover; auto for text]",
 )
 @separate_option
 @separator_option
@@ -93,6 +93,13 @@ _FOR_TUNING |= {"autotune", "autotune_strength", "formant"}
 @click.option("--sentence-pause", type=Number(0, 60), metavar="SECONDS", help="For text.  [default: the voice's]")
 @click.option("--language", help="For text: read it as this language, such as de.  [default: the voice's]")
 @click.option("--normalize", is_flag=True, help="For text: raise each sentence to full scale, as Piper does.")
+@click.option("--raw-text", is_flag=True, help="For text: leave numbers, dates and marks to espeak-ng, as Piper does.")
+@click.option(
+    "--reader",
+    type=PATH,
+    metavar="PIPER_VOICE",
+    help="For text, in a voice that converts: who reads it first.  [default: one for the language]",
+)
 @tracker_option
 @converting.finer_options
 @precision_option

@@ -75,6 +75,9 @@ separate_option = click.option(
 separator_option = click.option(
     "--separator", metavar="MODULE:FUNCTION|FOLDER", help="Another separator, or a folder of Demucs's weights."
 )
+listener_option = click.option(
+    "--listener", metavar="NAME|FOLDER", help="A Whisper model.  [default: openai/whisper-small]"
+)
 alignments_option = click.option(
     "--alignments",
     type=PATH,

@@ -1,4 +1,4 @@
-"""`svc train`, and the commands that get its recordings ready: `svc prepare` and `svc align`."""
+"""`svc train`, and the commands that get its recordings ready: `svc prepare`, `transcribe` and `align`."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from svc.cli.options import (
     compile_option,
     config_option,
     device_option,
+    listener_option,
     model_option,
     precision_option,
     separate_option,
@@ -45,7 +46,8 @@ from svc.cli.options import (
 @click.option(
     "--init-from",
     metavar="MODEL|none",
-    help="Start a new run from these weights: a path, a hub address or a Piper voice's name.  [default: svc:base]",
+    help="Start a new run from these weights: a path, a hub address or a Piper voice's name.  "
+    "[default: the base model, or for -c tts a Piper voice]",
 )
 @click.option("-r", "--reset-optimizer", is_flag=True, help="Resume with a fresh optimiser.")
 @click.option("-t/-nt", "--tensorboard/--no-tensorboard", default=False, help="Serve the curves while training.")
@@ -66,7 +68,7 @@ def train(tensorboard: bool, **options: Any) -> None:
 
     It starts from the base model, and runs longer on more audio. Ctrl-C saves and stops; the same command resumes.
 
-    For a voice that reads text, use -c tts or -c tts-aligned, with transcripts in DATA/metadata.csv.
+    For a voice that reads text, use -c tts. Whisper transcribes DATA, unless it has a metadata.csv.
 
     In a so-vits-svc-fork project, or with -c config.json, it continues that project and changes none of its files.
     """
@@ -120,6 +122,28 @@ def prepare(**options: Any) -> None:
     """Do what `svc train` does first with the recordings in DATA. Training then starts at once."""
     done = svc.prepare(**options)
     echo(done.report)
+    fail_if_unread(len(done.failed))
+
+
+@click.command("transcribe", short_help="Cut recordings into clips, with transcripts to correct.")
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="FOLDER", help="A new folder.  [default: DATA.clips/]")
+@click.option("--language", metavar="CODE", help="Of the words, such as de or ja.  [default: detected]")
+@listener_option
+@device_option
+def transcribe(**options: Any) -> None:
+    """Split the recordings in DATA at their pauses, and have Whisper write a metadata.csv for the clips.
+
+    `svc train DATA -c tts` does this by itself. Use this command to correct the words first.
+    """
+    done = svc.transcribe(**options)
+    for title, lines in (("Left out", done.skipped), ("Failed", done.failed)):
+        if lines:
+            echo("\n  ".join([f"{title} ({len(lines)}):", *lines]))
+    echo(f"Wrote {done.clips} clips, {done.minutes:.1f} minutes, to {done.folder}.")
+    echo(f"A model wrote the words, so check {done.folder / 'metadata.csv'}. Delete a line to leave its clip out.")
+    language = f" --set text.language={shlex.quote(done.language)}" * (done.language != "en")
+    echo(f"Next: svc train {shlex.quote(str(done.folder))} -c tts{language}")
     fail_if_unread(len(done.failed))
 
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from svc import limits
 from svc.config.problems import describe
-from svc.config.schema import CONFIG_VERSION, Config
+from svc.config.schema import CONFIG_VERSION, DEFAULT_LISTENER, Config
 from svc.config.shape import VOICE_SHAPE, Change, shape_change
 from svc.config.yaml_file import parse_yaml, read_yaml
 from svc.errors import UserError, nearest, option
@@ -111,7 +111,8 @@ def without_local_paths(config: Config) -> Config:
     """Clear the folders and files that a run used. The encoder is left to the caller."""
     cache = config.ipu.executable_cache and "auto"
     local = ["data.alignments", *["train.init_from"] * (config.train.init_from != BASE_MODEL)]
-    return apply_settings(config, {**dict.fromkeys(local), "ipu.executable_cache": cache})
+    usual = {"ipu.executable_cache": cache, "data.listener": DEFAULT_LISTENER}
+    return apply_settings(config, {**dict.fromkeys(local), **usual})
 
 
 def with_encoder(config: Config, encoder: str) -> Config:

@@ -15,6 +15,7 @@ from svc.config.values import BelowOne, Count, FftSize, Positive, Section, Share
 from svc.errors import option
 
 CONFIG_VERSION = 1
+DEFAULT_LISTENER = "openai/whisper-small"
 
 
 class AudioConfig(Section):
@@ -43,13 +44,27 @@ class AnalysisConfig(Section):
     tracker: Tracker
 
 
+def language_family(language: str) -> str:
+    """`en` for `en-us`."""
+    return language.lower().replace("_", "-").partition("-")[0]
+
+
 class TextConfig(Section):
     symbols: Literal["espeak", "characters"] = "espeak"
     language: Optional[Annotated[str, Field(min_length=1)]] = None  # that of the voice started from, or else en-us
+    day_first: Optional[bool] = None  # whether 03/04/2026 is in April; None to go by the language
 
     @property
     def spoken(self) -> str:
         return self.language or "en-us"
+
+    @property
+    def family(self) -> str:
+        return language_family(self.spoken)
+
+    @property
+    def puts_day_first(self) -> bool:
+        return not self.spoken.lower().startswith("en-us") if self.day_first is None else self.day_first
 
 
 class DataConfig(Section):
@@ -58,6 +73,7 @@ class DataConfig(Section):
     separate: Optional[bool] = None  # None for the files in which a band is heard
     disguises: int = Field(0, ge=0, le=32)  # further content features for each clip, from altered copies of it
     disguiser: Optional[Annotated[str, Field(min_length=1)]] = None  # a model whose speakers voice some of them
+    listener: str = Field(DEFAULT_LISTENER, min_length=1)  # transcribes for a voice that reads text
     alignments: Optional[Annotated[str, Field(min_length=1)]] = None  # a folder, if they are not with the recordings
 
 
@@ -142,6 +158,7 @@ class IpuConfig(Section):
 class InferConfig(Section):
     noise_scale: Weight
     contrast: float = Field(1, ge=limits.LOWEST_CONTRAST, le=limits.HIGHEST_CONTRAST)  # for converting
+    speaker: Optional[str] = None  # the name of the one to use when none is asked for
     duration_noise: Weight = 0.8  # this and the next two are for text
     speed: float = Field(1, ge=0.1, le=10)
     sentence_pause: float = Field(0.2, ge=0, le=60)

@@ -68,6 +68,10 @@ class Preparer(ABC):
         """Add to a file's clips whatever is not cached."""
         return clips
 
+    def excerpts_key(self, path: Path) -> str:
+        """Tell which parts of a file are used, if they are chosen for being a voice alone; otherwise an empty text."""
+        return ""
+
     def run(self) -> Prepared:
         result = self.result
         preprocessor_for(self.config).require_tracker()
@@ -115,6 +119,9 @@ class Preparer(ABC):
         if findings and (findings.is_silent or seconds < SHORTEST_SECONDS):  # which is reported below
             findings = None
         separate = self.config.data.separate
+        if excerpts := self.excerpts_key(path):
+            digest, separate = hashlib.sha256(f"{digest} {excerpts}".encode()).hexdigest(), False
+            findings = findings and findings._replace(has_band=False)
         is_song = findings is not None and (findings.has_band if separate is None else separate)
         if findings and not (is_song or findings.has_voice or separate is False):
             raise Unusable(f"{path} has no voice in it. To use every file as it is, add {option('separate', False)}.")

@@ -13,6 +13,7 @@ from svc.data.cache import Arrays, Clip, Utterance, pack
 from svc.data.corpus import Corpus, Label, Unusable, require_short
 from svc.data.prepare import SHORTEST_SECONDS, Preparer, is_usable, levelled_pitch
 from svc.data.prepared import Prepared
+from svc.data.speech_corpus import Untranscribed
 from svc.errors import option, setting
 from svc.features.preprocessors import preprocessor_for
 from svc.songs.separator import Separator
@@ -61,6 +62,8 @@ def _advice(corpus: Corpus, config: Config, used: set[str]) -> Iterator[str]:
         yield f"This voice will read numbers in English. For another language, give it as in {example}."
     elif config.text.symbols == "characters" and used & set("0123456789"):
         yield f"Warning: numbers cannot be read out in {config.text.spoken}. Spell them, or check text.language."
+    if any(isinstance(reader, Untranscribed) for reader in corpus.transcripts.values()):
+        yield "Whisper wrote the transcripts. To read or correct them, run `svc transcribe`, and train on its folder."
     if config.searches_alignment and config.data.alignments:
         aligned = option("config", "tts-aligned")
         yield f"This config finds its own alignments, and takes no timing from yours. For that, use {aligned}."
@@ -80,6 +83,16 @@ class _SpeechPreparer(Preparer):
         self.known = known
         self.learn = learn
         self.lacking: set[str] = set()
+
+    def excerpts_key(self, path: Path) -> str:
+        if not isinstance(reader := self.corpus.transcripts[path], Untranscribed):
+            return ""
+        self.result.skipped += [
+            f"{each.name_in(path)} {each.doubt}." for each in reader.transcriber(path) if each.doubt
+        ]
+        if not (kept := reader.kept(path)):
+            raise Unusable(f"{path} holds no speech that Whisper is sure of.")
+        return str([each[:2] for each in kept])
 
     def compute(self, path: Path, audio: Iterable[np.ndarray], stage: Stage) -> Iterator[Arrays]:
         hop = self.config.audio.hop

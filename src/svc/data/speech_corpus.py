@@ -19,17 +19,18 @@ from svc.data.corpus import (
     PLAIN_FOLDERS,
     Corpus,
     Label,
+    SpeechReader,
     Unusable,
     all_files,
     audio_files,
     find_clips,
-    find_corpus,
     find_recordings,
     folder_name,
     require_short,
 )
 from svc.data.light_speed import find_shards
-from svc.errors import AudioError, UserError, option
+from svc.data.transcription import Sentence, Transcriber, excerpts
+from svc.errors import AudioError, UserError, option, setting
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, tokens
 from svc.text.timing import PAUSES, frame_durations, time_tokens
@@ -37,6 +38,7 @@ from svc.utils.text_files import read_text
 
 _TEXT_SUFFIXES = (".lab", ".txt")
 _SEVERAL = "names several recordings; add its folder, and spell it as the file does"
+_WAYS = "Add a metadata.csv of id|text lines or a .txt for each, or make them with `svc transcribe`."
 _LEAST_AGREEMENT = 0.4  # an alignment of another sentence usually reaches about 0.3
 _LENGTH_TOLERANCE = 0.25  # seconds
 _Normaliser = Callable[[str], str]
@@ -84,10 +86,27 @@ class Transcript(NamedTuple):
         return frame_durations(timing.ends, frames, frame_rate)
 
 
+class Untranscribed(NamedTuple):
+    """The `SpeechReader` of a recording whose sentences Whisper finds."""
+
+    transcriber: Transcriber
+
+    def audio(self, path: Path, blocks: Iterable[np.ndarray], config: Config) -> Iterator[np.ndarray]:
+        return excerpts(blocks, config.audio.sample_rate, self.kept(path))
+
+    def labels(self, path: Path, config: Config, known: Symbols) -> Iterator[Label]:
+        for each in self.kept(path):
+            (label,) = Transcript(each.text, None).labels(path, config, known)
+            yield label._replace(name=each.name_in(path))
+
+    def kept(self, path: Path) -> list[Sentence]:
+        return [each for each in self.transcriber(path) if not each.doubt]
+
+
 def find_data(folder: Path, config: Config) -> Corpus:
-    """Find whichever kind of corpus `config` trains on. A voice that converts can also learn from a single file."""
+    """Find whichever kind of corpus `config` trains on, in a folder or a single file."""
     if config.reads_text:
-        return find_speech(folder, config)
+        return find_speech(folder, config, transcribes=config.searches_alignment)
     _require_no_alignments(config, f"only {option('config', 'tts-aligned')} trains on them")
     return find_clips(folder)
 
@@ -102,40 +121,56 @@ def fit_to_data(config: Config, folder: Path) -> Config:
     return apply_settings(config, ["text.symbols=characters"]) if config.reads_text and find_shards(folder) else config
 
 
-def find_speech(folder: Path, config: Config) -> Corpus:
+def find_speech(folder: Path, config: Config, transcribes: bool = False) -> Corpus:
     """Find the transcribed recordings of a folder.
 
-    A transcript comes from metadata.csv, or else a file beside the clip, or else the words of its alignment.
+    A transcript comes from metadata.csv, or else a file beside the clip, or else the words of its alignment. If it
+    `transcribes`, Whisper is to hear the recordings where nothing has one, and those that are too long for a clip.
     """
     if shards := find_shards(folder):
         _require_no_alignments(config, "shards hold their own")
         return shards.corpus(folder_name(folder))
-    others = all_files(folder) if folder.is_dir() else []
-    rows, skipped = _match_rows(others, config.text.spoken)
+    others = all_files(folder) if folder.is_dir() else sorted(filter(Path.is_file, folder.parent.glob("*")))
+    rows, skipped = _match_rows(others, config.text.spoken) if folder.is_dir() else ({}, [])
     corpus = (
-        _corpus_by_speaker_column(folder, rows) if any(row.speaker for row in rows.values()) else find_corpus(folder)
+        _corpus_by_speaker_column(folder, rows) if any(row.speaker for row in rows.values()) else find_clips(folder)
     )
 
     beside = _text_files(others)
-    where = Path(os.path.expanduser(config.data.alignments)) if config.data.alignments else folder
+    home = folder if folder.is_dir() else folder.parent
+    where = Path(os.path.expanduser(config.data.alignments)) if config.data.alignments else home
     if not where.is_dir():
         raise UserError(
             f"The alignments' folder {where} does not exist. Check {option('alignments')} or data.alignments."
         )
-    alignment_files = _Index(path for path in all_files(where) if path.suffix.lower() in alignments.SUFFIXES)
+    candidates = all_files(where) if config.data.alignments else others
+    alignment_files = _Index(path for path in candidates if path.suffix.lower() in alignments.SUFFIXES)
     recordings = _Index(corpus.files())
-    transcripts = {}
+    transcripts: dict[Path, SpeechReader] = {}
+    lacking = []
     for path in corpus.files():
         alignment = alignment_files.closest(path.with_suffix(""))
         if alignment and recordings.closest(alignment.with_suffix("")) != path:
             alignment = None  # it is that of a namesake
         text = rows[path].text if path in rows else beside.get(path.with_suffix(""))
         if not text and not alignment:
-            skipped.append(f"{path} has no transcript.")
+            lacking.append(path)
         elif not alignment and not config.searches_alignment:
             skipped.append(f"{path} has no alignment in {where}.")
         else:
             transcripts[path] = Transcript(text or None, alignment)
+    # Where some have a transcript, a clip may have been left out on purpose.
+    is_raw = not transcripts and not (folder.is_dir() and any(path.name.lower() in metadata.NAMES for path in others))
+    choices = "data.listener", setting("text.language", "CODE")
+    longest = config.data.max_clip_seconds
+    heard = Untranscribed(
+        Transcriber(config.data.listener, config.text.spoken, choices, config.train.accelerator, longest)
+    )
+    for path in lacking:
+        if transcribes and (is_raw or AudioFile(path, config.audio.sample_rate).seconds() > longest):
+            transcripts[path] = heard
+        else:
+            skipped.append(f"{path} has no transcript.")
     if not transcripts:
         raise _nothing_usable(folder, where, bool(rows or beside) and not config.searches_alignment, skipped)
     speakers = {name: kept for name, own in corpus.speakers.items() if (kept := [p for p in own if p in transcripts])}
@@ -174,7 +209,7 @@ def _nothing_usable(folder: Path, where: Path, lacks_alignments: bool, skipped: 
             f"their folder with {option('alignments')}. To write them, use a forced aligner, or `svc align` with a "
             "tts voice."
         )
-    advice = f"No recording in {folder} has a transcript. Add a metadata.csv of id|text lines, or a .txt for each."
+    advice = f"No recording in {folder} has a transcript. {_WAYS}"
     return UserError("\n  ".join([advice, *skipped[:3]]))
 
 

@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import logging
 import unicodedata
 import warnings
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 import soxr
 import torch
-from huggingface_hub import utils as hub_utils
 
-from svc.errors import UserError, option
+from svc.config.schema import DEFAULT_LISTENER
+from svc.errors import option
 from svc.evaluation.samples import Sample
+from svc.features.recognition import SAMPLE_RATE, Recogniser
 from svc.features.tracker import track_pitch
 from svc.utils.extras import import_extra
-from svc.utils.hub import model_file
 
-SAMPLE_RATE = 16000
-DEFAULT_LISTENER, OTHER_LISTENER = "openai/whisper-small", "openai/whisper-base"
+OTHER_LISTENER = "openai/whisper-base"
 PITCH_RATE = 100  # frames a second
 IN_TUNE_CENTS = 50
 
 _PEAK = 0.7
 _MOS_SAMPLES = 144160  # the span that DNSMOS was trained on
-_TOKENS_PER_SECOND = 12  # ample for speech. It ends the loops that Whisper falls into on a held note
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
@@ -60,34 +56,22 @@ class MetricModels:
     def __init__(self, listener: str = DEFAULT_LISTENER, language: str | None = None) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # webrtcvad's and Resemblyzer's imports are deprecated
-            self._jiwer, self._resemblyzer, dnsmos, self._transformers = (
+            self._jiwer, self._resemblyzer, dnsmos, _ = (
                 import_extra(name, "eval", "Scoring a voice")
                 for name in ("jiwer", "resemblyzer", "speechmos.dnsmos", "transformers")
             )
         folder = Path(dnsmos.__file__).with_name("dnsmos_models")
         self._mos = dnsmos.DNSMOS(str(folder / "sig_bak_ovr.onnx"), str(folder / "model_v8.onnx"))
-        with torch.random.fork_rng([]), _quiet_transformers(self._transformers):  # new layers draw random weights
+        with torch.random.fork_rng([]):  # new layers draw random weights
             self._speakers = self._resemblyzer.VoiceEncoder("cpu", verbose=False)
-            self._processor, self._whisper = _load_whisper(self._transformers, listener)
-        self._languages: dict[str, int] = getattr(self._whisper.generation_config, "lang_to_id", None) or {}
+        self._recogniser = Recogniser(listener, option("listener"))
         self.language = language
-        if language and f"<|{language}|>" not in (self._languages or {"<|en|>"}):
-            raise UserError(f"{listener} does not know the language {language}. Give a code such as en, de or ja.")
+        if language:
+            self._recogniser.require_language(language)
 
     def transcribe(self, samples: np.ndarray, language: str | None = None) -> tuple[str, str]:
         """Return the words, and the code of their language."""
-        features = self._processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
-        options: dict[str, Any] = {"max_new_tokens": 16 + _TOKENS_PER_SECOND * len(samples) // SAMPLE_RATE}
-        language = language or self.language
-        with torch.inference_mode(), _quiet_transformers(self._transformers):
-            encoded = self._whisper.get_encoder()(features)
-            if self._languages:
-                if language is None:
-                    found = int(self._whisper.detect_language(encoder_outputs=encoded)[0])
-                    language = next(name[2:-2] for name, number in self._languages.items() if number == found)
-                options.update(language=language, task="transcribe")
-            tokens = self._whisper.generate(encoder_outputs=encoded, **options)
-        return self._processor.batch_decode(tokens, skip_special_tokens=True)[0].strip(), language or "en"
+        return self._recogniser(samples, language or self.language)[:2]
 
     def word_errors(self, reference: list[str], hypothesis: list[str]) -> int:
         if not reference or not hypothesis:
@@ -110,46 +94,6 @@ class MetricModels:
         mels = (self._mos.audio_melspec(samples[start : start + _MOS_SAMPLES - 160]) for start in starts)
         run = self._mos.p808_onnx_sess.run
         return float(np.mean([run(None, {"input_1": mel[None].astype(np.float32)}) for mel in mels]))
-
-
-@contextmanager
-def errors_only(name: str) -> Iterator[None]:
-    """Silence a library's logger below errors, and then restore its level."""
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
-@contextmanager
-def _quiet_transformers(transformers: Any) -> Iterator[None]:
-    with errors_only("transformers"), ExitStack() as restore:
-        if transformers.logging.is_progress_bar_enabled():
-            if hub_utils.are_progress_bars_disabled():  # transformers switches the hub's bars along with its own
-                restore.callback(hub_utils.disable_progress_bars)
-            restore.callback(transformers.logging.enable_progress_bar)
-            transformers.logging.disable_progress_bar()
-        yield
-
-
-def _load_whisper(transformers: Any, name: str) -> tuple[Any, Any]:
-    model_file(name, ["config.json"])  # for its errors
-    place = str(Path(name).expanduser()) if Path(name).expanduser().is_dir() else name
-    try:
-        if transformers.AutoConfig.from_pretrained(place).model_type != "whisper":
-            raise UserError(
-                f"{name} is not a Whisper model. Give {option('listener')} one, such as {DEFAULT_LISTENER}."
-            )
-        model = transformers.WhisperForConditionalGeneration.from_pretrained(place, use_safetensors=True)
-        return transformers.WhisperProcessor.from_pretrained(place), model.float().eval()
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"Could not load {name}: {cause}\nCheck your connection, or give {option('listener')} a folder."
-        ) from None
 
 
 class Scores(NamedTuple):

@@ -12,8 +12,9 @@ from typing import Any, Mapping, NamedTuple, Sequence
 import numpy as np
 from tensorboard.backend.event_processing import event_accumulator
 
-from svc.evaluation.metrics import MEASURES, ClipMetrics, ScoredSample, Scores, errors_only, summary
+from svc.evaluation.metrics import MEASURES, ClipMetrics, ScoredSample, Scores, summary
 from svc.evaluation.verdict import Trend
+from svc.utils.extras import errors_only
 
 VERSION = 1
 MARK = "svc_eval"  # the key that holds it

@@ -12,7 +12,7 @@ def piper_json(info: VoiceInfo, name: str) -> str:
     speakers = info.speakers
     family, _, region = config.text.spoken.partition("-")
     region = region[:2].upper()
-    tree = {
+    tree: dict[str, object] = {
         "dataset": name,
         "audio": {"sample_rate": config.audio.sample_rate, "quality": "medium"},
         "hop_length": config.audio.hop,
@@ -30,6 +30,8 @@ def piper_json(info: VoiceInfo, name: str) -> str:
         "num_speakers": len(speakers),
         "speaker_id_map": {speaker.name: row for row, speaker in enumerate(speakers) if len(speakers) > 1},
     }
+    if config.infer.speaker in [speaker.name for speaker in speakers]:
+        tree["default_speaker_id"] = info.speaker_number(None)
     if clusters := [list(symbol) for symbol in info.symbol_ids if len(symbol) > 1]:
         tree["vowel_clusters"] = clusters
     return json.dumps(tree, indent=2) + "\n"

@@ -48,13 +48,13 @@ class Synthesiser:
         twin.generator = blended_generator(self.generator, shares)
         return twin
 
-    def read(self, text: str, language: str | None = None) -> Passage:
+    def read(self, text: str, language: str | None = None, raw: bool = False) -> Passage:
         """Split a text into sentences of symbol ids. `language` replaces the voice's own."""
         if len(text) > limits.SPOKEN_CHARACTERS:
             raise UserError(f"The text has over {limits.SPOKEN_CHARACTERS:,} characters. Speak it in parts.")
-        settings = self.config.text.model_copy(update={"language": language or self.config.text.language})
+        settings = self.config.text.model_copy(update={"language": language, "day_first": None} if language else {})
         sentences, lacking = [], []
-        for sentence in read_sentences(text, settings):
+        for sentence in read_sentences(text, settings, raw):
             for part in split_long_sentence(sentence):
                 symbols, absent = self.symbols.speakable(self.symbols.split(part))
                 lacking += absent

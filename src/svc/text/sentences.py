@@ -6,12 +6,15 @@ import re
 import unicodedata
 from typing import Iterator
 
-from svc.config.schema import TextConfig
+from svc.config.schema import TextConfig, language_family
 from svc.text import espeak_process
-from svc.text.spelling import spell_out
+from svc.text.english import spell_english
+from svc.text.layout import paragraphs, with_pauses
+from svc.text.numbers import spell_numbers
 
 _LONGEST = 400  # symbols; attention takes memory by the square, and no voice was trained on more
 _RAW = re.compile(r"\[\[([^][]*)\]\]")
+_PLACE = "\ua66e"  # a letter that no living language has, to stand for [[symbols]] meanwhile
 _END = "\n"
 _PLAIN = str.maketrans(
     {
@@ -41,11 +44,15 @@ _UNSPOKEN = ("ELLIPSIS", "INVERTED", "FULLWIDTH", "IDEOGRAPHIC", "ARMENIAN FULL 
 _UNSPOKEN_ENDS = ("DANDA", "SHAD", "PARAGRAPH", "KUNDDALIYA")
 
 
-def read_sentences(text: str, settings: TextConfig) -> list[str]:
-    """Turn text into a string of NFD symbols for each sentence. What stands in [[double brackets]] is kept as it is."""
+def read_sentences(text: str, settings: TextConfig, raw: bool = False) -> list[str]:
+    """Turn text into a string of NFD symbols for each sentence. What stands in [[double brackets]] is kept as it is.
+
+    Unless it is `raw`, it is first written out as it is said.
+    """
     convert = _phonemes if settings.symbols == "espeak" else _characters
+    text = unicodedata.normalize("NFC", text)
     sentences = []
-    for paragraph in re.split(r"\n\s*\n", unicodedata.normalize("NFC", text)):
+    for paragraph in re.split(r"\n\s*\n", text) if raw else as_said(text, settings):
         pieces = _RAW.split(" ".join(paragraph.split()))
         joined = "".join(
             piece.strip() if place % 2 else _between_raw(piece, convert(piece, settings.spoken), place > 0)
@@ -53,6 +60,19 @@ def read_sentences(text: str, settings: TextConfig) -> list[str]:
         )
         sentences += [unicodedata.normalize("NFD", sentence).lstrip() for sentence in joined.split(_END)]
     return [sentence for sentence in sentences if any(character.isalnum() for character in sentence)]
+
+
+def as_said(text: str, settings: TextConfig) -> Iterator[str]:
+    """Yield each paragraph in plain words and punctuation."""
+    kept = iter(_RAW.findall(text))
+    for paragraph in paragraphs(_RAW.sub(_PLACE, text.replace(_PLACE, ""))):
+        paragraph = with_pauses(" ".join(paragraph.split()))
+        if settings.family == "en":
+            paragraph = spell_english(paragraph, settings.puts_day_first)
+        else:  # espeak-ng reads a currency's sign where it stands
+            paragraph = re.sub(r"(?<!\w)([$£€¥]) ?([0-9]+(?:[.,][0-9]+)*)", r"\2 \1", paragraph)
+        paragraph = re.sub(r" (?=[.,](?: |$))", "", " ".join(paragraph.split()))
+        yield re.sub(_PLACE, lambda _: f"[[{next(kept, '')}]]", paragraph)
 
 
 def split_long_sentence(sentence: str) -> Iterator[str]:
@@ -100,7 +120,8 @@ def _clause_ending(clause: str) -> str | None:
 
 
 def _characters(text: str, language: str) -> str:
-    plain = spell_out(text, language).translate(_PLAIN).lower()
+    text = re.sub(r"(?<=\b[A-Z])\.(?=[A-Z]\b)", " ", text)  # U.S
+    plain = spell_numbers(text, language_family(language)).translate(_PLAIN).lower()
     plain = re.sub(r" (?=[.?!,:;])", "", " ".join(plain.split()))
     plain = re.sub(r"([.?!])[.?!]+", r"\1", plain)
     return re.sub(r"([.?!؟]'?(?= )|[。\uff01\uff1f।])", rf"\1{_END}", plain)

@@ -43,6 +43,7 @@ from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError, option
 from svc.features.encoders import load_encoder
 from svc.importers.opening import open_model
+from svc.importers.piper.defaults import USUAL_VOICE, VOICES, voice_for
 from svc.training.fork_project import find_project, open_project, require_no_models_in
 from svc.training.origin import FirstCall, Origin, is_project
 from svc.training.tasks import task_for
@@ -177,13 +178,16 @@ def _new_run(run: Run, request: Request, small: bool | None = None) -> Setup:
         source = read_tree(request.config or DEFAULT_PRESET, None, request.settings, small)
     recipe, notes = _edited_recipe(run, first, source, request) if edited else (_given_recipe(request, small), [])
     start_name = init_from or (recipe and recipe.train.init_from)
-    reason = None if init_from or not recipe else _why_not_inherited(recipe, request)
+    reason = None if init_from or not recipe else _why_not_inherited(fit_to_data(recipe, data), request)
     if recipe and reason:
         if not small and not departure_from_base(recipe):  # only the encoder's weights showed it
             return _new_run(run, request, small=True)
         recipe, start_name = apply_settings(recipe, {"train.init_from": None}), None
 
     # Layer 4.
+    if start_name == USUAL_VOICE:
+        start_name, note = _usual_piper_voice(recipe or load_config("tts", request.settings))
+        notes.append(note)
     if start_name and start_name != "none":
         _require_recordings(data, recipe, request)  # before a download, which a mistyped folder would waste
         start = open_model(start_name, trainable=True, recipe=recipe)
@@ -210,6 +214,15 @@ def _new_run(run: Run, request: Request, small: bool | None = None) -> Setup:
         init_from = str(real_path(Path(init_from)))
     origin, call = Origin(str(real_path(data)), source), FirstCall(source=source, init_from=init_from)
     return Setup(run, data, origin, config, notes, start=start, first_call=call, edited=edited)
+
+
+def _usual_piper_voice(recipe: Config) -> tuple[str, str]:
+    """Returns its name, and a note. Another language's voice is a far better start than nothing."""
+    own = voice_for(recipe.text.spoken)
+    voice = own or VOICES["en"]
+    lack = "" if own else f"svc knows no open Piper voice for {recipe.text.spoken}. "
+    advice = f"Choose another with {option('init_from')}."
+    return voice.name, f"{lack}The starting voice is Piper's {voice.name} (licence: {voice.licence}). {advice}"
 
 
 def _given_recipe(request: Request, small: bool | None) -> Config | None:

@@ -145,6 +145,8 @@ class SpeechTask(Task):
             raise self._other_kind(start)
         shape = theirs.model_dump(include={"audio", "model", "text"})
         shape["text"]["language"] = self.config.text.language or theirs.text.language
+        if self.config.text.language or self.config.text.day_first is not None:
+            shape["text"]["day_first"] = self.config.text.day_first
         shape["model"]["prior"]["dropout"] = ours["model"]["prior"]["dropout"]
         if shape["model"]["decoder"].get("harmonics") is False:
             shape["model"]["decoder"]["guided"] |= ours["model"]["decoder"].get("guided", False)

@@ -1,10 +1,12 @@
-"""Imports that need care: those of extras, and those of a child process."""
+"""Imports that need care: those of extras, of talkative libraries, and of a child process."""
 
 from __future__ import annotations
 
 import importlib
+import logging
 import sys
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 from svc.errors import UserError
 
@@ -22,3 +24,15 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
 def python_command(code: str) -> list[str]:
     """A command that runs `code` with this process's import path, which need not hold the working folder."""
     return [sys.executable, "-c", f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]\n{code}", *sys.path]
+
+
+@contextmanager
+def errors_only(name: str) -> Iterator[None]:
+    """Silence a library's logger below errors, and then restore its level."""
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

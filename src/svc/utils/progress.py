@@ -9,7 +9,8 @@ import sys
 import threading
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Callable, Iterable, Iterator, NamedTuple, Optional, Sequence, TypeVar
+from operator import length_hint
+from typing import Callable, Iterable, Iterator, NamedTuple, Optional, TypeVar
 
 from tqdm import tqdm
 
@@ -99,7 +100,7 @@ class Stage:
             self.advance(units(item))
 
 
-def each_of(name: str, items: Sequence[Item]) -> Iterator[Item]:
-    """Loop over `items` as a stage."""
-    with Stage(name, len(items)) as stage:
+def each_of(name: str, items: Iterable[Item], count: int | None = None) -> Iterator[Item]:
+    """Loop over `items` as a stage. A stream of them needs its `count`."""
+    with Stage(name, length_hint(items) if count is None else count) as stage:
         yield from stage.through(items)

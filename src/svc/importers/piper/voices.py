@@ -12,7 +12,7 @@ import torch
 from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from svc.checkpoint.model_file import ImportedModel, Speaker, VoiceInfo
-from svc.config import Config, load_config
+from svc.config import Config, apply_settings, load_config
 from svc.config.load import check_config
 from svc.errors import UserError
 from svc.importers.base import Importer, ModelFiles, OpenOptions
@@ -35,6 +35,10 @@ class _Espeak(BaseModel):
     voice: str
 
 
+class _Language(BaseModel):
+    code: Optional[str] = None
+
+
 class _Inference(BaseModel):
     noise_scale: float = 0.667
     length_scale: PositiveFloat = 1
@@ -50,6 +54,8 @@ class _VoiceJson(BaseModel):
     phoneme_type: str = "espeak"
     inference: _Inference = _Inference()
     speaker_id_map: Optional[Dict[str, int]] = None
+    default_speaker_id: Optional[int] = None
+    language: Optional[_Language] = None
     vowel_clusters: Optional[List[List[str]]] = None
 
 
@@ -91,6 +97,8 @@ def _open(path: Path, json_path: Path, options: OpenOptions) -> ImportedModel:
         names = {number: name for name, number in (stated.speaker_id_map or {}).items()}
         count = len(graph.weights[SPEAKERS]) if SPEAKERS in graph.weights else 1
         speakers = [Speaker(names.get(n, str(n) if count > 1 else path.stem), None, None, None) for n in range(count)]
+        if count > 1 and stated.default_speaker_id in range(count):
+            config = apply_settings(config, {"infer.speaker": speakers[stated.default_speaker_id or 0].name})
         info = VoiceInfo(config, speakers, rows, "", _symbols(stated, rows, json_path))
         if options.info_only:
             return ImportedModel(path, info, {})
@@ -101,7 +109,7 @@ def _open(path: Path, json_path: Path, options: OpenOptions) -> ImportedModel:
     except (KeyError, ValueError, IndexError, ZeroDivisionError) as error:
         raise UserError(
             f"{path} is not a Piper voice that svc can read: its weights differ from VITS's at {error}. "
-            "Use the file as Piper exported it, neither quantised nor optimised."
+            "Use the file as Piper exported it, and not a quantised copy."
         ) from None
 
 
@@ -138,6 +146,8 @@ def _config(stated: _VoiceJson, model: dict[str, Any], recipe: Config | None, pa
     tree["model"].update(model)
     tree["audio"].update(sample_rate=stated.audio.sample_rate, hop=math.prod(model["decoder"]["upsample_rates"]))
     tree["text"] = {"symbols": _SYMBOL_KINDS[stated.phoneme_type], "language": stated.espeak.voice}
+    if stated.language and stated.language.code == "en_US":  # some American voices have British phonemes
+        tree["text"]["day_first"] = False
     noise_scale, length_scale, noise_w = stated.inference.model_dump().values()
     tree["infer"].update(noise_scale=noise_scale, speed=1 / length_scale, duration_noise=noise_w)
     return check_config(tree, str(path))

@@ -17,6 +17,7 @@ from svc.utils.extras import import_extra
 SYMBOLS = "enc_p.emb.weight"
 SPEAKERS = "emb_g.weight"
 
+_FOLDED_SCALE = "/dp/flows.0/Exp_output_0"  # in voices that were published through onnxsim
 _PARTS = ("enc_p.", "dp.", "flow.", "dec.")
 _STACK = {"convs_sep": "mix_time", "convs_1x1": "mix_channels", "norms_1": "time_norm", "norms_2": "channel_norm"}
 _NAME_RULES: list[Rule] = [
@@ -70,6 +71,8 @@ def _named(graph: Any, arrays: dict[str, Any]) -> PiperGraph:
             found.weights[SYMBOLS if second == "input" else SPEAKERS] = stored[first]
         elif node.op_type == "Exp" and first in stored:
             found.weights["dp.flows.0.logs"] = -stored[first]
+    if _FOLDED_SCALE in stored:
+        found.weights["dp.flows.0.logs"] = -stored[_FOLDED_SCALE].log().reshape(-1, 1)
     return found
 
 

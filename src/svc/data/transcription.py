@@ -1,0 +1,149 @@
+"""Cuts a recording into sentences, and has Whisper write them down. What it heard is cached."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Iterable, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from svc.audio.decoding import digest_file
+from svc.audio.reading import AudioFile
+from svc.config.schema import language_family
+from svc.dsp.chunks import chunks, split
+from svc.dsp.level import frame_rms
+from svc.dsp.pauses import sentence_spans
+from svc.errors import UserError
+from svc.features.recognition import SAMPLE_RATE, Recogniser
+from svc.features.tags import tag
+from svc.utils import devices, files
+from svc.utils.progress import Stage
+
+LONGEST_SECONDS = 12
+
+_VERSION = 1
+_FRAME_RATE = 100
+_HOP = SAMPLE_RATE // _FRAME_RATE
+_SHORTEST_SECONDS = 0.7  # with its margins
+_LEAST_CONFIDENCE, _MOST_NO_SPEECH = 0.6, 0.6
+_LEAST_VOICED = 0.25
+_LETTERS_PER_SECOND = 2, 35  # outside which words are missing, or made up
+_VOTES = 3  # on the language
+_WHISPERS_CODES = {"cmn": "zh", "nb": "no", "jv": "jw"}  # for espeak-ng's
+
+
+class Sentence(NamedTuple):
+    start: float  # in seconds
+    stop: float
+    text: str
+    doubt: str  # why it is left out, if it is
+
+    def name_in(self, path: Path) -> str:
+        minutes, seconds = divmod(self.start, 60)
+        return f"{path} at {minutes:.0f}:{seconds:04.1f}"
+
+
+def excerpts(blocks: Iterable[np.ndarray], sample_rate: int, sentences: Sequence[Sentence]) -> Iterator[np.ndarray]:
+    """Cut sentences out of their recording. What lies between is dropped a second at a time."""
+    spans = [(round(each.start * sample_rate), round(each.stop * sample_rate)) for each in sentences]
+    cuts: list[int] = [0]
+    for start, stop in spans:
+        cuts += [*range(cuts[-1] + sample_rate, start, sample_rate), start, stop]
+    wanted = set(spans)
+    pieces = zip(zip(cuts, cuts[1:]), split(blocks, cuts, 1, "constant"))
+    return (piece for span, piece in pieces if span in wanted)
+
+
+class Transcriber:
+    """`language` is espeak-ng's or Whisper's code, or None to detect each file's. Whisper is loaded on first use.
+
+    `choices` are how the user names another listener, and another language.
+    """
+
+    def __init__(
+        self, listener: str, language: str | None, choices: tuple[str, str], device: str = "auto", longest: float = 30
+    ) -> None:
+        family = language and language_family(language)
+        self.listener, self.language = listener, _WHISPERS_CODES.get(family or "", family)
+        self._choices, self._device, self._longest = choices, device, min(longest, LONGEST_SECONDS)
+        self._heard: dict[Path, list[Sentence]] = {}
+        self.languages: Counter[str] = Counter()  # of the files so far
+
+    @cached_property
+    def _recogniser(self) -> Recogniser:
+        recogniser = Recogniser(self.listener, self._choices[0], devices.choose_device(self._device))
+        if self.language:
+            recogniser.require_language(self.language)
+        return recogniser
+
+    def usual_language(self) -> str:
+        """espeak-ng's code for the language that most files were in."""
+        code = self.languages.most_common(1)[0][0]
+        return next((theirs for theirs, whispers in _WHISPERS_CODES.items() if whispers == code), code)
+
+    def __call__(self, path: Path) -> list[Sentence]:
+        if path not in self._heard:
+            self._heard[path] = self._cached(path)
+        return self._heard[path]
+
+    def _cached(self, path: Path) -> list[Sentence]:
+        key = hashlib.sha256(ascii([_VERSION, self.listener, self._longest, digest_file(path)]).encode()).hexdigest()
+        place = files.cache_folder() / "transcripts" / f"{key[:32]}.json"
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            stored = json.loads(place.read_bytes())
+            if self.language in (None, stored["language"]):
+                self.languages.update(filter(None, [stored["language"]]))
+                return [Sentence(*each) for each in stored["sentences"]]
+        file = AudioFile(path, SAMPLE_RATE)
+        sentences = self._cut(file)
+        is_checked = self.language == "en" and self._choices[1] and not self._heard  # the first file stands for all
+        detected = self._detected(file, sentences) if is_checked or not self.language else None
+        if is_checked and detected not in (None, "en"):  # Whisper would translate it
+            raise UserError(
+                f"{path} seems to be in the language {detected}, not English. Name it with {self._choices[1]}."
+            )
+        language = self.language or detected
+        self.languages.update(filter(None, [language]))
+        with Stage(f"Transcribing {path.name}", len(sentences)) as stage:
+            pairs = stage.through(zip(sentences, excerpts(file, SAMPLE_RATE, sentences)))
+            sentences = [self._hear(sentence, samples, language) for sentence, samples in pairs]
+        files.write_text(place, json.dumps({"language": language, "sentences": sentences}))
+        return sentences
+
+    def _cut(self, file: AudioFile) -> list[Sentence]:
+        """Find the sentences, and doubt those that need no listening to."""
+        rms = np.concatenate([part.trim(frame_rms(part.samples, _HOP)) for part in chunks(file, _HOP, 2000, 2)])
+        spans = sentence_spans(rms, _FRAME_RATE, self._longest)
+        found = [Sentence(start / _FRAME_RATE, stop / _FRAME_RATE, "", "") for start, stop in spans]
+        found = [each for each in found if each.stop - each.start >= _SHORTEST_SECONDS]
+        heard = (tag([samples]) for samples in excerpts(file, SAMPLE_RATE, found))
+        doubts = (
+            "has music" if tags.has_band else "holds no speech" * bool(tags.voice.mean() < _LEAST_VOICED)
+            for tags in heard
+        )
+        return [each._replace(doubt=doubt) for each, doubt in zip(found, doubts)]
+
+    def _detected(self, file: AudioFile, sentences: list[Sentence]) -> str | None:
+        longest = sorted((each for each in sentences if not each.doubt), key=lambda each: each.start - each.stop)
+        voters = sorted(longest[:_VOTES])
+        votes = Counter(self._recogniser.language_of(samples) for samples in excerpts(file, SAMPLE_RATE, voters))
+        return votes.most_common(1)[0][0] if votes else None
+
+    def _hear(self, sentence: Sentence, samples: np.ndarray, language: str | None) -> Sentence:
+        if sentence.doubt:
+            return sentence
+        heard = self._recogniser(0.7 * samples / np.abs(samples).max(), language, rated=True)
+        text = " ".join(heard.text.replace("|", " ").split())
+        pace = len(text) / (sentence.stop - sentence.start)
+        is_note = text.startswith(("[", "(", "*", "♪"))  # as [Music]
+        doubt = ""
+        if is_note or heard.no_speech > _MOST_NO_SPEECH or not any(map(str.isalnum, text)):
+            doubt = "holds no speech"
+        elif heard.confidence < _LEAST_CONFIDENCE or not _LETTERS_PER_SECOND[0] < pace < _LETTERS_PER_SECOND[1]:
+            doubt = "is unclear to Whisper"
+        return sentence._replace(text=text, doubt=doubt)

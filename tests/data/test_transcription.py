@@ -1,0 +1,81 @@
+"""With Whisper tiny, which is quick. It mishears more than the default does."""
+
+import difflib
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import band, reference, svc
+from tone_speech import TTS
+
+from svc.dsp.pauses import sentence_spans
+from svc.errors import UserError
+from svc.evaluation.metrics import words_of
+from svc.utils.hub import model_file
+
+LISTENER = "openai/whisper-tiny"
+RATE = 16000
+
+
+def levels(*stretches):
+    return np.concatenate([np.full(round(100 * seconds), level) for seconds, level in stretches])
+
+
+@pytest.mark.parametrize("floor", [0, 0.004])
+def test_speech_is_cut_at_its_longest_pauses_and_keeps_its_edges(floor):
+    rms = levels((1, floor), (3, 0.1), (0.1, floor), (3, 0.1), (0.3, floor), (7, 0.1), (2, floor), (1, 0.1))
+    assert sentence_spans(rms, 100, 12) == [(80, 725), (725, 1460), (1620, 1740)]
+
+
+def test_sound_with_no_pause_is_cut_too_and_silence_gives_nothing():
+    spans = sentence_spans(levels((40, 0.1)), 100, 12)
+    assert (spans[0][0], spans[-1][1]) == (0, 4000) and all(100 <= stop - start <= 1200 for start, stop in spans)
+    assert [start for start, _ in spans[1:]] == [stop for _, stop in spans[:-1]]
+    assert sentence_spans(np.zeros(500), 100, 12) == []
+
+
+@pytest.fixture
+def talk():
+    """Two sentences, with music and hiss between them. Returns their texts."""
+    try:
+        model_file(LISTENER, ["model.safetensors"])
+    except UserError as error:
+        pytest.skip(str(error).splitlines()[0])
+    folder = reference("data", "speech", "bdl")
+    rows = [line.split("|") for line in (folder / "metadata.csv").read_text().splitlines()[3:5]]
+    one, two = (soundfile.read(folder / "wavs" / f"{name}.ogg")[0] for name, _ in rows)
+    parts = one, band(4, RATE).mean(1), 0.05 * np.random.randn(3 * RATE), two
+    Path("talk").mkdir()
+    soundfile.write("talk/all.flac", np.concatenate([np.pad(part, (0, RATE)) for part in parts]), RATE)
+    return [text for _, text in rows]
+
+
+def test_a_recording_becomes_clips_to_correct_and_trains_either_way(talk):
+    report = svc("transcribe", "talk", "--listener", LISTENER)
+    assert "has music" in report and "holds no speech" in report and "Next: svc train" in report
+    heading, *rows = (line.split("|") for line in Path("talk.clips/metadata.csv").read_text().splitlines())
+    assert heading[:3] == ["id", "text", "written_by"] and [row[2] for row in rows] == ["model: whisper-tiny"] * 2
+    for row, text in zip(rows, talk):
+        assert difflib.SequenceMatcher(None, words_of(row[1]), words_of(text)).ratio() > 0.7
+        assert 1.5 < soundfile.info(f"talk.clips/{row[0]}.wav").duration < 5
+    assert "is not an empty folder" in svc("transcribe", "talk", "--listener", LISTENER, status=1)
+    assert "only read" in svc("transcribe", "talk", "-o", "talk/clips", status=1)
+
+    settings = "-c", TTS, "--set", f"data={{listener: {LISTENER}, max_clip_seconds: 12}}"
+    assert "in 2 clips" in svc("prepare", "talk.clips", *settings)
+    for data in ("talk", "talk/all.flac"):
+        report = svc("train", data, *settings, "--max-steps", 1)
+        assert "in 2 clips" in report and "Whisper wrote the transcripts" in report and "has music" in report
+    assert [path.name for path in Path("talk").iterdir()] == ["all.flac"]
+
+    shutil.copy("talk.clips/clip00001.wav", "talk.clips/deleted.wav")
+    assert "deleted.wav has no transcript" in svc("prepare", "talk.clips", *settings)
+
+
+def test_another_language_is_not_translated_into_english(talk):
+    Path("song").mkdir()
+    shutil.copy(min(reference("data", "singing", "pjs").rglob("*.ogg")), "song")
+    message = svc("prepare", "song", "-c", TTS, "--set", f"data.listener={LISTENER}", status=1)
+    assert "not English" in message and "--set text.language=" in message
