@@ -1,7 +1,7 @@
 """Runs in Piper's own environment, for piper_voices.py. Prints JSON.
 
-piper_peer.py ids VOICE.onnx TEXT_FILE     the ids of each sentence of each line
-piper_peer.py export VOICE.onnx OUT.onnx   a small random voice of three speakers, with VOICE's symbols
+piper_peer.py ids VOICE.onnx TEXT_FILE   the ids of each sentence of each line
+piper_peer.py export VOICE.onnx FOLDER   a random voice of each size with VOICE's symbols, plain and through onnxsim
 """
 
 import json
@@ -17,24 +17,53 @@ def ids(voice_file, text_file):
     return [[voice.phonemes_to_ids(sentence) for sentence in voice.phonemize(line) if sentence] for line in lines]
 
 
-def export(voice_file, output):
+MEDIUM = "2", (3, 5, 7), ((1, 2), (2, 6), (3, 12)), (8, 8, 4), 256, (16, 16, 8)
+HIGH = "1", (3, 7, 11), ((1, 3, 5),) * 3, (8, 8, 2, 2), 512, (16, 16, 4, 4)
+# The width, the decoder, the sample rate and the speakers.
+SIZES = {
+    "x_low": (96, MEDIUM, 16000, 1),
+    "low": (192, MEDIUM, 16000, 1),
+    "medium": (192, MEDIUM, 22050, 1),
+    "high": (192, HIGH, 22050, 1),
+    "several": (192, MEDIUM, 22050, 3),
+}
+
+
+def export(voice_file, folder):
+    import onnx
+    import onnxsim
+
+    paths = []
+    for name, (width, decoder, rate, speakers) in SIZES.items():
+        plain, simplified = (f"{folder}/{name}-{kind}.onnx" for kind in ("plain", "simplified"))
+        write_network(plain, width, decoder, speakers)
+        onnx.save(onnxsim.simplify(plain)[0], simplified)
+        card = json.loads(Path(f"{voice_file}.json").read_text("utf-8"))
+        card.update(audio={"sample_rate": rate}, num_speakers=speakers)
+        if speakers > 1:
+            card.update(speaker_id_map={"a": 0, "b": 1, "c": 2}, default_speaker_id=2)
+        for path in (plain, simplified):
+            Path(f"{path}.json").write_text(json.dumps(card), "utf-8")
+            paths.append(path)
+    return paths
+
+
+def write_network(output, width, decoder, speakers):
     import torch
     from piper.train.vits.models import SynthesizerTrn
 
     torch.manual_seed(0)
-    sizes = 256, 513, 32, 48, 64, 96, 2, 3, 3, 0.1, "2", (3, 5), ((1, 2), (2, 6)), (8, 8, 4), 64, (16, 16, 8)
-    network = SynthesizerTrn(*sizes, n_speakers=3, gin_channels=24).eval()
+    sizes = 256, 513, 32, width, width, 4 * width, 2, 6, 3, 0.1, *decoder
+    network = SynthesizerTrn(*sizes, n_speakers=speakers, gin_channels=512 * (speakers > 1)).eval()
     network.dec.remove_weight_norm()
     for parameter in network.parameters():
-        parameter.data += 0.03 * torch.randn_like(parameter)
-    network.forward = lambda text, length, scales, sid: network.infer(text, length, sid, *scales.unbind())[0]
-    example = torch.randint(100, (1, 50)), torch.tensor([50]), torch.tensor([0.5, 1, 0.5]), torch.tensor([0])
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    network.forward = lambda text, length, scales, sid=None: network.infer(text, length, sid, *scales.unbind())[0]
+    sid = torch.tensor([0]) if speakers > 1 else None
+    example = torch.randint(100, (1, 50)), torch.tensor([50]), torch.tensor([0.5, 1, 0.5]), sid
     names = {"input_names": ["input", "input_lengths", "scales", "sid"], "output_names": ["output"]}
-    axes = {"input": {1: "phonemes"}, "output": {2: "time"}}
+    axes = {"input": {0: "batch_size", 1: "phonemes"}, "input_lengths": {0: "batch_size"}, "output": {1: "time"}}
     torch.onnx.export(network, example, output, opset_version=15, dynamic_axes=axes, dynamo=False, **names)
-    card = json.loads(Path(f"{voice_file}.json").read_text("utf-8"))
-    card.update(num_speakers=3, speaker_id_map={"a": 0, "b": 1, "c": 2})
-    Path(f"{output}.json").write_text(json.dumps(card), "utf-8")
 
 
 print(json.dumps({"ids": ids, "export": export}[sys.argv[1]](*sys.argv[2:])))

@@ -1,6 +1,6 @@
 """Compares imported Piper voices with onnxruntime, and our phoneme ids with Piper's (docs/piper.md).
 
-python3 -m venv /tmp/piper && /tmp/piper/bin/pip install piper-tts torch onnx
+python3 -m venv /tmp/piper && /tmp/piper/bin/pip install piper-tts torch onnx onnxsim==0.4.36
 python benchmarks/piper_voices.py /tmp/piper/bin/python [TEXT_FILE]
 """
 
@@ -29,15 +29,15 @@ def peer(*arguments):
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
 
 
-def compare(name: str, page: Path) -> Path:
+def compare(name: str, page: Path, sentences: int | None = None) -> Path:
     model = open_model(Path(name))
     synthesiser, session = Synthesiser(model.voice()), onnxruntime.InferenceSession(model.path)
     lines = page.read_text("utf-8").splitlines()
     pairs = [(line, theirs) for line, theirs in zip(lines, peer("ids", model.path, page)) if theirs]
-    differing = [line for line, theirs in pairs if synthesiser.read(line).sentences != theirs]
+    differing = [line for line, theirs in pairs if synthesiser.read(line, raw=True).sentences != theirs]
 
     worst, speakers = 0.0, len(model.info.speakers)
-    for number, ids in enumerate(synthesiser.read(PAGE.read_text("utf-8")).sentences):
+    for number, ids in enumerate(synthesiser.read(PAGE.read_text("utf-8")).sentences[:sentences]):
         inputs = {"input": [ids], "input_lengths": [len(ids)], "scales": np.array([0, 1, 0], np.float32)}
         speaker = number % speakers
         (theirs,) = session.run(None, {**inputs, "sid": [speaker]} if speakers > 1 else inputs)
@@ -56,8 +56,8 @@ def main() -> None:
     page = Path(sys.argv[2]) if len(sys.argv) == 3 else PAGE
     paths = [compare(name, page) for name in VOICES]
     with tempfile.TemporaryDirectory() as folder:
-        peer("export", paths[0], f"{folder}/three-speakers.onnx")
-        compare(f"{folder}/three-speakers.onnx", page)
+        for path in peer("export", paths[0], folder):
+            compare(path, page, 3)
 
 
 if __name__ == "__main__":

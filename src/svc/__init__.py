@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from svc.api.evaluation import evaluate
     from svc.api.export import Export, export
     from svc.api.info import ModelInfo, info
+    from svc.api.library import import_voice, list_voices
     from svc.api.preparation import Aligned, Clustered, Preparation, align, prepare, train_clusters
     from svc.api.speech import speak
     from svc.api.training import Training, train
@@ -53,8 +54,10 @@ __all__ = [
     "evaluate",
     "export",
     "find_sound_devices",
+    "import_voice",
     "info",
     "list_sound_devices",
+    "list_voices",
     "load_voice",
     "prepare",
     "speak",
@@ -68,6 +71,7 @@ _HOMES = {
     "api.evaluation": ("evaluate",),
     "api.export": ("Export", "export"),
     "api.info": ("ModelInfo", "info"),
+    "api.library": ("import_voice", "list_voices"),
     "api.preparation": ("Aligned", "Clustered", "Preparation", "align", "prepare", "train_clusters"),
     "api.speech": ("speak",),
     "api.training": ("Training", "train"),

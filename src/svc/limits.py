@@ -9,6 +9,7 @@ NESTING = 32  # of YAML, and of files that extend one another
 SPOKEN_CHARACTERS = 2_000_000  # over thirty hours
 TRANSCRIPT_CHARACTERS = 5_000  # of one clip, which lasts a minute at most
 PHONES = 5_000
+UPLOAD_BYTES = 2 << 30  # for each file on the page
 RECORD_BYTES = 256 << 20
 
 LOWEST_SAMPLE_RATE, HIGHEST_SAMPLE_RATE = 4_000, 768_000

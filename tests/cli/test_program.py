@@ -27,7 +27,9 @@ LAYERS = [
     {"importers", "inference", "evaluation"},
     {"training", "exporters"},
     {"api"},
-    {"cli", "__init__"},
+    {"__init__"},
+    {"gui"},
+    {"cli"},
     {"__main__"},
 ]
 

@@ -239,7 +239,6 @@ def test_help_lists_the_forks_commands_apart_and_the_absent_ones_give_advice():
     for arguments, words in (
         ("pre-sd -min 2", "pyannote"),
         ("pre-classify -i x", "file manager"),
-        ("gui", "svc infer"),
         ("onnx", "svc export"),
     ):
         assert words in svc(*arguments.split(), status=1)

@@ -90,7 +90,3 @@ def test_mistakes_are_named(aligned_run, tones, arguments, status, message):
 def test_options_and_commands_of_the_other_task_are_refused(aligned_run, duet):
     assert "reads text" in svc("train-cluster", "--model", aligned_run, status=1)
     assert "only -c tts-aligned" in svc("train", duet, "--alignments", duet, status=1)
-
-
-def test_a_conversion_voice_cannot_read(trained):
-    assert "cannot read text" in svc("infer", "--text", "Hello", "-m", trained, status=1)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import os
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
 from svc.api import arguments
 from svc.checkpoint.model_file import Speaker
+from svc.dsp.notes import note_name
 from svc.importers.opening import inspect_model
 from svc.importers.registry import importer_for
-
-_NOTES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
 
 
 class ModelInfo(NamedTuple):
@@ -28,6 +26,7 @@ class ModelInfo(NamedTuple):
     language: str | None  # for a model that speaks
     steps: int | None  # None if the file does not say
     notes: Sequence[str]
+    minutes: float | None = None  # of its recordings, if the file says
 
     def __str__(self) -> str:
         rows = {
@@ -37,6 +36,7 @@ class ModelInfo(NamedTuple):
             "Sample rate": f"{self.sample_rate} Hz",
             "Encoder": self.encoder and f"{self.encoder}, layer {self.encoder_layer}",
             "Language": self.language,
+            "Recordings": None if self.minutes is None else f"{self.minutes:.1f} minutes",
             "Steps": "not recorded" if self.steps is None else self.steps,
             "Speakers": len(self.speakers) or "none; these are base weights, to train a voice from",
         }
@@ -62,6 +62,7 @@ def info(model: str | os.PathLike[str] | None = None, *, config: str | os.PathLi
         language=settings.text.spoken if speaks else None,
         steps=opened.steps,
         notes=opened.notes,
+        minutes=(opened.training or {}).get("minutes"),
     )
 
 
@@ -72,6 +73,4 @@ def _pitch_range(speaker: Speaker) -> str:
 
 
 def _pitch(hz: float) -> str:
-    """Give a frequency after its nearest note, as in `A4 440 Hz`."""
-    octave, note = divmod(round(57 + 12 * (math.log2(hz) - math.log2(440))), 12)  # A4 is 57 semitones above C0
-    return f"{_NOTES[note]}{octave} {hz:.0f} Hz"
+    return f"{note_name(hz)} {hz:.0f} Hz"

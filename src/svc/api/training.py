@@ -140,6 +140,7 @@ def train(
             known = earlier.info if earlier else None
             prepared, info = task.prepare(corpus, backend.device, known, setup.named_encoder, separator)
             tell(prepared.report())
+            setup = replace(setup, origin=replace(setup.origin, minutes=prepared.minutes()))
             info = _with_speakers(info, setup, prepared.training)
             examples, held_out = _examples(prepared.training, info), _examples(prepared.held_out, info)
             usual = usual_steps(prepared.seconds(), state.fine_tuning or setup.start is not None)

@@ -239,6 +239,7 @@ class _Training(BaseModel):
     data: str
     source: Optional[Dict[str, Any]] = None
     recordings: List[str] = []
+    minutes: Optional[NonNegativeFloat] = None
     first_epoch: NonNegativeInt = 0
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from svc import __version__
-from svc.cli import evaluate, export, fork, getting_started, infer, info, train, vc
+from svc.cli import evaluate, export, fork, getting_started, gui, infer, info, train, vc
 from svc.cli.boundary import guarded
 
 _SECTIONS = {  # each in the order of use
     "Commands": [
         getting_started.demo,
+        gui.command,
         train.train,
         infer.command,
         vc.command,

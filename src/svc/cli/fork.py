@@ -22,7 +22,6 @@ _INSTEAD = {
     "pre-sd": "Separate the speakers with pyannote.audio, and put each one's clips in a folder under dataset_raw/.",
     "pre-classify": "Sort the clips in a file manager, into a folder for each speaker under dataset_raw/.",
     "onnx": "Use `svc export -o voice.onnx`.",
-    "gui": "Use `svc infer song.wav`; `svc infer --help` lists the same controls.",
 }
 
 

@@ -41,6 +41,11 @@ class Prepared:
         """Of the clips to train on."""
         return sum(clip.frames for clips in self.training.values() for clip in clips) / self.audio.frame_rate
 
+    def minutes(self) -> float:
+        """Of all the clips."""
+        held_out = sum(clip.frames for clips in self.held_out.values() for clip in clips)
+        return (self.seconds() + held_out / self.audio.frame_rate) / 60
+
     def report(self) -> str:
         lines = [f"Recordings: {self.computed} prepared, {self.reused} from the cache."]
         warnings = []

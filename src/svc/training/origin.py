@@ -27,6 +27,7 @@ class Origin:
     data: str  # a recording, a folder of them, or a project's config.json
     source: dict[str, Any] | None = None  # the settings as `-c` last gave them, before any flags
     recordings: list[str] = field(default_factory=list)  # the digests of a few
+    minutes: float | None = None  # of all the recordings that could be used
     first_epoch: int = 0  # of the so-vits-svc files that the run continues
 
     @staticmethod

@@ -1,0 +1,28 @@
+"""Writes a call as the command that does the same, and words errors as the command line does."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any, Mapping
+
+from svc.errors import Spelling
+
+_FLAGS = {"model": "-m", "run": "-m", "output": "-o", "speaker": "-s", "transpose": "-t", "noise_scale": "-n"}
+_FLAGS.update({"config": "-c", "overwrite": "--force"})
+
+
+def _words(name: str, value: object) -> list[str]:
+    flag = _FLAGS.get(name, f"--{'no-' * (value is False)}{name.replace('_', '-')}")
+    return [flag] if value is None or isinstance(value, bool) else [flag, str(value)]
+
+
+class Flags(Spelling):
+    def option(self, name: str, value: object) -> str:
+        return shlex.join(_words(name, value))
+
+    def setting(self, key: str, value: object) -> str:
+        return f"--set {key}={value}"
+
+
+def command(*start: object, options: Mapping[str, Any]) -> str:
+    return shlex.join(["svc", *map(str, start), *(word for each in options.items() for word in _words(*each))])
