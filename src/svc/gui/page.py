@@ -30,9 +30,9 @@ def page_of(session: Session) -> gr.Blocks:
             with gr.Tab("Voices", id="voices") as tab:
                 voices_tab(page, tab, session, size)
 
-        def first_tab() -> gr.Tabs:
+        def first_tab() -> Any:
             is_busy = any(map(trainer.is_running, trainer.names()))
-            return gr.Tabs(selected="convert" if svc.list_voices() and not is_busy else "train")
+            return gr.skip() if svc.list_voices() and not is_busy else gr.Tabs(selected="train")
 
         def use(name: str) -> list[Any]:
             run = str(RUNS_FOLDER / name)
