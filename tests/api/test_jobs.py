@@ -102,7 +102,7 @@ def test_errors_name_arguments_and_the_command_names_flags(trained):
 
 WATCHED = """
 import ctypes, json, logging, os, resource, signal, sys, torch, svc
-from svc.api import inference, preparation, training
+from svc.api import conversion, speech, preparation, training
 import torch._dynamo, torchaudio
 
 calls = []

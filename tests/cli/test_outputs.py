@@ -122,7 +122,7 @@ def test_a_run_in_a_folder_of_the_users_removes_and_replaces_none_of_their_files
 def test_a_wav_that_outgrows_its_header_becomes_rf64(monkeypatch):
     blocks = list(np.random.default_rng(0).uniform(-1, 1, (5, 1000)).astype(np.float32))
     writing.write_audio(Path("short.wav"), blocks, 16000, writing.Purpose.RESULT)
-    monkeypatch.setitem(writing._MOST_SAMPLES, "WAV", 2500)
+    monkeypatch.setitem(writing._MOST_BYTES, "WAV", 3 * 2500)
     writing.write_audio(Path("long.wav"), iter(blocks), 16000, writing.Purpose.RESULT)
     assert [soundfile.info(name).format for name in ("short.wav", "long.wav")] == ["WAV", "RF64"]
     assert np.array_equal(soundfile.read("long.wav")[0], soundfile.read("short.wav")[0])

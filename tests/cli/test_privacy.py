@@ -87,7 +87,7 @@ def test_names_cannot_steer_the_terminal(config_file, capsys):
         write_song(data / f"{ESCAPE}{seed}" / f"{ESCAPE}.wav", seed, 0.5)
     (data / f"{ESCAPE}0" / f"bad{ESCAPE}.wav").write_text("no sound")
     said = svc("train", data, "-c", config_file, "--max-steps", 1, status=1)
-    said += svc("infer", data, status=1) + svc("infer", data, "-s", 0, status=1) + svc("infer", "a", ESCAPE, status=2)
+    said += svc("infer", data, status=1) + svc("infer", data, "-s", 0, status=1) + svc("info", "a", ESCAPE, status=2)
     api.train(data, max_steps=2)
     said += capsys.readouterr().out
     assert said.count(r"\x1b]0;owned\x07\x9b2J") > 10 and not set("\x1b\x07\x9b") & set(said)

@@ -76,7 +76,7 @@ def test_a_run_that_has_no_place_is_refused_before_preparation(duet):
 
 
 def test_a_format_that_cannot_hold_the_result():
-    with pytest.raises(UserError, match=r"MP3 cannot hold this voice's 40000 Hz.*\.flac"):
+    with pytest.raises(UserError, match=r"MP3 cannot hold 40000 Hz.*\.wav"):
         check_output_format(Path("a.mp3"), 40000)
     with pytest.raises(UserError, match="too long for AIFF"):
         check_output_format(Path("a.aiff"), 44100, 5 * 3600)

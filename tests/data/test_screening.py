@@ -13,7 +13,8 @@ def test_the_report_gives_the_range_and_the_bandwidth(config_file):
     soundfile.write("voice/a.wav", tone(np.repeat([220, 440], 8000), 2, 8000, 30), 8000, "FLOAT")
     soundfile.write("voice/hiss.wav", 0.1 * np.random.randn(32000), 16000)
     report = svc("prepare", "voice", "-c", config_file)
-    assert "pitch 220 to 440 Hz (A3 to A4), sound up to 4 kHz" in report and "hiss.wav has no voice" in report
+    assert "pitch 220 to 440 Hz (A3 to A4)" in report and "hiss.wav has no voice" in report
+    assert float(re.search(r"sound up to (\S+) kHz", report)[1]) == pytest.approx(3.52, abs=0.3)  # its top harmonic
 
 
 @pytest.mark.parametrize("name, other", [("kathleen", "bdl"), ("bdl", "kathleen")])

@@ -142,7 +142,7 @@ def test_an_alignment_of_something_else_is_reported():
 
 def test_a_corpus_without_texts_or_alignments_says_what_to_add():
     write_clip(Path("me/1.wav"), "ab")
-    assert "Add a metadata.csv" in svc("train", "me", "-c", TTS, status=1)
+    assert "Add a metadata.csv" in svc("train", "me", "-c", ALIGNED, status=1)
     Path("me/1.txt").write_text("ab")
     assert "`svc align`" in svc("train", "me", "-c", ALIGNED, status=1)
     assert "nowhere does not exist" in svc("train", "me", "-c", ALIGNED, "--alignments", "nowhere", status=1)

@@ -76,7 +76,7 @@ def test_an_exported_voice_says_the_same(run):
         (["--text-file", "song.wav"], 1, "not UTF-8"),
         (["--text", "ab", "-o", "a.xyz"], 1, "Cannot write a.xyz"),
         (["--text", "ab", "ca"], 2, "needs quotes"),
-        (["--text", "ab", "-t", "2"], 2, "--transpose is for converting"),
+        (["--text", "ab", "-t", "2"], 1, "-t is for converting"),
         (["song.wav", "--speed", "2"], 2, "--speed is for speaking"),
         (["song.wav"], 1, "reads text, and cannot convert"),
     ],

@@ -92,7 +92,7 @@ def check_output_format(
     container, _ = _FORMATS[path.suffix.lower()]
     if bits and not soundfile.check_format(container, ENCODINGS[bits]):
         advice = f"Leave out {option('bits')}, or end the name with .wav."
-        raise UserError(f"Cannot write {path}: {container} cannot hold {bits}-bit samples. {advice}")
+        raise UserError(f"Cannot write {path}: {container} cannot hold samples of {bits} bits. {advice}")
     if sample_rate is None:
         return
     if container == "AIFF" and seconds * sample_rate * (bits or 24) / 8 > _MOST_BYTES[container]:

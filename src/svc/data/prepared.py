@@ -79,4 +79,4 @@ class Prepared:
         low, _, high = pitch_range(clips)
         pitch = f"pitch {low:.0f} to {high:.0f} Hz ({note_name(low)} to {note_name(high)})" if low else "no pitch"
         top_hz = np.median([clip.bandwidth for clip in clips]) * self.audio.sample_rate / 2
-        return f"{pitch}, sound up to {top_hz / 1000:.0f} kHz"
+        return f"{pitch}, sound up to {top_hz / 1000:.2g} kHz"

@@ -17,7 +17,7 @@ _CHANGE_COST = 0.035  # of a new note, in squared semitones times seconds. More 
 _GLIDE_SECONDS = 0.04
 _HELD_SECONDS, _HELD_SEMITONES = 0.12, 0.4
 _PHRASE_SECONDS = 4.0  # voicing that lasts so long counts as much as holding a note
-_SUNG_SHARE = 0.33
+_SUNG_SHARE = 0.37
 
 
 def semitones_of(f0_hz: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ STEP_SECONDS = STEP / SAMPLE_RATE
 _OWN_STEPS = WINDOW // STEP // 2  # the rest of a window is context
 _AUDIBLE_RATIO = 0.05  # of the loudest window
 _BAND_SHARE = 0.4  # of the audible windows
+_FEW_WINDOWS = 4  # fewer must be surer
 _SURE_BAND, _SURE_WINDOWS = 0.95, 5  # or so many in a row, where the band plays in only a part
 
 
@@ -78,4 +79,4 @@ def _band(chances: np.ndarray) -> float:
         return 0.0
     if len(chances) > _SURE_WINDOWS and around(np.pad(chances, 1), _SURE_WINDOWS // 2).min(1).max() > _SURE_BAND:
         return 1.0
-    return float(np.quantile(chances, 1 - _BAND_SHARE))
+    return float(np.quantile(chances, 1 - _BAND_SHARE) ** max(1, _FEW_WINDOWS / len(chances)))

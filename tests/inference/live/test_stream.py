@@ -34,7 +34,7 @@ def spectrogram(samples):
 
 def test_it_sounds_as_the_whole_conversion_does(voice):
     wanted, rate = voice.convert(SONG, RATE, speaker="alto", transpose=12)
-    source = voice._source(SONG, RATE)[0]
+    source = np.concatenate(voice._source(SONG, RATE))
     found = streamed(voice.stream(speaker="alto", transpose=12), source)
     assert len(found) == len(wanted)
     assert (spectrogram(found) - spectrogram(wanted)).norm() < 0.25 * spectrogram(wanted).norm()
