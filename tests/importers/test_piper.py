@@ -15,9 +15,10 @@ from tone_speech import write_clip
 
 from svc.checkpoint.runs import find_model
 from svc.errors import UserError
+from svc.exporters.piper_json import piper_json
 from svc.features.analysis import measure
-from svc.importers.opening import locate
-from svc.importers.piper.weights import read_graph
+from svc.importers.opening import inspect_model, locate
+from svc.importers.piper.weights import SPEAKERS, read_graph
 
 NAME = "en_US-ljspeech-medium"
 # What piper-tts 1.8.0 makes of "Hello, world!" for this voice.
@@ -59,6 +60,16 @@ def test_a_voice_that_was_published_through_onnxsim_has_the_same_weights(voice):
     model.graph.node.remove(node)
     onnx.save(model, "folded.onnx")
     torch.testing.assert_close(read_graph(Path("folded.onnx")).weights, read_graph(voice).weights)
+
+
+def test_the_default_speaker_of_the_json_is_used_and_exported(voice, card, monkeypatch):
+    graph = read_graph(voice)
+    graph.weights[SPEAKERS] = torch.zeros(3, 8)
+    monkeypatch.setattr("svc.importers.piper.voices.read_graph", lambda _: graph)
+    Path("v.onnx.json").write_text(json.dumps({**card, "speaker_id_map": {"b": 1, "c": 2}, "default_speaker_id": 2}))
+    info = inspect_model("v.onnx").info
+    assert (info.speaker_number(None), info.speaker_number("b")) == (2, 1)
+    assert json.loads(piper_json(info, "v"))["default_speaker_id"] == 2
 
 
 def test_a_voice_that_converts_reads_text_at_its_own_pitch(voice, trained):
