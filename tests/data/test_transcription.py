@@ -10,6 +10,7 @@ import soundfile
 from helpers import band, reference, svc
 from tone_speech import TTS
 
+from svc.data.transcription import Transcriber
 from svc.dsp.pauses import sentence_spans
 from svc.errors import UserError
 from svc.evaluation.metrics import words_of
@@ -72,6 +73,17 @@ def test_a_recording_becomes_clips_to_correct_and_trains_either_way(talk):
 
     shutil.copy("talk.clips/clip00001.wav", "talk.clips/deleted.wav")
     assert "deleted.wav has no transcript" in svc("prepare", "talk.clips", *settings)
+
+
+def test_sentences_are_cut_apart_even_where_a_comma_has_the_longer_pause(talk):
+    clips = [
+        soundfile.read(path)[0] for path in sorted(reference("data", "speech", "kathleen", "wavs").iterdir())[2:10]
+    ]
+    soundfile.write("joined.wav", np.concatenate(clips), 22050)
+    found = Transcriber(LISTENER, "en", ("", ""))(Path("joined.wav"))
+    joins = np.cumsum([len(clip) for clip in clips]) / 22050
+    assert np.mean([min(abs(each.stop - join) for each in found) < 0.1 for join in joins]) > 0.7
+    assert [each.start for each in found[1:]] == pytest.approx([each.stop for each in found[:-1]], abs=0.3)
 
 
 def test_another_language_is_not_translated_into_english(talk):

@@ -48,7 +48,7 @@ def transcribe(
     heard: list[tuple[str, Path, list[Sentence]]] = []
     skipped, failed = list(corpus.skipped), []
     with reporting(progress, cancel):
-        for speaker, path in each_of("Transcribing", [(who, x) for who, own in corpus.speakers.items() for x in own]):
+        for speaker, path in ((who, path) for who, own in corpus.speakers.items() for path in own):
             try:
                 sentences = transcriber(path)
             except AudioError as error:

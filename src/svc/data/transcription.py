@@ -15,7 +15,8 @@ import numpy as np
 from svc.audio.decoding import digest_file
 from svc.audio.reading import AudioFile
 from svc.config.schema import language_family
-from svc.dsp.chunks import chunks, split
+from svc.data.sentence_cuts import Stretch, sentences_of
+from svc.dsp.chunks import chunks, padded, split
 from svc.dsp.level import frame_rms
 from svc.dsp.pauses import sentence_spans
 from svc.errors import UserError
@@ -30,9 +31,11 @@ _VERSION = 1
 _FRAME_RATE = 100
 _HOP = SAMPLE_RATE // _FRAME_RATE
 _SHORTEST_SECONDS = 0.7  # with its margins
-_LEAST_CONFIDENCE, _MOST_NO_SPEECH = 0.6, 0.6
+_WINDOW_SECONDS, _CARRIED_SECONDS, _JOINED_SECONDS = 20, 9, 0.5  # Whisper hears up to 30 s
+_LEAST_CONFIDENCE = 0.6
 _LEAST_VOICED = 0.25
-_LETTERS_PER_SECOND = 2, 35  # outside which words are missing, or made up
+_PACES = 0.5, 2.0  # of the usual letters in a second. Beyond these, words are missing or made up
+_UNCLEAR = "is unclear to Whisper"
 _VOTES = 3  # on the language
 _WHISPERS_CODES = {"cmn": "zh", "nb": "no", "jv": "jw"}  # for espeak-ng's
 
@@ -110,15 +113,15 @@ class Transcriber:
         language = self.language or detected
         self.languages.update(filter(None, [language]))
         with Stage(f"Transcribing {path.name}", len(sentences)) as stage:
-            pairs = stage.through(zip(sentences, excerpts(file, SAMPLE_RATE, sentences)))
-            sentences = [self._hear(sentence, samples, language) for sentence, samples in pairs]
+            heard = self._heard_in(sentences, stage.through(excerpts(file, SAMPLE_RATE, sentences)), language or "en")
+            sentences = _with_paces_checked(list(heard))
         files.write_text(place, json.dumps({"language": language, "sentences": sentences}))
         return sentences
 
     def _cut(self, file: AudioFile) -> list[Sentence]:
-        """Find the sentences, and doubt those that need no listening to."""
+        """Find stretches between pauses for Whisper to hear, and doubt those that need no listening to."""
         rms = np.concatenate([part.trim(frame_rms(part.samples, _HOP)) for part in chunks(file, _HOP, 2000, 2)])
-        spans = sentence_spans(rms, _FRAME_RATE, self._longest)
+        spans = sentence_spans(rms, _FRAME_RATE, _WINDOW_SECONDS)
         found = [Sentence(start / _FRAME_RATE, stop / _FRAME_RATE, "", "") for start, stop in spans]
         found = [each for each in found if each.stop - each.start >= _SHORTEST_SECONDS]
         heard = (tag([samples]) for samples in excerpts(file, SAMPLE_RATE, found))
@@ -134,16 +137,37 @@ class Transcriber:
         votes = Counter(self._recogniser.language_of(samples) for samples in excerpts(file, SAMPLE_RATE, voters))
         return votes.most_common(1)[0][0] if votes else None
 
-    def _hear(self, sentence: Sentence, samples: np.ndarray, language: str | None) -> Sentence:
-        if sentence.doubt:
-            return sentence
-        heard = self._recogniser(0.7 * samples / np.abs(samples).max(), language, rated=True)
-        text = " ".join(heard.text.replace("|", " ").split())
-        pace = len(text) / (sentence.stop - sentence.start)
-        is_note = text.startswith(("[", "(", "*", "♪"))  # as [Music]
-        doubt = ""
-        if is_note or heard.no_speech > _MOST_NO_SPEECH or not any(map(str.isalnum, text)):
-            doubt = "holds no speech"
-        elif heard.confidence < _LEAST_CONFIDENCE or not _LETTERS_PER_SECOND[0] < pace < _LETTERS_PER_SECOND[1]:
-            doubt = "is unclear to Whisper"
-        return sentence._replace(text=text, doubt=doubt)
+    def _heard_in(self, windows: list[Sentence], audio: Iterable[np.ndarray], language: str) -> Iterator[Sentence]:
+        """Yield the sentences. One that a window may have cut short is heard again with the next."""
+        carried, start = np.zeros(0, np.float32), 0.0
+        for samples, window, following in zip(audio, windows, [*windows[1:], None]):
+            if window.doubt:
+                yield window
+                continue
+            start = start if len(carried) else window.start
+            samples = np.r_[padded(carried, round((window.start - start) * SAMPLE_RATE)), samples]
+            words = self._recogniser.words(0.7 * samples / np.abs(samples).max(), language)
+            found = sentences_of(words, samples, self._longest) or [Stretch(0, len(samples) / SAMPLE_RATE, [])]
+            goes_on = following and not following.doubt and following.start - window.stop < _JOINED_SECONDS
+            last = found.pop() if goes_on and found[-1].stop - found[-1].start < _CARRIED_SECONDS else None
+            yield from (_judged(stretch, start) for stretch in found)
+            carried = samples[round(last.start * SAMPLE_RATE) :] if last else samples[:0]
+            start += last.start if last else 0
+
+
+def _judged(stretch: Stretch, offset: float) -> Sentence:
+    text = " ".join("".join(word.text for word in stretch.words).replace("|", " ").split())
+    doubt = ""
+    if text.startswith(("[", "(", "*", "♪")) or not any(map(str.isalnum, text)):  # as [Music]
+        doubt = "holds no speech"
+    elif np.exp(np.mean([each for word in stretch.words for each in word.log_chances])) < _LEAST_CONFIDENCE:
+        doubt = _UNCLEAR
+    return Sentence(round(offset + stretch.start, 3), round(offset + stretch.stop, 3), text, doubt)
+
+
+def _with_paces_checked(sentences: list[Sentence]) -> list[Sentence]:
+    paces = {each: len(each.text) / (each.stop - each.start) for each in sentences if not each.doubt}
+    slowest, fastest = np.multiply(_PACES, np.median(list(paces.values()) or 0))
+    return [
+        each if each.doubt or slowest < paces[each] < fastest else each._replace(doubt=_UNCLEAR) for each in sentences
+    ]

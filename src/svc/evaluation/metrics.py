@@ -71,7 +71,7 @@ class MetricModels:
 
     def transcribe(self, samples: np.ndarray, language: str | None = None) -> tuple[str, str]:
         """Return the words, and the code of their language."""
-        return self._recogniser(samples, language or self.language)[:2]
+        return self._recogniser(samples, language or self.language)
 
     def word_errors(self, reference: list[str], hypothesis: list[str]) -> int:
         if not reference or not hypothesis:

@@ -9,22 +9,28 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 import torch
 from huggingface_hub import utils as hub_utils
+from torch import Tensor
 
 from svc.config.schema import DEFAULT_LISTENER
 from svc.errors import UserError
+from svc.models.priors.text import search_alignment
 from svc.utils.extras import errors_only, import_extra
 from svc.utils.hub import model_file
 
 SAMPLE_RATE = 16000
 
 _TOKENS_PER_SECOND = 12  # ample for speech. It ends the loops that Whisper falls into on a held note
+_MOST_TOKENS = 440
+_FRAME_RATE = 50
+_MOST_NO_SPEECH = 0.6
+_WIDE_MARKS = frozenset("\u3002\u3001\uff0c\uff01\uff1f")  # which have no space after them
 
 
-class Recognition(NamedTuple):
-    text: str
-    language: str
-    confidence: float = 1.0  # the geometric mean of its tokens' chances
-    no_speech: float = 0.0  # the chance of that
+class Word(NamedTuple):
+    text: str  # with the space before it, and its punctuation
+    start: float  # in seconds
+    last_token: float  # where its punctuation starts, if it has any
+    log_chances: list[float]  # of its tokens
 
 
 class Recogniser:
@@ -48,16 +54,46 @@ class Recogniser:
         return self._detected(self._encoded(samples))
 
     @torch.inference_mode()
-    def __call__(self, samples: np.ndarray, language: str | None = None, rated: bool = False) -> Recognition:
-        """Hear up to 30 s at `SAMPLE_RATE`. Only a `rated` result says how sure it is."""
+    def __call__(self, samples: np.ndarray, language: str | None = None) -> tuple[str, str]:
+        """Hear up to 30 s at `SAMPLE_RATE`. Returns the words, and the code of their language."""
         encoded = self._encoded(samples)
-        language = (language or self._detected(encoded)) if self._languages else "en"
+        language = language or self._detected(encoded)
+        return self._decoded(self._tokens_of(encoded, len(samples), language)).strip(), language
+
+    @torch.inference_mode()
+    def words(self, samples: np.ndarray, language: str) -> list[Word]:
+        """Hear up to 30 s, and time each word by where the decoder's alignment heads attend. No speech gives none."""
+        encoded, ids = self._encoded(samples), self._tokens
+        tokens, frames = self._tokens_of(encoded, len(samples), language), len(samples) * _FRAME_RATE // SAMPLE_RATE
+        task = [self._languages[language], ids.task_to_id["transcribe"]] if self._languages else []
+        prompt = [ids.decoder_start_token_id, *task, ids.no_timestamps_token_id]
+        chances, attention = self._read_along(encoded, prompt + tokens, frames)
+        if not 0 < len(tokens) < frames or chances[0, ids.no_timestamps_token_id - 1].exp() > _MOST_NO_SPEECH:
+            return []
+        own = slice(len(prompt) - 1, None)  # each row leads to the next token, and the last to the end
+        scores = ((attention - attention.mean(1, keepdim=True)) / (attention.std(1, keepdim=True) + 1e-6)).mean(0)[own]
+        durations = search_alignment(scores.T[None].cpu(), torch.tensor([len(scores)]), torch.tensor([frames]))[0]
+        starts = ((durations.cumsum(0) - durations) / _FRAME_RATE).tolist()
+        said = chances[own][range(len(tokens)), tokens].tolist()
+        firsts = [0]
+        for place in range(1, len(tokens)):
+            if (
+                self._decoded(tokens[place : place + 1])[:1] == " "
+                or self._decoded(tokens[firsts[-1] : place])[-1:] in _WIDE_MARKS
+            ):
+                firsts.append(place)
+        spans = zip(firsts, [*firsts[1:], len(tokens)])
+        return [Word(self._decoded(tokens[at:stop]), starts[at], starts[stop - 1], said[at:stop]) for at, stop in spans]
+
+    def _tokens_of(self, encoded: Any, samples: int, language: str) -> list[int]:
         options: dict[str, Any] = {"language": language, "task": "transcribe"} if self._languages else {}
-        most = 16 + _TOKENS_PER_SECOND * len(samples) // SAMPLE_RATE
+        most = min(16 + _TOKENS_PER_SECOND * samples // SAMPLE_RATE, _MOST_TOKENS)
         with self._quiet():
-            tokens = self._model.generate(encoder_outputs=encoded, max_new_tokens=most, **options)[0]
-        text = self._processor.decode(tokens, skip_special_tokens=True).strip()
-        return Recognition(text, language, *(self._rating(encoded, tokens.tolist(), language, most) if rated else ()))
+            tokens = self._model.generate(encoder_outputs=encoded, max_new_tokens=most, **options)[0].tolist()
+        return [token for token in tokens if token < self._processor.tokenizer.eos_token_id]
+
+    def _decoded(self, tokens: list[int]) -> str:
+        return self._processor.decode(tokens, clean_up_tokenization_spaces=False)
 
     def _encoded(self, samples: np.ndarray) -> Any:
         features = self._processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
@@ -70,15 +106,22 @@ class Recogniser:
             found = int(self._model.detect_language(encoder_outputs=encoded)[0])
         return next(name for name, number in self._languages.items() if number == found)
 
-    def _rating(self, encoded: Any, tokens: list[int], language: str, most: int) -> tuple[float, float]:
-        ids, end = self._tokens, self._processor.tokenizer.eos_token_id
-        task = [self._languages[language], ids.task_to_id["transcribe"]] if self._languages else []
-        prompt, words = [ids.decoder_start_token_id, *task, ids.no_timestamps_token_id], [x for x in tokens if x < end]
-        given = torch.tensor([prompt + words], device=self._device)
-        chances = self._model(encoder_outputs=encoded, decoder_input_ids=given).logits[0].log_softmax(1)
-        said = chances[range(len(prompt) - 1, len(chances)), [*words, end]]
-        is_looping = len(words) >= most - 1
-        return 0.0 if is_looping else float(said.mean().exp()), float(chances[0, ids.no_timestamps_token_id - 1].exp())
+    def _read_along(self, encoded: Any, tokens: list[int], frames: int) -> tuple[Tensor, Tensor]:
+        """Returns log chances of `[tokens, vocabulary]`, and attention of `[heads, tokens, frames]`."""
+        layers = [layer.encoder_attn for layer in self._model.model.decoder.layers]
+        later = [(layer, head) for layer in range(len(layers) // 2, len(layers)) for head in range(layers[0].num_heads)]
+        seen: dict[object, Tensor] = {}
+        with ExitStack() as hooks:  # since fast attention does not return its weights
+            for part in (each for layer in layers for each in (layer.q_proj, layer.k_proj)):
+                hooks.callback(part.register_forward_hook(lambda own, _, output: seen.update({own: output[0]})).remove)
+            given = torch.tensor([tokens], device=self._device)
+            logits = self._model(encoder_outputs=encoded, decoder_input_ids=given).logits[0]
+        attention = []
+        for number, head in getattr(self._tokens, "alignment_heads", None) or later:
+            layer = layers[number]
+            query, key = (seen[part].chunk(layer.num_heads, 1)[head] for part in (layer.q_proj, layer.k_proj))
+            attention.append((query @ key[:frames].T / query.shape[1] ** 0.5).softmax(1))
+        return logits.log_softmax(1), torch.stack(attention)
 
     @contextmanager
     def _quiet(self) -> Iterator[None]:
