@@ -11,6 +11,27 @@ $1, $0.99, £1.01 | one dollar, ninety-nine cents, one pound and one penny
 $1,200.00 or $3bn or 40 € | one thousand two hundred dollars or three billion dollars or forty euros
 a $40 ticket at $5/month | a forty dollar ticket at five dollars per month
 It is $5-10, or -$3. | It is five to ten dollars, or minus three dollars.
+A$60 or $5-$10 million | sixty Australian dollars or five to ten million dollars
+It took <5 ms and ~$3. | It took less than five milliseconds and about three dollars.
+5m people saw the 110m hurdles | five million people saw the one hundred and ten meters hurdles
+1/4 tsp. salt, 2 Tbsp. (30 g) oil | one quarter teaspoon salt, two tablespoons (thirty grams) oil
+1/3rd of a 9-in. pan for 1/2 an hour | one third of a nine inch pan for half an hour
+It is rated 4/5. | It is rated four out of five.
+It is due 3/4, not on 12/25. | It is due March fourth, not on December twenty-fifth.
+2001-02-03T10:30:00Z | February third, two thousand and one at ten thirty UTC
+the 1984 games, post-1945 | the nineteen eighty-four games, post nineteen forty-five
+in 2023/24 | in twenty twenty-three to twenty-four
+Call 911 or +44 20 7946. | Call nine one one or plus four four, two zero, seven nine four six.
+Ann Lee\nAustin, TX 78701 | Ann Lee, Austin, TX seven eight seven zero one
+Lee et al. (1999) cite Roe v. Wade. | Lee et al (nineteen ninety-nine) cite Roe versus Wade.
+It is:\n\n42. | It is:\n\nforty-two.
+~~~ The End ~~~\nIt was\nlate. | The End\n\nIt was late.
+By 2030 sales hit $2T. | By twenty thirty sales hit two trillion dollars.
+100s of 10 x 20 cm tins at 180ºC | hundreds of ten by twenty centimeters tins at one hundred and eighty degrees Celsius
+Open Mon-Fri from Dec. on. | Open Monday to Friday from December on.
+On Sunday St. Mary's opens. | On Sunday Saint Mary's opens.
+John A. Smith | John Eigh Smith
+I... I know. | I, I know.
 $1984 | one thousand nine hundred and eighty-four dollars
 8:00 | eight o'clock
 7:05 | seven oh five
@@ -54,6 +75,8 @@ a|b\n-|-\nc|d | a, b. C, d.
 UNTOUCHED = [
     "Tell Henry I am late.",
     "The part I like is plan B. Tomorrow we go.",
+    "After the War I went home.",
+    "It was late when we met\nJohn at the door.",
     "She said no. Five came.",
     "It may rain in March, and a co-op's well-known size XL is C#.",
     "[Ann]: Hello there",

@@ -9,6 +9,8 @@ from typing import Any, Iterator, Sequence
 from svc.utils.extras import import_extra
 
 _BULLET = re.compile(r"(?m)^([ \t]*)[•◦▪▫‣●○■∙·][ \t]*")
+# As in an address, a signature or a letter's head: it ends with a name or a number, and a capital follows.
+_SHORT_LINE = re.compile(r"(?m)^(?:[^\n.?!]{0,24} )?[A-Z0-9]\w{1,15}(?=\n[A-Z0-9])")
 _CLOSING = "\"'\u201d\u2019»)]"
 _WIDE_MARKS = str.maketrans({"\uff0c": ", ", "\u3001": ", ", "\uff1b": "; ", "\uff1a": ": "})
 
@@ -21,11 +23,13 @@ def _markdown() -> Any:
 
 def paragraphs(text: str) -> Iterator[str]:
     """Read text as Markdown, which plain prose also is. A heading, an item and a table's row are each a paragraph."""
-    tokens = _markdown().parse(_BULLET.sub(r"\1- ", text))
+    tokens = _markdown().parse(_BULLET.sub(r"\1- ", re.sub("~{3,}", "\n\n", text)))  # tildes part a story's scenes
     depth, number = 0, ""
     row: list[str] = []
     for place, token in enumerate(tokens):
         if token.type.startswith("list_item"):
+            if number:  # a number that stands alone is read as an empty item
+                yield number.rstrip(",. ") + "."
             depth += token.nesting
             number = f"{token.info}{'. ' if _is_only_item(tokens, place) else ', '}" if token.info else ""
         elif token.type == "tr_close":
@@ -41,7 +45,7 @@ def paragraphs(text: str) -> Iterator[str]:
             elif depth or holder == "heading_open":  # people go on after a list without leaving a line
                 yield from map(_closed, re.split(r"\n(?=[A-Z])", words))
             else:
-                yield words
+                yield _SHORT_LINE.sub(r"\g<0>,", words)
 
 
 def _is_only_item(tokens: Sequence[Any], place: int) -> bool:
@@ -76,5 +80,6 @@ def _ellipsis(match: re.Match[str]) -> str:
     before, after = match.string[max(0, match.start() - 2) : match.start()], match.string[match.end() :][:8]
     if not re.search(r"[\w%][\"'\u201d\u2019»)]?$", before) or after.startswith(tuple("?!,;:")):
         return " " * after[:1].isalnum()
-    following = re.search(r"\w", after)
-    return ("," if following and not following[0].isupper() else ".") + " " * after[:1].isalnum()
+    following = re.search(r"\w+", after)
+    goes_on = following and (following[0] == "I" or not following[0][0].isupper())
+    return ("," if goes_on else ".") + " " * after[:1].isalnum()

@@ -11,13 +11,18 @@ from svc.text.numbers import spell_numbers
 # Each currency's unit and its hundredth. A name with no bar takes an s.
 _CURRENCIES = {
     **dict.fromkeys(("US$", "$", "USD"), ("dollar", "cent")),
+    **dict.fromkeys(("A$", "AU$", "AUD"), ("Australian_dollar", "cent")),
+    **dict.fromkeys(("C$", "CA$", "CAD"), ("Canadian_dollar", "cent")),
     **dict.fromkeys(("£", "GBP"), ("pound", "penny|pence")),
     **dict.fromkeys(("€", "EUR"), ("euro", "cent")),
     **dict.fromkeys(("¥", "JPY"), ("yen|yen", "")),
     **dict.fromkeys(("₹", "INR"), ("rupee", "paisa|paise")),
     "₩": ("won|won", ""),
+    "NZ$": ("New_Zealand_dollar", "cent"),
+    "HK$": ("Hong_Kong_dollar", "cent"),
 }
 _SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion", "tn": "trillion"}
+_SCALES["t"] = "trillion"
 _PREFIXES = {"n": "nano", "µ": "micro", "\u03bc": "micro", "m": "milli", "c": "centi", "k": "kilo"}
 _PREFIXES.update({"K": "kilo", "M": "mega", "G": "giga", "T": "tera", "": ""})
 # A symbol, its name, and the prefixes that it is written with.
@@ -34,7 +39,7 @@ lbs pound, oz ounce, gal gallon, qt quart, tsp teaspoon, tbsp tablespoon, h hour
 mins minute, sec second, secs second, yr year, yrs year, mo month, wk week, dB decibel, mA milliamp, hp
 horsepower|horsepower, ha hectare, px pixel, KW kilowatt, KHz kilohertz|kilohertz, °C
 degree_Celsius|degrees_Celsius, °F degree_Fahrenheit|degrees_Fahrenheit, ° degree, ¢ cent, % percent|percent, ℃
-degree_Celsius|degrees_Celsius, ℉ degree_Fahrenheit|degrees_Fahrenheit
+degree_Celsius|degrees_Celsius, ℉ degree_Fahrenheit|degrees_Fahrenheit, Tbsp tablespoon, Tsp teaspoon, dL deciliter
 """
 _UNITS = {
     prefix + symbol: "|".join(_PREFIXES[prefix] + form for form in name.split("|"))
@@ -55,31 +60,41 @@ _PER = rf"(?:/(?P<per>{_UNIT}|[a-z]{{3,}})(?P<per_power>[²³2]?)(?!\w))?"
 _POWERS = {"": "", "²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
 _TELEPHONE = r"(?<![\w+-])(?:(\+?[0-9]{1,2})[ -])?(?:\(([0-9]{3})\) ?|([0-9]{3})[.-])?([0-9]{3})-([0-9]{4})(?![\w-])"
 _RANGE = rf"{_START}({_NUMBER}%?)(?:-| ?\u2013 ?)(?=[$£€]?{_NUMBER}(?![0-9]*-[0-9]))"
-_FRACTION = rf"{_START}(?:([0-9]{{1,6}})[ -])?([0-9]{{1,2}})/([0-9]{{1,2}}){_END}(?: ({_UNIT})\b)?"
-_FRACTION_SIGN = rf"(?:{_START}([0-9]{{1,6}}) ?)?([¼-¾⅐-⅞])()(?: ({_UNIT})\b)?"
+_OF_UNIT = rf"(?:[ -]({_UNIT})\b(?:\.(?= [a-z(]))?)?"
+_FRACTION = rf"{_START}(?:([0-9]{{1,6}})[ -])?([0-9]{{1,2}})/([0-9]{{1,2}})(?:rds?|ths?)?{_END}{_OF_UNIT}"
+_FRACTION_SIGN = rf"(?:{_START}([0-9]{{1,6}}) ?)?([¼-¾⅐-⅞])(){_OF_UNIT}"
 _PRICE = rf"(?<![A-Za-z])(?P<sign>{_CURRENCY}) ?(?P<number>{_NUMBER})(?P<until> to {_NUMBER}(?![0-9%]))?{_SCALE}{_PER}"
 _PRICE_THEN_SIGN = rf"{_START}(?P<number>{_NUMBER})(?P<until>){_SCALE} ?(?P<sign>{_CURRENCY})(?!\w){_PER}"
 _MEASURE = (
     rf"{_START}(?P<number>{_NUMBER})(?P<gap>[ -]?)(?P<square>sq\.? ?)?(?P<unit>{_UNIT})(?P<power>[²³23]?)"
-    rf"(?![\w'\u2019]|\.[A-Za-z]){_PER}(?:\.(?= [a-z]))?"
+    rf"(?![\w'\u2019]|\.[A-Za-z]){_PER}(?:\.(?= [a-z(]))?"
 )
+_MULTITUDES = "people|children|adults|users|viewers|views|followers|customers|voters|homes|jobs|copies|units|tonnes"
+_SPACED_TELEPHONE = r"(?<![\w+])(?:\+[0-9]{1,3}|0[0-9]{2,4})(?: [0-9]{2,6}){2,4}\b"
+_DIGIT_BY_DIGIT = r"(?:(?<=, [A-Z]{2} )[0-9]{5}|(?:(?<=[Cc]all )|(?<=[Cc]alled )|(?<=[Dd]ial ))(?:911|999))(?!,?\w)"
 _VERSION = r"(?<![\w.])v?[0-9]{1,4}(?:\.[0-9]{1,4}){2,4}\b"
 
 
 def spell_amounts(text: str) -> str:
     text = re.sub(r"(?<![\w.,)\]])\.(?=[0-9])", "0.", text)
+    text = re.sub(r"(?<=[0-9]) ?[°º] ?(?=[CF]\b)", "°", text)
+    text = re.sub(r"(?<![\w$£€])(100|1,?000)s\b", lambda found: "hundreds" if found[1] == "100" else "thousands", text)
     text = re.sub(r"(?<![^\s(])[-\u2212\u2013](?=[$£€]?[0-9])", "minus ", text)
-    text = re.sub(_RANGE, _range, re.sub(_TELEPHONE, _telephone, text))
+    for sign, words in (("#", "number"), ("~", "about"), ("<", "less than"), (">", "more than")):
+        text = re.sub(rf"(?<![-=]){sign} ?(?=[$£€]?[0-9])", f" {words} ", text)
+    text = re.sub(f"{_SPACED_TELEPHONE}|{_DIGIT_BY_DIGIT}", _digits, re.sub(_TELEPHONE, _telephone, text))
+    text = re.sub(_RANGE, _range, text)
+    text = re.sub(r"(?<![\w.])([$£€])([0-9]{1,3}(?:\.[0-9]+)?) to \1(?=[0-9.]+ [mb]illion)", r"\1\2 to ", text)
     text = re.sub(_FRACTION_SIGN, _fraction, re.sub(_FRACTION, _fraction, text))
     text = re.sub(_PRICE_THEN_SIGN, _money, re.sub(_PRICE, _money, text))
     text = re.sub(rf"{_START}([0-9])['\u2019\u2032] ?([0-9]{{1,2}})[\"\u201d\u2033]", r"\1 foot \2", text)
-    text = re.sub(_MEASURE, _measure, text)
+    text = re.sub(r"(?<=[0-9]-)in\.(?= [a-z(])", "inch", text)
+    text = re.sub(rf"(?<=[0-9])m(?= (?:{_MULTITUDES})\b)", " million", text)
     text = re.sub(r"(?<=[0-9])(?<!\b0) ?x ?(?=[0-9])", " by ", text)
+    text = re.sub(_MEASURE, _measure, text)
     text = re.sub(r"(?<=[0-9])x\b", " times", text)
     text = re.sub(rf"{_START}([0-9]{{1,3}}):([0-9]{{1,3}}){_END}", r"\1 to \2", text)
     text = re.sub(_VERSION, lambda found: found[0].replace(".", " point "), text)
-    for sign, words in (("#", "number"), ("~", "about"), ("<", "less than"), (">", "more than")):
-        text = re.sub(rf"{sign} ?(?=[0-9])", f" {words} ", text)
     return re.sub(f" ?([{''.join(_SIGNS)}]) ?", lambda found: f" {_SIGNS[found[1]]} ", text)
 
 
@@ -90,7 +105,7 @@ def _named(forms: str, count: str) -> str:
 
 def _describes(match: re.Match[str]) -> bool:
     """As in "a $40 ticket", which takes no plural."""
-    return bool(re.search(r"(?i)\ban? $", before(match)) and re.match(" [a-z]", after(match)))
+    return bool(re.search(r"(?i)\ban? $", before(match)) and re.match(" [A-Za-z]", after(match)))
 
 
 def _per(match: re.Match[str]) -> str:
@@ -132,17 +147,26 @@ def _fraction(match: re.Match[str]) -> str:
     whole, top, bottom, unit = match.groups()
     if not bottom:
         top, bottom = unicodedata.normalize("NFKC", top).split("\u2044")
+    is_score = re.search(r"(?i)\b(?:rat(?:ed|ing)|scored?|g[ai]ve it)(?::| of| an?)? $", before(match))
+    if "/" in match[0] and (is_score or after(match).startswith(" stars")):
+        return match[0].replace("/", " out of ")
     if not 0 < int(top) < int(bottom) or (int(bottom) > 10 and int(bottom) not in (12, 16, 32, 64)):
         joint = " out of " if int(bottom) in (5, 10) and int(top) <= int(bottom) else " "  # 24/7, 9/11 and 50/50
         return match[0].replace("/", joint)
     parts = {"2": "half", "4": "quarter"}.get(bottom, ordinal(bottom)) + "s" * (top != "1")
     spoken = f"{cardinal(whole)} and {'a' if top == '1' else cardinal(top)}" if whole else cardinal(top)
     spoken = f"{spoken} {parts}".replace(" a eighth", " an eighth")
+    if spoken == "one half" and re.match(" an? ", after(match)):
+        return "half"
     return spoken + (f" {_named(_UNITS[unit], '' if whole else '1')}" if unit else "")
+
+
+def _digits(match: re.Match[str]) -> str:
+    groups = (" ".join(map(cardinal, group)) for group in re.findall("[0-9]+", match[0]))
+    return "plus " * match[0].startswith("+") + ", ".join(groups)
 
 
 def _telephone(match: re.Match[str]) -> str:
     if not (match[2] or match[3]) and (match[1] or match[5].endswith("00")):  # a range, as 500-1000
         return match[0]
-    groups = (group.lstrip("+") for group in match.groups() if group)
-    return "plus " * match[0].startswith("+") + ", ".join(" ".join(map(cardinal, group)) for group in groups)
+    return _digits(match)

@@ -8,13 +8,18 @@ from svc.text.english.words import after, before, cardinal, full_stop, ordinal, 
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_WEEKDAY = "Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun"
+_SURELY_SHORT = "Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Feb|Apr|Aug|Sept?|Oct|Nov|Dec"
 _MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})\b|(?:Sept|{'|'.join(name[:3] for name in _MONTHS)})\b\.?)"
 _ALONE, _ENDED = r"(?<![\w/$£€-])(?<!\d[.,:])", r"(?![\w/%]|[.,:]\d)"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _YEAR = r"(?:1[0-9]|20)[0-9]{2}"
 _TO = r"\s?[-\u2013]\s?"
 _HALF_OF_DAY = r" ?(?P<half>[ap])(?:\. ?m\b\.?|m\b)"
-_YEAR_CUE = re.compile(r"(?i)\b(?:in|since|until|till|year|circa|before|after|during|early|late|mid)[ -]$")
+_YEAR_CUE = re.compile(
+    r"(?i)\b(?:in|since|until|till|year|circa|before|after|during|early|late|mid|the|its|their|by|from|as of)[ -]$"
+)
+_DATE_CUE = re.compile(rf"(?i)\b(?:on|due|until|since|{'|'.join(_DAYS)}),? $")
 _COUNTED = re.compile(r" (?!(?:was|is|has|as|his|its|this|does|marks|us)\b)(?:[a-z]+s|people|(?:wo)?men|children)\b")
 
 
@@ -29,6 +34,14 @@ def spell_dates(text: str, day_first: bool) -> str:
             return match[0]
         return _date(match, _MONTHS[month - 1], str(day), last, by_day)
 
+    def yearless(match: re.Match[str]) -> str:
+        by_day = int(match[1]) > 12 or (day_first and int(match[2]) <= 12)
+        day, month = match.groups() if by_day else match.groups()[::-1]
+        is_date = _DATE_CUE.search(before(match)) and int(month) <= 12 and match[0] not in ("9/11", "24/7")
+        if not is_date or _COUNTED.match(after(match)):
+            return match[0]
+        return _date(match, _MONTHS[int(month) - 1], day, None, by_day)
+
     def named(match: re.Match[str]) -> str:
         month = next(name for name in _MONTHS if name.startswith(match["month"][:3]))
         by_day = match[0][0].isdigit()
@@ -37,16 +50,22 @@ def spell_dates(text: str, day_first: bool) -> str:
     def month_and_year(match: re.Match[str]) -> str:
         return f"{next(name for name in _MONTHS if name.startswith(match[0][:3]))} {year(match['year'])}"
 
+    text = re.sub(r"(?<=-[0-9]{2})T([0-9]{2}:[0-9:]{2,5})(Z?)", lambda at: f" at {at[1]}{' UTC' * len(at[2])}", text)
+    text = re.sub(rf"{_ALONE}({_DAY})/({_DAY}){_ENDED}(?!-| (?:of|an?|cups?|inch|acres?|miles?)\b)", yearless, text)
     text = re.sub(rf"{_ALONE}({_YEAR}|[0-9]{{1,2}})([-/.])([0-9]{{1,2}})\2({_YEAR}|[0-9]{{2}}){_ENDED}", numeric, text)
     day = rf"(?P<day>{_DAY})(?:st|nd|rd|th)?(?:{_TO}(?P<until>{_DAY})(?:st|nd|rd|th)?)?"
     of_year = rf"(?:,? (?P<year>{_YEAR}){_ENDED})?"
     text = re.sub(rf"\b{_MONTH} {day}{_ENDED}{of_year}", named, text)
     text = re.sub(rf"{_ALONE}{day} (?:of )?{_MONTH}{of_year}", named, text)
     text = re.sub(rf"\b{_MONTH} (?P<year>{_YEAR}){_ENDED}", month_and_year, text)
-    weekday = (
-        rf"\b(Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun)\.?(?=,? (?:the [a-z-]+(?: [a-z]+)? of )?(?:{'|'.join(_MONTHS)}))"
-    )
-    return re.sub(weekday, lambda match: next(name for name in _DAYS if name.startswith(match[1])), text)
+    text = re.sub(rf"\b({_WEEKDAY})\.?{_TO}({_WEEKDAY})\b", lambda at: f"{_in_full(at[1])} to {_in_full(at[2])}", text)
+    weekday = rf"\b({_WEEKDAY})\.?(?=,? (?:the [a-z-]+(?: [a-z]+)? of )?(?:{'|'.join(_MONTHS)}))"
+    text = re.sub(weekday, lambda match: _in_full(match[1]), text)
+    return re.sub(rf"\b({_SURELY_SHORT})\.(?=,? [a-z0-9])", lambda match: _in_full(match[1]), text)
+
+
+def _in_full(short: str) -> str:
+    return next(name for name in (*_DAYS, *_MONTHS) if name.startswith(short))
 
 
 def _date(match: re.Match[str], month: str, day: str, its_year: str | None, by_day: bool, until: str = "") -> str:
@@ -91,6 +110,6 @@ def spell_years(text: str) -> str:
         return year(match[0]) if _YEAR_CUE.search(before(match)) or not counts else match[0]
 
     text = re.sub(r"(?<![\w.,])['\u2019]?((?:1[0-9]|20)[0-9]0|[1-9]0)['\u2019]?s\b", decade, text)
-    text = re.sub(r"\b(?<=mid)-(?=[0-9])", " ", text)
-    text = re.sub(rf"{_ALONE}({_YEAR})(?:{_TO}| to )({_YEAR}|[0-9]{{2}}){_ENDED}", span, text)
+    text = re.sub(r"(?i)\b(mid|pre|post|early|late)-(?=[0-9])", r"\1 ", text)
+    text = re.sub(rf"{_ALONE}({_YEAR})(?:{_TO}| to |/)({_YEAR}|[0-9]{{2}}){_ENDED}", span, text)
     return re.sub(rf"{_ALONE}{_YEAR}{_ENDED}", alone, text)

@@ -20,12 +20,14 @@ _LEADING = _table(
 _ALSO_WORDS = ("Gen", "Col", "Rep", "Rev", "Hon", "Sen", "Fr", "Ft", "Gov", "Pres")  # or names: they need their point
 _LINKING = _table("e.g for example, i.e that is, vs versus, approx approximately, cf compare, incl including")
 _NUMBERED = _table("no number, nos numbers, vol volume, ch chapter, fig figure, p page, pp pages, apt apartment")
+_NUMBERED.update(_table("ext extension, eq equation, tel telephone"))
 _TRAILING = _table(
     """Ave Avenue, Blvd Boulevard, Rd Road, Ln Lane, Hwy Highway, Pkwy Parkway, Ct Court, Sq Square, Jr Junior,
     Sr Senior, Inc Incorporated, Ltd Limited, Corp Corporation, Co Company, Bros Brothers, Dept Department,
-    dept department, Univ University, etc et cetera, misc miscellaneous, govt government"""
+    dept department, Univ University, etc et cetera, misc miscellaneous, govt government, Assn Association,
+    Calif California, Fla Florida, Esq Esquire"""
 )
-_BEFORE_SAINTS = r"(?:Mount|Port|Fort|Lake|East|West|North|South|Old|New|Of|At|In|To|From|On|The|Near|Visit) $"
+_BEFORE_SAINTS = r"(?:Mount|Port|Fort|Lake|East|West|North|South|Old|New|Of|At|In|To|From|On|The|Near|Visit|day) $"
 
 _RULERS = """
 Alexander Alfonso Benedict Boniface Carlos Catherine Charles Christian Clement Constantine Darius David Edward
@@ -56,6 +58,8 @@ def spell_abbreviations(text: str) -> str:
     numbered = rf"(?i)(?<![\w.])(?!(?-i:no\.))({'|'.join(_NUMBERED)})\. ?(?=[0-9])"
     text = re.sub(numbered, lambda match: f"{_NUMBERED[match[1].lower()]} ", text)
     text = re.sub(rf"\b({'|'.join(_TRAILING)})\b(?:\.|(?<!Co)(?![-'\u2019]))", trailing, text)
+    text = re.sub(r"(?<=\w) v\.(?= [A-Z])", " versus", text)
+    text = re.sub(r"\bet al\.", lambda match: "et al" + full_stop(match), text)
     text = re.sub(r"\bw/(o\b| )", lambda match: "without" if match[1] == "o" else "with ", text)
     text = re.sub(r"\band/or\b", "and or", text)
     text = re.sub(r"\b(?:Ph\.D|[A-Za-z](?:\.[A-Za-z]){1,7})\.(?!\w)", _initialism, text)
@@ -83,7 +87,9 @@ def _initialism(match: re.Match[str]) -> str:
 
 def _initial(match: re.Match[str]) -> str:
     is_label = re.search(rf"(?i)\b(?:{_COUNTED}|plan|option|vitamin|point|figure|letter|key of|in) $", before(match))
-    return match[0] if is_label or not name_follows(match) else match[0][0]
+    if is_label or not name_follows(match):
+        return match[0]
+    return "Eigh" if match[0] == "A." else match[0][0]  # which would be read as the article
 
 
 def spell_numerals(text: str) -> str:
@@ -96,7 +102,8 @@ def _numeral(match: re.Match[str]) -> str:
     earlier, is_letter = before(match), len(match[0]) == 1
     may_be_pronoun = match[0] == "I" and not re.match(r"[.,;:!?)]|$| of\b|['\u2019]s", after(match))
     if counted := re.search(rf"(?i)\b({_COUNTED}) $", earlier):
-        return match[0] if match[0] == "I" and may_be_pronoun and counted[1].islower() else cardinal(number)
+        is_noun = counted[1].islower() or re.search(r"(?i)\b(?:the|this|that|civil|cold|great) \w+ $", earlier)
+        return match[0] if may_be_pronoun and is_noun else cardinal(number)
     is_initial = is_letter and name_follows(match)
     if number < 30 and (_CROWNED.search(earlier) or (_RULER.search(earlier) and not (may_be_pronoun or is_initial))):
         return f"the {ordinal(number)}"
