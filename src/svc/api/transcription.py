@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +59,11 @@ def transcribe(
             skipped += [f"{each.name_in(path)} {each.doubt}." for each in sentences if each.doubt]
             skipped += [f"{path} is silent or too short."] * (not sentences)
             heard.append((speaker, path, [each for each in sentences if not each.doubt]))
+        ((usual, _),) = Counter(transcriber.languages.values()).most_common(1) or [("en", 0)]
+        if odd := {path: own for path, own in transcriber.languages.items() if own != usual}:
+            advice = f"If it is not, add {option('language', usual)}."
+            skipped += [f"{path} seems to be in {own}, and the rest in {usual}. {advice}" for path, own in odd.items()]
+            heard = [each for each in heard if each[1] not in odd]
         kept = [each for _, _, sentences in heard for each in sentences]
         if not kept:
             raise UserError("\n  ".join([f"{source} holds no speech that Whisper is sure of:", *failed, *skipped[:5]]))
@@ -64,7 +71,7 @@ def transcribe(
         with files.atomic(files.real_path(folder)) as partial:
             _write(partial, heard, len(corpus.speakers) > 1, f"model: {Path(name).name}")
     minutes = sum(each.stop - each.start for each in kept) / 60
-    return Transcribed(folder, len(kept), minutes, language or transcriber.usual_language(), skipped, failed)
+    return Transcribed(folder, len(kept), minutes, language or usual, skipped, failed)
 
 
 def _require_room(source: Path, folder: Path) -> None:
@@ -87,6 +94,11 @@ def _write(folder: Path, heard: list[tuple[str, Path, list[Sentence]]], several:
             clip = f"clip{len(rows):05d}"
             write_audio(folder / f"{clip}.wav", [samples], file.own_rate, Purpose.SPLIT)
             rows.append([clip, *[speaker] * several, each.text, author, each.name_in(Path(path.name))])
-    # A spreadsheet would run a cell that starts as a formula does.
-    cells = ([" ".join(cell.replace("|", " ").split()).lstrip("=+-@ ") or "_" for cell in row] for row in rows)
+    cells = (map(_cell, row) for row in rows)
     (folder / "metadata.csv").write_text("".join("|".join(row) + "\n" for row in cells), "utf-8", "replace")
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run a cell that starts as a formula does. A true minus sign is safe, and reads the same."""
+    plain = re.sub(r"^-(?=[0-9])", "\u2212", " ".join(text.replace("|", " ").split()))
+    return plain.lstrip("=+-@ ") or "_"

@@ -15,7 +15,7 @@ _SMOOTHED_FRAMES = 7  # longer than the closure of most consonants
 _EARLIER_SECONDS, _LATER_SECONDS = 0.1, 0.2  # by which Whisper's times may be off
 _SHORTEST_SECONDS = 1.0
 _END = re.compile(r"[.?!\u3002\uff01\uff1f\u061f\u0964]\W*$")
-_ABBREVIATION = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|St|Prof|[A-HJ-Z])\.$")
+_ABBREVIATION = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|St|Prof|vs|e\.g|i\.e|[A-HJ-Z])\.$")
 _COMMA_WORTH = 0.25  # a cut at a comma counts as so much quieter
 
 
@@ -48,10 +48,14 @@ def sentences_of(words: Sequence[Word], samples: np.ndarray, longest_seconds: fl
     cuts = [0]
     while cuts[-1] < len(words):
         later = inside(cuts[-1], len(words))
-        ends = (at for at in later if _END.search(words[at - 1].text) and not _ABBREVIATION.search(words[at - 1].text))
+        ends = (at for at in later if _ends_sentence(words[at - 1].text, words[at].text))
         end = next(ends, len(words))
         if times[end] - times[cuts[-1]] > longest_seconds:
             fitting = (at for at in inside(cuts[-1], end) if times[at] - times[cuts[-1]] <= longest_seconds)
             end = min(fitting, key=levels.__getitem__, default=end)
         cuts.append(end)
     return [Stretch(times[start], times[stop], words[start:stop]) for start, stop in zip(cuts, cuts[1:])]
+
+
+def _ends_sentence(word: str, following: str) -> bool:
+    return bool(_END.search(word)) and not _ABBREVIATION.search(word) and not following.strip()[:1].islower()

@@ -38,6 +38,7 @@ _PACES = 0.5, 2.0  # of the usual letters in a second. Beyond these, words are m
 _UNCLEAR = "is unclear to Whisper"
 _VOTES = 3  # on the language
 _WHISPERS_CODES = {"cmn": "zh", "nb": "no", "jv": "jw"}  # for espeak-ng's
+_ESPEAKS_CODES = {whispers: espeaks for espeaks, whispers in _WHISPERS_CODES.items()}
 
 
 class Sentence(NamedTuple):
@@ -75,7 +76,7 @@ class Transcriber:
         self.listener, self.language = listener, _WHISPERS_CODES.get(family or "", family)
         self._choices, self._device, self._longest = choices, device, min(longest, LONGEST_SECONDS)
         self._heard: dict[Path, list[Sentence]] = {}
-        self.languages: Counter[str] = Counter()  # of the files so far
+        self.languages: dict[Path, str] = {}  # of the files with speech so far, as espeak-ng's codes
 
     @cached_property
     def _recogniser(self) -> Recogniser:
@@ -83,11 +84,6 @@ class Transcriber:
         if self.language:
             recogniser.require_language(self.language)
         return recogniser
-
-    def usual_language(self) -> str:
-        """espeak-ng's code for the language that most files were in."""
-        code = self.languages.most_common(1)[0][0]
-        return next((theirs for theirs, whispers in _WHISPERS_CODES.items() if whispers == code), code)
 
     def __call__(self, path: Path) -> list[Sentence]:
         if path not in self._heard:
@@ -97,25 +93,29 @@ class Transcriber:
     def _cached(self, path: Path) -> list[Sentence]:
         key = hashlib.sha256(ascii([_VERSION, self.listener, self._longest, digest_file(path)]).encode()).hexdigest()
         place = files.cache_folder() / "transcripts" / f"{key[:32]}.json"
+        is_checked = self.language == "en" and self._choices[1] and not self.languages  # the first stands for all
         with suppress(OSError, ValueError, TypeError, KeyError):
             stored = json.loads(place.read_bytes())
-            if self.language in (None, stored["language"]):
-                self.languages.update(filter(None, [stored["language"]]))
-                return [Sentence(*each) for each in stored["sentences"]]
+            wanted = stored["detected"] if self.language is None else self.language
+            if wanted == stored["language"] and not (is_checked and stored["detected"] not in (None, "en")):
+                return self._noted(path, stored["language"], [Sentence(*each) for each in stored["sentences"]])
         file = AudioFile(path, SAMPLE_RATE)
         sentences = self._cut(file)
-        is_checked = self.language == "en" and self._choices[1] and not self._heard  # the first file stands for all
         detected = self._detected(file, sentences) if is_checked or not self.language else None
         if is_checked and detected not in (None, "en"):  # Whisper would translate it
             raise UserError(
                 f"{path} seems to be in the language {detected}, not English. Name it with {self._choices[1]}."
             )
         language = self.language or detected
-        self.languages.update(filter(None, [language]))
         with Stage(f"Transcribing {path.name}", len(sentences)) as stage:
             heard = self._heard_in(sentences, stage.through(excerpts(file, SAMPLE_RATE, sentences)), language or "en")
             sentences = _with_paces_checked(list(heard))
-        files.write_text(place, json.dumps({"language": language, "sentences": sentences}))
+        files.write_text(place, json.dumps({"language": language, "detected": detected, "sentences": sentences}))
+        return self._noted(path, language, sentences)
+
+    def _noted(self, path: Path, language: str | None, sentences: list[Sentence]) -> list[Sentence]:
+        if language and not all(each.doubt for each in sentences):
+            self.languages[path] = _ESPEAKS_CODES.get(language, language)
         return sentences
 
     def _cut(self, file: AudioFile) -> list[Sentence]:

@@ -8,7 +8,7 @@ from typing import Any, Mapping
 from svc.errors import Spelling
 
 _FLAGS = {"model": "-m", "run": "-m", "output": "-o", "speaker": "-s", "transpose": "-t", "noise_scale": "-n"}
-_FLAGS.update({"config": "-c", "overwrite": "--force"})
+_FLAGS.update({"config": "-c", "overwrite": "--force", "data": "DATA"})
 
 
 def _words(name: str, value: object) -> list[str]:

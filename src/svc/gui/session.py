@@ -24,7 +24,7 @@ class Session:
         self.shown: dict[str, Path] = {}  # by a token that cannot be guessed
         self._links: dict[tuple[Path, int], str] = {}
         self._voice: tuple[object, svc.LoadedVoice] | None = None
-        self._cancel = threading.Event()
+        self._turn = threading.Lock()
 
     def link(self, path: Path) -> str:
         """Let the page fetch a file. A file that has changed gets a new address."""
@@ -55,13 +55,27 @@ class Session:
         `work` gets the API's `progress` and `cancel` as a dictionary, and then the inputs. It returns HTML.
         """
         cancel = gr.Button("Cancel", variant="stop", size="sm", visible=False)
-        status = gr.HTML(elem_classes="status")
+        status = gr.HTML()
+        waiting: set[threading.Event] = set()
+
+        def cancel_all() -> None:
+            for stop in list(waiting):
+                stop.set()
 
         def run(*values: Any) -> Any:
-            self._cancel = threading.Event()
-            latest, result = [svc.Progress("Working", 0)], []
-            watch = {"progress": lambda now: latest.__setitem__(0, now), "cancel": self._cancel}
-            worker = threading.Thread(target=lambda: result.append(attempt(work, watch, *values)), daemon=True)
+            latest, result, stop = [svc.Progress("Waiting for another job", 0)], [], threading.Event()
+            waiting.add(stop)
+
+            def in_turn() -> None:
+                with self._turn:  # which a job keeps even if its page is closed
+                    latest[0] = svc.Progress("Working", 0)
+                    watch = {"progress": lambda now: latest.__setitem__(0, now), "cancel": stop}
+                    try:
+                        result.append(attempt(work, watch, *values))
+                    finally:
+                        waiting.discard(stop)
+
+            worker = threading.Thread(target=in_turn, daemon=True)
             worker.start()
             while worker.is_alive():
                 yield views.progress(*latest[0]), gr.Button(visible=True)
@@ -69,8 +83,8 @@ class Session:
             failure = views.error("That failed unexpectedly. The terminal has the details; please report them.")
             yield result[0] if result else failure, gr.Button(visible=False)
 
-        cancel.click(lambda: self._cancel.set(), queue=False, api_visibility="private")
-        return trigger(run, inputs, [status, cancel], concurrency_id="work", trigger_mode="always_last", **QUIET)
+        cancel.click(cancel_all, queue=False, api_visibility="private")
+        return trigger(run, inputs, [status, cancel], concurrency_limit=4, trigger_mode="always_last", **QUIET)
 
 
 QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}

@@ -67,7 +67,7 @@ def convert_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Vo
             contrast = gr.Textbox(label="Contrast", info="From 0.5 to 2", placeholder="The voice's own")
         separate = gr.Radio(list(_SEPARATING), value=next(iter(_SEPARATING)), label="Separate the vocal")
         stems = gr.Checkbox(label="Also give a cover's vocal and band")
-        backing = gr.File(label="A band to mix the vocal over", height=120, elem_id="backing")
+        backing = gr.File(label="A band to mix the vocal over", height=150, elem_id="backing")
 
     def convert(watch: dict[str, Any], upload: str | None, name: str, speaker: str | None, key: str, *rest: Any) -> str:
         if not upload:

@@ -92,8 +92,12 @@ def start(name: str, call: dict[str, Any]) -> None:
 
 def resume(name: str, separator: str | None) -> None:
     """A run remembers its settings once it has a checkpoint. Until then, the first call is made again."""
-    is_saved = RUNS_FOLDER / name in svc.list_voices()
-    call = {} if is_saved else json.loads((_FOLDER / name / "call.json").read_bytes())
+    first, is_saved = _FOLDER / name / "call.json", RUNS_FOLDER / name in svc.list_voices()
+    call = json.loads(first.read_bytes()) if first.is_file() else {}
+    if is_saved:
+        call = {key: call[key] for key in call.keys() & {"data"} if os.path.exists(call[key])}
+    elif "data" not in call:
+        raise UserError(f"{RUNS_FOLDER / name} is gone. Start a new training.")
     call.pop("separator", None)  # which is code, and so never comes from a file
     start(name, {**call, **({"separator": separator} if separator else {})})
 
@@ -122,6 +126,9 @@ def run(name: str) -> None:
         gained = now.fraction - began[1]
         latest.seconds_left = (time.monotonic() - began[0]) * (1 - now.fraction) / gained if gained > 0.01 else None
 
+    def say(line: str) -> None:
+        latest.lines.append(line.replace(" Ctrl-C saves and stops.", ""))
+
     def keep_in_touch() -> None:
         while not ended.wait(_POLL_SECONDS):
             if (folder / "stop").exists():
@@ -132,14 +139,15 @@ def run(name: str) -> None:
         (thread := threading.Thread(target=keep_in_touch, daemon=True)).start()
         try:
             call = json.loads((folder / "call.json").read_bytes())
-            done = svc.train(**call, say=latest.lines.append, progress=note, cancel=cancel)
+            with memory.reported("working", "Close other programs, and try again."):
+                done = svc.train(**call, say=say, progress=note, cancel=cancel)
             assert done is not None
             outcome, extent = (
                 "finished" if done.finished else "stopped",
                 f"{done.steps} steps in {done.seconds / 60:.1f} minutes",
             )
             latest.lines.append(f"Finished: {extent}." if done.finished else f"Stopped and saved after {extent}.")
-        except (Cancelled, UserError) as error:
+        except (Cancelled, UserError, OSError) as error:
             outcome = "failed" if str(error) else "stopped"
             latest.lines.append(str(error) or "Stopped before the first step.")
         finally:

@@ -12,7 +12,7 @@ from svc.gui.store import Take
 Link = Callable[[Path], str]
 
 STYLE = """
-.gradio-container { max-width: 62rem !important; margin: auto; }
+.gradio-container { width: 100% !important; max-width: 62rem !important; margin: auto; }
 .svc-text { white-space: pre-wrap; overflow-wrap: anywhere; margin: 0; }
 .svc-error { border-left: 4px solid #d93636; padding: .5rem .75rem; background: var(--block-background-fill); }
 .svc-card { border: 1px solid var(--border-color-primary); border-radius: 8px; padding: .75rem; margin-bottom: .75rem; }
@@ -22,7 +22,8 @@ STYLE = """
 .svc-players { display: flex; flex-wrap: wrap; gap: .5rem 1rem; margin-top: .5rem; }
 .svc-player { flex: 1 1 16rem; min-width: 0; }
 .svc-player audio, .svc-bar { width: 100%; }
-.svc-player a { float: right; }
+.svc-player a { float: right; padding: 0 !important; }
+.svc-bar { accent-color: var(--color-accent); }
 .svc-code { font-family: var(--font-mono); font-size: .85rem; }
 .dark audio, .dark .svc-bar { color-scheme: dark; }
 .html-container { padding: 0 !important; }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from svc.audio.writing import Purpose, write_audio
 from svc.gui import store, views
 from svc.gui.pickers import VoicePicker, title
 from svc.gui.session import QUIET, Session, attempt
+from svc.utils.progress import reporting
 
 _FORMATS = [("For svc", ".safetensors"), ("ONNX, for Piper or onnxruntime", ".onnx")]
 
@@ -32,7 +34,8 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
     picker = VoicePicker(page, tab)
 
     def sample(watch: dict[str, Any], name: str, speaker: str | None) -> str:
-        samples, rate = make_sample(session.voice(name), speaker)
+        with reporting(**watch):
+            samples, rate = make_sample(session.voice(name), speaker)
         with store.new_folder("samples") as folder:
             write_audio(folder / "sample.wav", [samples], rate, Purpose.SAMPLE)
         return views.player(session.link, folder / "sample.wav", title(Path(name)))
@@ -58,7 +61,8 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
         return "".join([views.code(done.table()), *notes, views.opener(session.link, done.files[0], "Open the report")])
 
     with gr.Accordion("Score", open=False):
-        sources = gr.File(label="Other people's recordings, for a harder test", file_count="multiple", height=120)
+        label = "DATA: other people's recordings, for a harder test"
+        sources = gr.File(label=label, file_count="multiple", height=150, elem_id="others")
         session.job(gr.Button("Score the voice").click, score, [*picker.inputs, sources])
 
     def add(watch: dict[str, Any], paths: list[str] | None, hub_name: str, name: str) -> str:
@@ -69,17 +73,16 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
             models = [*(str(path) for path in given if path not in configs), *[hub_name] * bool(hub_name)]
             if len(models) != 1 or len(configs) > 1:
                 raise svc.UserError("Give one model, as a file or a hub name, with its .json if it has one.")
+            usual = " ".join(re.findall(r"[^\W_][\w-]*", Path(models[0]).stem))
             try:
-                voice = svc.import_voice(
-                    models[0], name or Path(models[0]).stem, config=min(configs, default=None), **watch
-                )
+                voice = svc.import_voice(models[0], name or usual, config=min(configs, default=None), **watch)
             except svc.UserError as error:
                 raise svc.UserError(str(error).replace(str(Path(holder, "_"))[:-1], "")) from None
         return views.message(f"Imported as {voice}.")
 
     with gr.Accordion("Import", open=False):
         label = f"An svc, so-vits-svc or Piper model with any .json, up to {size}"
-        uploads = gr.File(label=label, file_count="multiple", height=120, elem_id="model")
+        uploads = gr.File(label=label, file_count="multiple", height=150, elem_id="model")
         with gr.Row():
             hub_name = gr.Textbox(label="Or a hub name", placeholder="owner/repository, or en_US-ljspeech-medium")
             name = gr.Textbox(label="Call it", placeholder="As its file is called")
