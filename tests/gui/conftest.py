@@ -43,7 +43,7 @@ def browser():
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     if (program := next(found, None)) is None:
         pytest.skip("Chromium is not on the PATH")
-    playwright.expect.set_options(timeout=90_000)
+    playwright.expect.set_options(timeout=60_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=QUIET_BROWSER + FAKE_MICROPHONE)
 
@@ -55,7 +55,7 @@ def page(browser, server):
     with browser.new_context() as context:
         context.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
         page = context.new_page()
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         page.on("request", lambda request: elsewhere.append(request.url))
         page.goto(server.address)
         yield page

@@ -49,6 +49,12 @@ def names() -> list[str]:
 
 
 def is_running(name: str) -> bool:
+    """A process that has told its outcome may take some seconds more to end."""
+    found = news(name)
+    return bool(found and not found.outcome)
+
+
+def _is_alive(name: str) -> bool:
     if name in _children and _children[name].poll() is None:  # it may not have its lock yet
         return True
     with suppress(Timeout):
@@ -60,7 +66,7 @@ def is_running(name: str) -> bool:
 
 
 def news(name: str) -> News | None:
-    is_alive = is_running(name)
+    is_alive = _is_alive(name)
     try:
         found = News(**json.loads((_FOLDER / name / "news.json").read_bytes()))
     except (OSError, ValueError, TypeError):
