@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import parselmouth
 import soundfile
-import spleeter
 from songs import RATE, songs
 
 import svc
@@ -47,15 +46,15 @@ def measure(song, voice, work):
         soundfile.write(work / f"{name}.wav", samples, RATE, "FLOAT")
     alone, dry_seconds = convert("lead", transpose="octave")
     cells = [song.name, f"{on_note(lead, read(work / 'lead.out.wav'), alone.files[0].semitones):.1%}"]
-    for separator in (lambda mix, rate: lead, spleeter.vocals):
+    for separator in (lambda mix, rate: lead, "spleeter:vocals"):
         done, _ = convert("mix", separator=separator, stems=True)
         vocal = read(work / "mix.out.vocal.wav")
         level_db = 20 * np.log10(vocal.std() / lead.std())
         cells.append(f"{on_note(lead, vocal, done.files[0].semitones):.1%}, {level_db:+.1f} dB")
-    _, seconds = convert("mix", separator=spleeter.vocals)  # from the cache
+    _, seconds = convert("mix", separator="spleeter:vocals")  # from the cache
     rests = np.convolve(np.abs(lead + scale * song.backing).max(1)[::441] > 3e-3, np.ones(300), "same") == 0
     same = np.abs(read(work / "mix.out.wav") - mix).max(1)[::441] < 1e-5
-    refused = convert("instruments", separator=spleeter.vocals)[0].failed
+    refused = convert("instruments", separator="spleeter:vocals")[0].failed
     return [*cells, f"{same[rests].mean():.0%}", f"{seconds / dry_seconds:.2f}", "yes" if refused else "no"]
 
 

@@ -37,6 +37,12 @@ def test_autotune_centres_each_note_and_keeps_its_vibrato(strength):
     assert np.abs(off.reshape(5, 100)[:, 20:80]).max() < 0.08
 
 
+def test_a_vibrato_that_crosses_other_notes_stays_one_note():
+    vibrato = 1.4 * np.sin(2 * np.pi * 5.5 * np.arange(300) / 100)
+    found = autotuned(hz(60.35 + vibrato), np.ones(300, bool), 100, scale_of("chromatic"), 1)
+    assert np.abs(12 * np.log2(found / hz(60 + vibrato)))[40:-40].max() < 0.08
+
+
 def test_songs_are_told_from_speech():
     def sung(path):
         return is_sung(measure(AudioFile(path, 16000), 16000, 160).f0_hz, 100)

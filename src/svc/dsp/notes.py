@@ -15,6 +15,7 @@ _MODES = {"major": (0, 2, 4, 5, 7, 9, 11), "minor": (0, 2, 3, 5, 7, 8, 10)}
 _VIBRATO_SECONDS = 0.36  # a Hann window so long cancels 5.5 Hz, and all but a few percent of 4.5 Hz and over
 _CHANGE_COST = 0.035  # of a new note, in squared semitones times seconds. More than a swing of vibrato could gain
 _GLIDE_SECONDS = 0.04
+_DRIFT_SEMITONES = 0.5
 _HELD_SECONDS, _HELD_SEMITONES = 0.12, 0.4
 _PHRASE_SECONDS = 4.0  # voicing that lasts so long counts as much as holding a note
 _SUNG_SHARE = 0.37
@@ -60,11 +61,15 @@ def autotuned(
     sung = semitones_of(f0_hz)
     correction = np.zeros(len(sung))
     for run in _runs(voiced):
-        error = (notes := _notes(sung[run], scale, frame_rate)) - sung[run]
+        # A wide vibrato crosses other notes, so where its centre holds still, that is what is sung.
+        centre = _smoothed(sung[run], _VIBRATO_SECONDS * frame_rate)
+        reach = round(_VIBRATO_SECONDS * frame_rate / 4)
+        is_held = np.ptp(around(centre, reach), axis=1) < _DRIFT_SEMITONES
+        error = (notes := _notes(np.where(is_held, centre, sung[run]), scale, frame_rate)) - sung[run]
         for note in np.split(np.arange(len(notes)), np.flatnonzero(np.diff(notes)) + 1):
             # The glides at a note's ends must not pull its centre.
             off = np.abs(error[note] - np.median(error[note]))
-            weights = 1 / (1 + (off / max(0.3, 2 * np.median(off))) ** 6)
+            weights = np.maximum(is_held[note], 1 / (1 + (off / max(0.3, 2 * np.median(off))) ** 6))
             error[note] = _smoothed(error[note], _VIBRATO_SECONDS * frame_rate, weights)
         correction[run] = _smoothed(error, _GLIDE_SECONDS * frame_rate)
     if voiced.any():
