@@ -13,6 +13,7 @@ _JUMP_COST = 1.0  # per octave, at 100 frames a second
 _VOICING_CHANGE_COST = 0.4
 _STRAY_OCTAVES = 1.0
 _SURE_STRENGTH = 0.8
+_LONE_SHARE, _LONE_STRENGTH = 0.12, 0.9  # a whisper's formants ring for a moment, with no voice around
 
 # What dies away after a louder sound may be its reverb, so it has to be ever more exactly periodic to count as a note.
 _TAIL_SECONDS = 0.5
@@ -63,7 +64,9 @@ def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, weight: np.ndarray,
     for start, stop in np.flatnonzero(np.diff(np.pad(f0_hz > 0, 1))).reshape(-1, 2):
         near = slice(max(0, start - reach), stop + reach)
         distance = octaves[start:stop].mean() - np.average(octaves[near], weights=weight[near])
-        if abs(distance) > _STRAY_OCTAVES and strength[start:stop].mean() < _SURE_STRENGTH:
+        is_stray = abs(distance) > _STRAY_OCTAVES and strength[start:stop].mean() < _SURE_STRENGTH
+        is_lone = np.count_nonzero(f0_hz[near]) < _LONE_SHARE * reach and strength[start:stop].mean() < _LONE_STRENGTH
+        if is_stray or is_lone:
             kept[start:stop] = 0
     return kept
 
