@@ -39,7 +39,7 @@ def test_a_run_and_its_exports(info, trained, encoder_folder):
     assert "Steps:       150\n" in svc("info")
     for source, name, kind in ((trained, "v.onnx", "svc ONNX"), ("v.onnx", "v.safetensors", "svc safetensors")):
         api.export(source, name)
-        assert info(name) == run._replace(path=Path(name), format=kind, encoder=encoder_folder.name)
+        assert info(name) == run._replace(path=Path(name), format=kind, encoder=encoder_folder.name, minutes=None)
 
 
 @pytest.mark.parametrize("name", ["voice.safetensors", "voice.onnx"])

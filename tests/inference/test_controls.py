@@ -46,7 +46,7 @@ def test_a_format_that_cannot_hold_the_inputs_rate_gets_the_nearest_usual_one(tr
     svc(*command, "a.mp3")
     assert soundfile.info("a.mp3").samplerate == 48000
     assert "cannot hold 96000 Hz" in svc(*command, "a.mp3", "--rate", 96000, status=1)
-    assert "cannot hold 32-bit" in svc(*command, "a.flac", "--bits", 32, status=1)
+    assert "cannot hold samples of 32 bits" in svc(*command, "a.flac", "--bits", 32, status=1)
 
 
 def test_several_inputs(trained):
