@@ -244,7 +244,6 @@ class LightDiscriminatorConfig(Section):
     periods: Counts
     period_channels: Counts
     mel_channels: List[Width]
-    resolutions: List[FftSize] = []  # of linear spectrograms, each with a discriminator of `mel_channels`
 
 
 class FullDiscriminatorConfig(Section):

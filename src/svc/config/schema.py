@@ -72,7 +72,6 @@ class DataConfig(Section):
     held_out_share: float = Field(ge=0, le=0.5)
     separate: Optional[bool] = None  # None for the files in which a band is heard
     disguises: int = Field(0, ge=0, le=32)  # further content features for each clip, from altered copies of it
-    disguiser: Optional[Annotated[str, Field(min_length=1)]] = None  # a model whose speakers voice some of them
     listener: str = Field(DEFAULT_LISTENER, min_length=1)  # transcribes for a voice that reads text
     alignments: Optional[Annotated[str, Field(min_length=1)]] = None  # a folder, if they are not with the recordings
 
