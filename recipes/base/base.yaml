@@ -11,6 +11,7 @@ train:
 data:
   held_out_share: 0
   disguises: 1
+  separate: false
 
 loss:
   extension: 20

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from helpers import svc, write_song
@@ -17,6 +18,8 @@ from svc.features.encoders import load_encoder
 from svc.importers.opening import open_model
 from svc.importers.own_formats import BASE_FILE
 from svc.training import schedule
+from svc.training.fine_tuning import rate_share
+from svc.training.schedule import TrainingState, plan_step, restraint_for
 from svc.training.setup import Request, resolve
 from svc.utils.hub import model_file
 
@@ -118,3 +121,14 @@ def test_an_encoder_in_a_folder_is_known_by_its_weights(whisper):
     setup = set_up(content={"encoder": "tuned"})
     assert setup.start is None and setup.config.model == load_config("sing-small").model
     assert "tuned is not the base model's content encoder" in setup.notes[0]
+
+
+def test_seconds_of_audio_slow_the_networks_but_not_the_speakers():
+    config = load_config("sing-fast", {"train.max_steps": 200})
+
+    def rates(seconds):
+        state = TrainingState(step=50, fine_tuning=True, restraint=restraint_for(seconds))
+        rate = plan_step(state, config.train).generator_rate
+        return np.array([rate * rate_share(part, state, config) for part in ("speakers", "decoder", "prior")])
+
+    assert rates(10) / rates(30) == pytest.approx([1, 1 / 3, 1 / 9]) and (rates(30) == rates(3000)).all()

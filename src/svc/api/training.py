@@ -33,7 +33,7 @@ from svc.training.parallel.group import joined
 from svc.training.parallel.rank import find_rank
 from svc.training.parallel.worker import run_worker
 from svc.training.rebuild import rebuild
-from svc.training.schedule import TrainingState, usual_steps
+from svc.training.schedule import TrainingState, restraint_for, usual_steps
 from svc.training.setup import Request, Setup, resolve
 from svc.training.tasks import task_for
 from svc.utils import memory
@@ -144,6 +144,8 @@ def train(
             info = _with_speakers(info, setup, prepared.training)
             examples, held_out = _examples(prepared.training, info), _examples(prepared.held_out, info)
             usual = usual_steps(prepared.seconds(), state.fine_tuning or setup.start is not None)
+            if setup.start and setup.start.path == BASE_FILE:
+                state.restraint = restraint_for(prepared.seconds())
             if info.config.train.max_steps is None and state.max_seconds is None:
                 info = replace(info, config=apply_settings(info.config, {"train.max_steps": usual}))
 

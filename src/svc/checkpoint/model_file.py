@@ -231,6 +231,7 @@ class _Progress(_Strict):
     adversarial_since: Optional[NonNegativeInt] = None
     best_error: Optional[float] = None
     fine_tuning: bool = False
+    restraint: float = Field(1.0, gt=0, le=1)
 
 
 class _Training(BaseModel):

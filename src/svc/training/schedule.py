@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from svc.config.schema import TrainConfig
+from svc.data.prepared import ENOUGH_SECONDS_FROM_BASE
 
 # Seconds of audio, and the steps that make the best of so much. Fewer overfit a little audio less.
 _FINE_TUNING_STEPS = {10: 200, 60: 450, 600: 1400, 3600: 2800}
+_MOST_RESTRAINT = 0.25
 _STEPS_FROM_NOTHING = {60: 1500, 600: 5000, 3600: 15000}
 
 
@@ -26,6 +28,7 @@ class TrainingState:
     adversarial_since: int | None = None  # the step at which the discriminators joined
     best_error: float | None = None
     fine_tuning: bool = False  # whether it started from another voice
+    restraint: float = 1.0  # a factor on the learning rate, under 1 for seconds of audio
 
     def done(self, train: TrainConfig) -> float:
         """The share of the budget that is used, by whichever one is closer to running out."""
@@ -46,6 +49,11 @@ def usual_steps(seconds: float, fine_tuning: bool) -> int:
     return 10 * round(np.interp(math.log(seconds), np.log(list(table)), list(table.values())) / 10)
 
 
+def restraint_for(seconds: float) -> float:
+    """At the full rate, the base model would learn a few seconds of audio by heart, and forget the rest."""
+    return float(np.clip(seconds / ENOUGH_SECONDS_FROM_BASE, _MOST_RESTRAINT, 1))
+
+
 def plan_step(state: TrainingState, train: TrainConfig) -> Plan:
     """Decay the rates over the budget by a cosine. The discriminators stay once they join, even if it grows."""
     done = state.done(train)
@@ -56,7 +64,7 @@ def plan_step(state: TrainingState, train: TrainConfig) -> Plan:
         return 0.0 if since is None else min(1.0, (state.step - since + 1) / (train.warmup_steps + 1))
 
     remaining = 0.5 * (1 + math.cos(math.pi * done))
-    rate = train.final_learning_rate + (train.learning_rate - train.final_learning_rate) * remaining
+    rate = state.restraint * (train.final_learning_rate + (train.learning_rate - train.final_learning_rate) * remaining)
     joined = warmed(state.adversarial_since)
     fresh = warmed(state.optimizer_since)
     return Plan(rate * fresh, rate * min(fresh, joined), joined)

@@ -1,0 +1,19 @@
+# The second stage: goes on from the weights in the package, with all of their parts (docs/base-model.md).
+version: 1
+extends: sing-fast
+
+train:
+  max_steps: 10000
+  learning_rate: 2e-3
+  warmup_steps: 100
+  adversarial_start: 0.45
+
+fine_tuning: {speakers: 3, content: 1}
+
+data:
+  held_out_share: 0
+  disguises: 1
+  separate: false
+
+model:
+  prior: {dropout: 0.1}
