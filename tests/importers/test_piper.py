@@ -18,6 +18,7 @@ from svc.errors import UserError
 from svc.exporters.piper_json import piper_json
 from svc.features.analysis import measure
 from svc.importers.opening import inspect_model, locate
+from svc.importers.piper.defaults import reader_for
 from svc.importers.piper.weights import SPEAKERS, read_graph
 
 NAME = "en_US-ljspeech-medium"
@@ -81,6 +82,11 @@ def test_a_voice_that_converts_reads_text_at_its_own_pitch(voice, trained):
     reads = "infer", "--text", "Hi", "-m", trained, "-s", 0
     assert "no open reader for eo" in svc(*reads, "--language", "eo", status=1)
     assert "cannot read text" in svc(*reads, "--reader", trained, status=1)
+
+
+def test_a_low_voice_gets_a_low_reader_where_there_is_one():
+    assert [reader_for("en-us", hz).name for hz in (120, 160, None)] == ["en_US-john-medium", NAME, NAME]
+    assert reader_for("de", 120) == reader_for("de", 220) and reader_for("eo", 120) is None
 
 
 def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):

@@ -62,7 +62,7 @@ def speak(
 
         memory.keep_freed_memory()
         manner = Manner(speed, seed, noise_scale, duration_noise, sentence_pause, language, normalize, raw_text)
-        first = voice.reader(reader, language, transpose)
+        first = voice.reader(reader, speaker, language, transpose)
         passage, blocks = voice.speech(given, speaker, manner, first, transpose)
         for note in (*voice.notes, *(first.notes if first is not voice else ())):
             say(printable(note))

@@ -23,9 +23,9 @@ from svc.features.clusters import Clusters, read_clusters
 from svc.features.tags import tag
 from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
-from svc.importers.piper.defaults import CATALOGUE, voice_for
+from svc.importers.piper.defaults import CATALOGUE, reader_for
 from svc.importers.so_vits.kmeans import read_kmeans
-from svc.inference.blends import shares_of
+from svc.inference.blends import blended_info, shares_of
 from svc.inference.convert import Converter, Transpose
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
@@ -172,13 +172,19 @@ class LoadedVoice:
         """
         manner = Manner(speed, seed, noise_scale, duration_noise, sentence_pause, language, normalize, raw_text)
         with reporting(lambda _: None, None):
-            passage, blocks = self.speech(text, speaker, manner, self.reader(reader, language, transpose), transpose)
+            passage, blocks = self.speech(
+                text, speaker, manner, self.reader(reader, speaker, language, transpose), transpose
+            )
             if passage.lacking:
                 warnings.warn(f"Left out, since the voice lacks them: {named(passage.lacking)}.", stacklevel=2)
             return Audio(np.concatenate(list(blocks)), self.sample_rate)
 
     def reader(
-        self, name: PathLike | LoadedVoice | None, language: str | None, transpose: Transpose | None = None
+        self,
+        name: PathLike | LoadedVoice | None,
+        speaker: str | int | None,
+        language: str | None,
+        transpose: Transpose | None,
     ) -> LoadedVoice:
         """The voice that reads for this one: itself, the one that is named, or the usual one of the language."""
         if self.reads_text:
@@ -188,7 +194,8 @@ class LoadedVoice:
             return self
         if name is None:
             language = language or self.info.config.text.spoken
-            if (usual := voice_for(language)) is None:
+            median_hz = blended_info(self.info, shares_of(self.info, speaker)).speakers[0].median_hz
+            if (usual := reader_for(language, median_hz)) is None:
                 check_language(language)
                 raise UserError(f"svc knows no open reader for {language}. Give {option('reader')} one of {CATALOGUE}.")
             name = usual.name

@@ -36,6 +36,14 @@ VOICES = {
     "sk": OpenVoice("sk_SK-lili-medium", _FROM_HI_FI),
     "sv": OpenVoice("sv_SE-nst-medium", "CC0"),
 }
+# A reader near the voice's own pitch converts more clearly (docs/quality.md).
+_LOWER = {"en_US-ljspeech-medium": OpenVoice("en_US-john-medium", _PUBLIC)}
+_LOW_HZ = 145
+
+
+def reader_for(language: str, median_hz: float | None) -> OpenVoice | None:
+    voice = voice_for(language)
+    return _LOWER.get(voice.name, voice) if voice and median_hz and median_hz < _LOW_HZ else voice
 
 
 def voice_for(language: str) -> OpenVoice | None:
