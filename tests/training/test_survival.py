@@ -143,7 +143,7 @@ def test_weights_that_an_update_wrecked_never_replace_good_ones(run, monkeypatch
 def test_a_speaker_who_only_whispers_trains_and_converts(config_file):
     Path("d").mkdir()
     soundfile.write("d/a.wav", 0.1 * np.random.default_rng(0).standard_normal(16000), 16000)
-    said = svc("train", "d", "-c", config_file, "-m", "run", "--set", "analysis.convention=so-vits")
+    said = svc("train", "d", "-c", config_file, "-m", "run", "--set", "analysis.convention=so-vits", "--no-separate")
     assert "Finished: 6 steps" in said and "Skipped" not in said
     rewrite(RUN.newest(), speakers=[{"name": "d", "low_hz": 0.0, "median_hz": 0.0, "high_hz": 0.0}])  # as once stored
     svc("infer", "d/a.wav", "-m", "run", "-o", "out.wav")
