@@ -40,6 +40,8 @@ from svc.utils.progress import each_of, reporting
 
 Engine = TypeVar("Engine", Converter, Synthesiser)
 
+_READER_NOISE = 0.333  # more only slurs the words, since the sound is replaced
+
 
 class Audio(NamedTuple):
     """In the order that `soundfile` reads and writes."""
@@ -219,7 +221,8 @@ class LoadedVoice:
         if language and language_family(language) == reader.info.config.text.family:  # it knows its own accent best
             language = None
         own = reader.info.config.infer.speaker or 0
-        passage, sentences = reader._read_aloud(text, own, manner._replace(noise_scale=None, language=language))
+        noise = min(reader.info.config.infer.noise_scale, _READER_NOISE)
+        passage, sentences = reader._read_aloud(text, own, manner._replace(noise_scale=noise, language=language))
         converter, number = as_speaker(self.converter(Tuning(noise_scale=manner.noise_scale)), self.info, speaker)
         if transpose is None and converter.info.speakers[number].median_hz:
             transpose = "auto"
