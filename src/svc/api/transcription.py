@@ -56,9 +56,9 @@ def transcribe(
             except AudioError as error:
                 failed.append(str(error))
                 continue
-            skipped += [f"{each.name_in(path)} {each.doubt}." for each in sentences if each.doubt]
+            skipped += transcriber.left_out(path)
             skipped += [f"{path} is silent or too short."] * (not sentences)
-            heard.append((speaker, path, [each for each in sentences if not each.doubt]))
+            heard.append((speaker, path, transcriber.kept(path)))
         ((usual, _),) = Counter(transcriber.languages.values()).most_common(1) or [("en", 0)]
         if odd := {path: own for path, own in transcriber.languages.items() if own != usual}:
             advice = f"If it is not, add {option('language', usual)}."

@@ -87,10 +87,8 @@ class _SpeechPreparer(Preparer):
     def excerpts_key(self, path: Path) -> str:
         if not isinstance(reader := self.corpus.transcripts[path], Untranscribed):
             return ""
-        self.result.skipped += [
-            f"{each.name_in(path)} {each.doubt}." for each in reader.transcriber(path) if each.doubt
-        ]
-        if not (kept := reader.kept(path)):
+        self.result.skipped += reader.transcriber.left_out(path)
+        if not (kept := reader.transcriber.kept(path)):
             raise Unusable(f"{path} holds no speech that Whisper is sure of.")
         return str([each[:2] for each in kept])
 

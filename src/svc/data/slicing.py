@@ -11,14 +11,14 @@ import numpy as np
 from svc.audio.reading import AudioFile
 from svc.audio.writing import Purpose, check_audio_output, write_audio
 from svc.data.corpus import find_corpus, find_recordings
-from svc.dsp.chunks import chunks, quiet_cuts
-from svc.dsp.level import SILENT_RMS, Meter, frame_rms, sounding_windows
+from svc.dsp.chunks import quiet_cuts
+from svc.dsp.level import SILENT_RMS, Meter, sounding_windows, stream_rms
 from svc.errors import AudioError, UserError, option
 from svc.utils.files import real_path
 from svc.utils.progress import each_of
 
 _SHORTEST_SECONDS = 0.3
-_CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES = 256, 1000, 2
+_CUT_HOP = 256
 
 
 class _Sound(NamedTuple):
@@ -78,8 +78,7 @@ def split_folder(
     rate = slicing.sample_rate
 
     def pieces(file: AudioFile, sound: _Sound, target: Path) -> Iterator[_Excerpt]:
-        parts = chunks(file, _CUT_HOP, _CHUNK_FRAMES, _CONTEXT_FRAMES)
-        rms = np.concatenate([part.trim(frame_rms(part.samples, _CUT_HOP)) for part in parts])
+        rms = stream_rms(file, _CUT_HOP)
         for first, last in sound.spans:
             frames = -((first - last) // _CUT_HOP)
             quiet = quiet_cuts(rms[first // _CUT_HOP :][:frames], int(longest_seconds * rate / _CUT_HOP))

@@ -29,7 +29,7 @@ from svc.data.corpus import (
     require_short,
 )
 from svc.data.light_speed import find_shards
-from svc.data.transcription import Sentence, Transcriber, excerpts
+from svc.data.transcription import Transcriber, excerpts
 from svc.errors import AudioError, UserError, option, setting
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, tokens
@@ -92,15 +92,12 @@ class Untranscribed(NamedTuple):
     transcriber: Transcriber
 
     def audio(self, path: Path, blocks: Iterable[np.ndarray], config: Config) -> Iterator[np.ndarray]:
-        return excerpts(blocks, config.audio.sample_rate, self.kept(path))
+        return excerpts(blocks, config.audio.sample_rate, self.transcriber.kept(path))
 
     def labels(self, path: Path, config: Config, known: Symbols) -> Iterator[Label]:
-        for each in self.kept(path):
+        for each in self.transcriber.kept(path):
             (label,) = Transcript(each.text, None).labels(path, config, known)
             yield label._replace(name=each.name_in(path))
-
-    def kept(self, path: Path) -> list[Sentence]:
-        return [each for each in self.transcriber(path) if not each.doubt]
 
 
 def find_data(folder: Path, config: Config) -> Corpus:
@@ -130,7 +127,7 @@ def find_speech(folder: Path, config: Config, transcribes: bool = False) -> Corp
     if shards := find_shards(folder):
         _require_no_alignments(config, "shards hold their own")
         return shards.corpus(folder_name(folder))
-    others = all_files(folder) if folder.is_dir() else sorted(filter(Path.is_file, folder.parent.glob("*")))
+    others = all_files(folder) if folder.is_dir() else _files_beside(folder)
     rows, skipped = _match_rows(others, config.text.spoken) if folder.is_dir() else ({}, [])
     corpus = (
         _corpus_by_speaker_column(folder, rows) if any(row.speaker for row in rows.values()) else find_clips(folder)
@@ -190,8 +187,12 @@ def find_texts(folder: Path, language: str) -> dict[Path, str]:
 
 def text_beside(recording: Path, language: str) -> str:
     """Read the text file that is named like the recording. Returns an empty text if there is none."""
-    file = _text_files(sorted(filter(Path.is_file, recording.parent.glob("*")))).get(recording.with_suffix(""))
+    file = _text_files(_files_beside(recording)).get(recording.with_suffix(""))
     return _read_transcript(file, language) if file else ""
+
+
+def _files_beside(recording: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, recording.parent.glob("*")))
 
 
 def _read_transcript(file: Path, language: str) -> str:

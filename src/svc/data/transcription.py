@@ -16,8 +16,8 @@ from svc.audio.decoding import digest_file
 from svc.audio.reading import AudioFile
 from svc.config.schema import language_family
 from svc.data.sentence_cuts import Stretch, sentences_of
-from svc.dsp.chunks import chunks, padded, split
-from svc.dsp.level import frame_rms
+from svc.dsp.chunks import padded, split
+from svc.dsp.level import stream_rms
 from svc.dsp.pauses import sentence_spans
 from svc.errors import UserError
 from svc.features.recognition import SAMPLE_RATE, Recogniser
@@ -90,6 +90,13 @@ class Transcriber:
             self._heard[path] = self._cached(path)
         return self._heard[path]
 
+    def kept(self, path: Path) -> list[Sentence]:
+        return [each for each in self(path) if not each.doubt]
+
+    def left_out(self, path: Path) -> list[str]:
+        """A message for each of the other stretches."""
+        return [f"{each.name_in(path)} {each.doubt}." for each in self(path) if each.doubt]
+
     def _cached(self, path: Path) -> list[Sentence]:
         key = hashlib.sha256(ascii([_VERSION, self.listener, self._longest, digest_file(path)]).encode()).hexdigest()
         place = files.cache_folder() / "transcripts" / f"{key[:32]}.json"
@@ -120,7 +127,7 @@ class Transcriber:
 
     def _cut(self, file: AudioFile) -> list[Sentence]:
         """Find stretches between pauses for Whisper to hear, and doubt those that need no listening to."""
-        rms = np.concatenate([part.trim(frame_rms(part.samples, _HOP)) for part in chunks(file, _HOP, 2000, 2)])
+        rms = stream_rms(file, _HOP)
         spans = sentence_spans(rms, _FRAME_RATE, _WINDOW_SECONDS)
         found = [Sentence(start / _FRAME_RATE, stop / _FRAME_RATE, "", "") for start, stop in spans]
         found = [each for each in found if each.stop - each.start >= _SHORTEST_SECONDS]

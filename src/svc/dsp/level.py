@@ -137,6 +137,11 @@ def limit_peaks(samples: np.ndarray, hop: int, ceiling: float = _CEILING) -> np.
     return _scaled(samples, around(around(allowed, 4).min(1), 3).mean(1), hop)
 
 
+def stream_rms(blocks: Iterable[np.ndarray], hop: int) -> np.ndarray:
+    """`frame_rms` of a stream of any length."""
+    return np.concatenate([part.trim(frame_rms(part.samples, hop)) for part in chunks(blocks, hop, 1000, 2)])
+
+
 def limited(blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
     """Keep a stream of so many `samples` within full scale. Whatever is within it already is left as it is."""
     hop = 512

@@ -32,7 +32,7 @@ class VoicePicker:
             self.voice = gr.Dropdown(label="Voice", interactive=True, allow_custom_value=True, filterable=True)
             self.speaker = gr.Dropdown(label="Speaker", interactive=True, allow_custom_value=True, visible=False)
         self.inputs = [self.voice, self.speaker]
-        self.listed = gr.on([page.load, tab.select], self.refresh, self.inputs, self.inputs, **QUIET)
+        gr.on([page.load, tab.select], self.refresh, self.inputs, self.inputs, **QUIET)
         self.voice.input(self.refresh, self.inputs, self.inputs, **QUIET)
 
     def refresh(self, voice: str | None, speaker: str | None) -> tuple[Any, Any]:

@@ -15,6 +15,7 @@ from svc.gui import store, views
 from svc.gui.commands import command
 from svc.gui.pickers import VoicePicker, title
 from svc.gui.session import QUIET, Session, given
+from svc.inference.output_paths import FilePair
 
 _KEYS = [
     ("As it is, or by octaves for a cover", ""),
@@ -96,8 +97,7 @@ def convert_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Vo
             done = svc.convert(recording, output, model=voice, tuning=tuning, say=notes.append, **plain, **watch)
             if done.failed:
                 raise svc.UserError(done.failed[0])
-            extra = (output.with_suffix(f".{stem}.wav") for stem in ("vocal", "band"))
-            results = [str(path) for path in (output, *extra) if path.exists()]
+            results = [str(path) for path in (output, *FilePair(recording, output).stems()) if path.exists()]
             line = command("infer", recording, options={"model": name, **options})
             notes = [note.replace(str(recording), recording.name) for note in notes]
             heading = f"{recording.name} as {title(Path(name))}"

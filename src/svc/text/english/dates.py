@@ -43,12 +43,12 @@ def spell_dates(text: str, day_first: bool) -> str:
         return _date(match, _MONTHS[int(month) - 1], day, None, by_day)
 
     def named(match: re.Match[str]) -> str:
-        month = next(name for name in _MONTHS if name.startswith(match["month"][:3]))
+        month = _in_full(match["month"][:3])
         by_day = match[0][0].isdigit()
         return _date(match, month, match["day"], match["year"], by_day, match["until"]) + full_stop(match)
 
     def month_and_year(match: re.Match[str]) -> str:
-        return f"{next(name for name in _MONTHS if name.startswith(match[0][:3]))} {year(match['year'])}"
+        return f"{_in_full(match[0][:3])} {year(match['year'])}"
 
     text = re.sub(r"(?<=-[0-9]{2})T([0-9]{2}:[0-9:]{2,5})(Z?)", lambda at: f" at {at[1]}{' UTC' * len(at[2])}", text)
     text = re.sub(rf"{_ALONE}({_DAY})/({_DAY}){_ENDED}(?!-| (?:of|an?|cups?|inch|acres?|miles?)\b)", yearless, text)
