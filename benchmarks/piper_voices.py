@@ -18,7 +18,7 @@ import torch
 
 from svc.importers.opening import open_model
 from svc.inference.speak import Synthesiser
-from svc.models.text_vits import SynthesisOptions
+from svc.models.types import SynthesisOptions
 
 VOICES = ("en_US-ljspeech-medium", "en_US-ljspeech-high", "en_US-john-medium")
 PAGE = Path(__file__).parents[1] / "tests" / "text" / "page.txt"

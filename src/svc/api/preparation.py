@@ -115,10 +115,10 @@ def align(
     recordings, folder = Path(data), as_path(output, "output") or Path(f"{os.path.abspath(data)}.aligned")
     chosen, opened = devices.choose_device(device), open_model(as_path(model, "model"))
     info = opened.info
-    if not info.config.searches_alignment or not opened.has_posterior():
+    if not (info.config.reader or (info.config.searches_alignment and opened.has_posterior())):
         start = ", starting from this voice" if info.config.searches_alignment else ""
         raise UserError(
-            f"{opened.path} cannot align: only a run of the tts preset has the parts for it. "
+            f"{opened.path} cannot align: only a voice of the tts or tts-vits preset has the parts for it. "
             f"Make one first with `svc train DATA -c tts --max-minutes 10`{start}."
         )
     config = apply_settings(info.config, {"data.alignments": None, "data.max_clip_seconds": 60})
@@ -134,7 +134,10 @@ def align(
     numbers = {name: info.speaker_number(name if name in known else speaker) for name in corpus.speakers}
 
     with reporting(progress, cancel):
-        prepared, _ = prepare_speech(corpus, config, info.symbols, learn=False)
+        if config.reader:
+            prepared, _ = task_for(config).prepare(corpus, chosen, info)
+        else:
+            prepared, _ = prepare_speech(corpus, config, info.symbols, learn=False)
         clips = [(clip, name) for name, own in prepared.training.items() for clip in own + prepared.held_out[name]]
         aligner, written = Aligner(opened.voice(), chosen), []
         for clip, name in each_of("Aligning", clips):

@@ -4,29 +4,36 @@ from __future__ import annotations
 
 import math
 import os
+import time
 import uuid
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, Literal, NamedTuple, Sequence
+from typing import Callable, Literal, NamedTuple, Sequence, cast
+
+import torch
 
 from svc.api.arguments import PathLike, as_path, paths
-from svc.checkpoint.model_file import Speaker, VoiceInfo
+from svc.checkpoint.model_file import Speaker, StoredModel, VoiceInfo
 from svc.config import apply_settings
 from svc.config.load import Settings, settings_tree
 from svc.data.batches import Example
-from svc.data.cache import Clip
+from svc.data.cache import Clip, Utterance
 from svc.data.corpus import Corpus
 from svc.data.prepared import pitch_range
 from svc.data.speech_corpus import find_data
 from svc.errors import UserError, printable
+from svc.features.encoders import load_encoder
 from svc.importers.own_formats import BASE_FILE
+from svc.models.text_vits import ReadingVits
 from svc.songs.separator import SeparatorName
 from svc.training.backend import Backend, Say
+from svc.training.bridging import train_bridge
 from svc.training.callbacks import Budget, Checkpoints, RandomState, Report
 from svc.training.checkpoint import random_state, restore_checkpoint, seed_random, set_random_state, take_weights
 from svc.training.event_writer import EventWriter
 from svc.training.ipu.backend import IpuBackend
+from svc.training.manners import learn_manners
 from svc.training.module import VoiceModule
 from svc.training.origin import sample_recordings
 from svc.training.parallel.group import joined
@@ -39,6 +46,8 @@ from svc.training.tasks import task_for
 from svc.utils import memory
 from svc.utils.files import check_place
 from svc.utils.progress import Cancel, OnProgress, reporting
+
+_BRIDGE_SHARE, _MANNERS_SHARE = 0.25, 0.05  # of train.max_minutes, at most
 
 
 class Training(NamedTuple):
@@ -138,6 +147,8 @@ def train(
         while True:  # more than once only if the cache is lost meanwhile
             task, earlier = task_for(setup.config), setup.resume or setup.start
             known = earlier.info if earlier else None
+            if known and setup.reader:
+                known = replace(known, config=setup.config, symbol_ids=setup.reader.info.symbol_ids)
             prepared, info = task.prepare(corpus, backend.device, known, setup.named_encoder, separator)
             tell(prepared.report())
             setup = replace(setup, origin=replace(setup.origin, minutes=prepared.minutes()))
@@ -160,7 +171,9 @@ def train(
             if not budget or not budget.cache_lost or budget.received or state.done(info.config.train) >= 1:
                 break
             tell(f"Prepared recordings were deleted or changed. Step {state.step} is saved; preparing again.")
-            setup = replace(setup, config=info.config, resume=setup.run.latest(), start=None, first_call=None)
+            setup = replace(
+                setup, config=info.config, resume=setup.run.latest(), start=None, reader=None, first_call=None
+            )
             reset_optimizer = False
 
     signal = budget.received if budget else None
@@ -233,6 +246,24 @@ def _load_weights(
         if rebuilds and not setup.start.has_posterior():
             backend.say("Rebuilding the parts that only training needs, from the voice's own speech.")
             module.state.seconds += rebuild(module.objective, examples, backend.device)
+    if module.config.reader and (not setup.resume or len(module.info.speakers) > len(setup.resume.info.speakers)):
+        module.state.seconds += _train_reader(module, setup.reader, examples, backend.device)
+
+
+def _train_reader(
+    module: VoiceModule, piper: StoredModel | None, examples: Sequence[Example], device: torch.device
+) -> float:
+    """Fit the reader to the speakers, and before that to a new `piper` voice. Returns the seconds that it took."""
+    config, started = module.config, time.monotonic()
+    generator = cast(ReadingVits, module.objective.generator).to(device).eval()
+    seconds = 60 * (config.train.max_minutes or math.inf)
+    if piper:
+        texts = [cast(Utterance, example.clip).symbols for example in examples]
+        encoder = load_encoder(config.content, device)
+        train_bridge(generator, module.info, piper.voice(), texts, encoder, _BRIDGE_SHARE * seconds)
+    learn_manners(generator, config, examples, _MANNERS_SHARE * seconds)
+    generator.cpu().train()
+    return time.monotonic() - started
 
 
 def _fit(

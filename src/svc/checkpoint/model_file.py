@@ -33,6 +33,7 @@ from svc.utils.files import atomic
 FORMAT_VERSION = 2
 SPEAKER_TABLE = "speaker_table.weight"
 SYMBOL_TABLE = "prior.symbol_table.weight"
+READER = "reader."
 TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
 ADDED_PARTS = ("decoder.guides.", "listener.")  # and those that fine-tuning may add to a text voice
 
@@ -63,14 +64,14 @@ class VoiceInfo:
 
     config: Config
     speakers: list[Speaker]
-    content_width: int  # for a voice that reads text, the rows in its table of symbols
+    content_width: int  # for a prior that reads text, the rows in its table of symbols
     encoder_fingerprint: str  # empty if unknown
     symbol_ids: Mapping[str, Sequence[int]] = field(default_factory=dict)
     run_id: str = ""  # the same in all of a run's checkpoints and exports; empty if unknown
 
     @property
     def symbols(self) -> Symbols:
-        return Symbols(self.symbol_ids, self.content_width)
+        return Symbols(self.symbol_ids, _symbol_rows(self.config, self.content_width))
 
     def speaker_number(self, speaker: str | int | None) -> int:
         """Find the row for a name or a number. A name wins over a number that is spelled the same."""
@@ -97,6 +98,10 @@ class VoiceInfo:
     def build(self) -> Vits:
         """Build a generator of the right shape, with random weights."""
         return build_generator(self.config, self.content_width, len(self.speakers))
+
+
+def _symbol_rows(config: Config, content_width: int) -> int:
+    return config.reader.shape.symbols if config.reader and config.reader.shape else content_width
 
 
 class Voice(NamedTuple):
@@ -283,8 +288,10 @@ def read_header(text: str, path: Path) -> Header:
         raise ValueError(f"at {'.'.join(map(str, error.errors()[0]['loc']))} in its header") from None
     except UserError as error:
         raise ValueError(" ".join([*str(error).split(), "If a newer svc made it, upgrade svc"])) from None
-    if any(not ids or max(ids) >= header.content_width for ids in header.symbols.values()):
+    if any(not ids or max(ids) >= _symbol_rows(config, header.content_width) for ids in header.symbols.values()):
         raise ValueError("at symbols in its header")
+    if config.reader and not config.reader.shape:
+        raise ValueError("its reader has no shape")
     if config.reads_text and not {BLANK, START, END} <= header.symbols.keys():
         raise ValueError("its symbols are missing")
     speakers = [Speaker(**speaker) for speaker in tree["speakers"]]

@@ -23,6 +23,7 @@ from svc.utils.files import real_path
 
 DEFAULT_PRESET = "sing-fast"
 SMALL_PRESET = "sing-small"
+READING_PRESET, VITS_PRESET = "tts", "tts-vits"
 BASE_MODEL = "svc:base"  # the name of the weights in the package
 
 _BUDGETS = ("max_minutes", "max_steps")
@@ -60,8 +61,9 @@ def read_tree(
 ) -> Tree:
     """Every setting that `source` gives, unchecked. `defaults` go under a file's own, and over the default preset's.
 
-    That preset is a recipe for fine-tuning the base model, so the `small` one stands in for it where there is no such
-    start. By default, that is if the file, with `settings`, starts from nothing or has another shape.
+    That preset and tts are recipes for fine-tuning the base model. Where there is no such start, which is `small`,
+    sing-small and tts-vits stand in. By default, that is if the file, with `settings`, starts from nothing or has
+    another shape.
     """
     if isinstance(source, Config):
         return source.model_dump()
@@ -112,6 +114,8 @@ def without_local_paths(config: Config) -> Config:
     cache = config.ipu.executable_cache and "auto"
     local = ["data.alignments", *["train.init_from"] * (config.train.init_from != BASE_MODEL)]
     usual = {"ipu.executable_cache": cache, "data.listener": DEFAULT_LISTENER}
+    if config.reader:
+        usual["reader.voice"] = os.path.basename(config.reader.voice)
     return apply_settings(config, {**dict.fromkeys(local), **usual})
 
 
@@ -156,6 +160,8 @@ def _read_tree(path: Path, children: tuple[Path, ...], defaults: Tree, small: bo
         raise UserError(f"{path} extends itself, directly or through other files. Extend a preset instead.")
     if len(children) >= limits.NESTING:
         raise UserError(f"{children[0]} extends over {limits.NESTING} files in a row. Join some of them.")
+    if small and path == presets()[READING_PRESET]:
+        path = presets()[VITS_PRESET]
     tree = read_yaml(path)
     tree = {} if tree is None else tree
     if not isinstance(tree, dict):

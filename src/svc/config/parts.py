@@ -12,6 +12,8 @@ from typing_extensions import Self
 from svc import limits
 from svc.config.values import BelowOne, Count, Counts, Depth, FftSize, Section, Share, Width
 
+USUAL_VOICE = "svc:piper"  # stands for the language's Piper voice
+
 
 class _Prior(Section):
     reads_text: ClassVar[bool] = False
@@ -237,6 +239,25 @@ class ModelConfig(Section):
     posterior: Union[ConvNeXtPosteriorConfig, WaveNetPosteriorConfig] = Field(discriminator="kind")
     flow: Union[ConvNeXtFlowConfig, WaveNetFlowConfig] = Field(discriminator="kind")
     decoder: Union[SourceFilterDecoderConfig, HifiGanDecoderConfig, IstftDecoderConfig] = Field(discriminator="kind")
+
+
+class ReaderShape(Section):
+    """The text half of a Piper voice."""
+
+    symbols: int = Field(ge=1, le=1 << 20)
+    frame_rate: float = Field(ge=10, le=1000)
+    latent: int = Field(ge=2, le=limits.WIDTH, multiple_of=2)
+    speaker_channels: Width
+    prior: SearchedPriorConfig
+    flow: WaveNetFlowConfig
+
+
+class ReaderConfig(Section):
+    voice: str = Field(USUAL_VOICE, min_length=1)
+    steps: Count = 1000
+    channels: Width = 256  # of the bridge
+    layers: Depth = 4
+    shape: Optional[ReaderShape] = None  # a run takes it from `voice`
 
 
 class LightDiscriminatorConfig(Section):

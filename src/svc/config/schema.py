@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from typing_extensions import Annotated, Self
 
 from svc import limits
-from svc.config.parts import FullDiscriminatorConfig, LightDiscriminatorConfig, ModelConfig
+from svc.config.parts import FullDiscriminatorConfig, LightDiscriminatorConfig, ModelConfig, ReaderConfig
 from svc.config.values import BelowOne, Count, FftSize, Positive, Section, Share, Tracker, Weight
 from svc.errors import option
 
@@ -200,6 +200,7 @@ class Config(Section):
     ipu: IpuConfig
     text: TextConfig = TextConfig()
     fine_tuning: FineTuningConfig = FineTuningConfig()
+    reader: Optional[ReaderConfig] = None  # which makes a converting voice read text
 
     @property
     def family(self) -> Family:
@@ -207,11 +208,11 @@ class Config(Section):
 
     @property
     def reads_text(self) -> bool:
-        return self.model.prior.reads_text
+        return self.model.prior.reads_text or self.reader is not None
 
     @property
     def searches_alignment(self) -> bool:
-        return self.model.prior.searches_alignment
+        return self.model.prior.searches_alignment or self.reader is not None
 
     @property
     def phase_rate(self) -> float:
@@ -243,7 +244,7 @@ class Config(Section):
         ]
         longest = ("the frames in data.max_clip_seconds", round(self.data.max_clip_seconds * audio.frame_rate))
         segment, window = ("train.segment_frames", train.segment_frames), ("train.window_frames", train.window_frames)
-        ordered += [(*segment, *longest)] if self.reads_text else [(*segment, *window), (*window, *longest)]
+        ordered += [(*segment, *longest)] if self.model.prior.reads_text else [(*segment, *window), (*window, *longest)]
         decoder.check_hop(audio.hop)
         for small, small_value, large, large_value in ordered:
             if small_value > large_value:
@@ -252,7 +253,11 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _fit_the_text(self) -> Self:
-        if self.searches_alignment and self.model.decoder.needs_pitch:
+        if self.reader and self.model.prior.kind != "convnext":
+            raise ValueError(
+                "a reader needs model.prior.kind to be convnext; use the tts preset as it is, or drop reader"
+            )
+        if self.model.prior.searches_alignment and self.model.decoder.needs_pitch:
             raise ValueError(
                 "model.decoder needs a pitch, which the prior of kind text does not predict; "
                 "use {kind: hifi-gan, harmonics: false}, or the tts-aligned preset"
@@ -274,7 +279,7 @@ class Config(Section):
             raise ValueError(f"train.compile is for CPUs and GPUs, not for PopTorch; use {option('compile', False)}")
         if self.searches_alignment:
             raise ValueError(
-                "alignment search (model.prior.kind: text) cannot be part of an IPU's graph; "
+                "alignment search (a reader, or model.prior.kind: text) cannot be part of an IPU's graph; "
                 "use the tts-aligned preset, with alignments from `svc align` or a forced aligner"
             )
         if train.devices & (train.devices - 1):

@@ -9,7 +9,7 @@ from svc.config.schema import Config
 # An encoder may move, so it is compared by its fingerprint and not by its name.
 SIGNAL: tuple[str, ...] = ("analysis.convention", "content.centring", "audio.sample_rate", "audio.hop")
 VOICE_SHAPE = (*SIGNAL, "audio.", "content.layer", "content.projection", "text.symbols", "model.")
-RUN_SHAPE = (*VOICE_SHAPE, "text.language", "discriminator.")
+RUN_SHAPE = (*VOICE_SHAPE, "text.language", "discriminator.", "reader.channels", "reader.layers", "reader.shape")
 
 
 class Change(NamedTuple):

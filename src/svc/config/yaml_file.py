@@ -13,7 +13,17 @@ from svc.errors import UserError
 from svc.utils.text_files import line_at, read_text
 
 # Settings that hold a name. `no` is then Norwegian, and `007` or `2024-01-02` a folder.
-_NAMES = ("extends", "encoder", "language", "alignments", "init_from", "executable_cache")
+_NAMES = (
+    "extends",
+    "encoder",
+    "language",
+    "alignments",
+    "init_from",
+    "executable_cache",
+    "listener",
+    "speaker",
+    "voice",
+)
 _TAG = "tag:yaml.org,2002:"
 
 

@@ -140,7 +140,9 @@ class Utterance(Clip):
         return len(self.ids)
 
     def batch_content(self, stored: np.ndarray, frames: np.ndarray, tokens: int, config: Config) -> np.ndarray:
-        """Return each token's id, its duration and a 1, padded with zeros to `[tokens, 3]`."""
+        """Return each token's id, its duration and a 1, padded with zeros to `[tokens, 3]`, if the prior reads text."""
+        if not config.model.prior.reads_text:
+            return super().batch_content(stored, frames, tokens, config)
         content = np.zeros((max(tokens, self.tokens), 3), np.int64)
         content[: self.tokens, 0] = self.ids
         content[: len(self.durations), 1] = self.durations

@@ -155,14 +155,8 @@ class Preparer(ABC):
 
 class _ConversionPreparer(Preparer):
     def __init__(self, corpus: Corpus, config: Config, encoder: ContentEncoder, separator: Separator | None) -> None:
-        settings = {
-            "clip_seconds": config.data.max_clip_seconds,
-            "analysis": config.analysis.model_dump(),
-            "centring": config.content.centring,
-            "encoder": encoder.fingerprint,
-            "disguises": config.data.disguises,
-        }
-        super().__init__(corpus, config, settings, separator)
+        settings = {"clip_seconds": config.data.max_clip_seconds, "analysis": config.analysis.model_dump()}
+        super().__init__(corpus, config, {**settings, **content_settings(config, encoder)}, separator)
         self.encoder = encoder
 
     def compute(self, path: Path, audio: Iterable[np.ndarray], stage: Stage) -> Iterator[Arrays]:
@@ -188,6 +182,11 @@ class _ConversionPreparer(Preparer):
                 own = pitch[:, piece.start :][:, : len(piece.samples) // hop]
                 features = with_disguises(piece.samples, content(piece), config, encoder)
                 yield pack(piece.samples, features, own)
+
+
+def content_settings(config: Config, encoder: ContentEncoder) -> dict[str, object]:
+    """What a clip's cached content depends on."""
+    return {"centring": config.content.centring, "encoder": encoder.fingerprint, "disguises": config.data.disguises}
 
 
 def is_usable(curves: Curves, config: Config) -> bool:

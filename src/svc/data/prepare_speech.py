@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Iterable, Iterator, cast
@@ -11,10 +12,13 @@ import numpy as np
 from svc.config import Config
 from svc.data.cache import Arrays, Clip, Utterance, pack
 from svc.data.corpus import Corpus, Label, Unusable, require_short
-from svc.data.prepare import SHORTEST_SECONDS, Preparer, is_usable, levelled_pitch
+from svc.data.disguises import with_disguises
+from svc.data.prepare import SHORTEST_SECONDS, Preparer, content_settings, is_usable, levelled_pitch
 from svc.data.prepared import Prepared
 from svc.data.speech_corpus import Untranscribed
 from svc.errors import option, setting
+from svc.features.content import Piece, RecordingContent
+from svc.features.encoders import ContentEncoder
 from svc.features.preprocessors import preprocessor_for
 from svc.songs.separator import Separator
 from svc.text.espeak import check_language
@@ -25,16 +29,22 @@ _NO_CONTENT = np.zeros((1, 1))
 
 
 def prepare_speech(
-    corpus: Corpus, config: Config, known: Symbols | None = None, learn: bool = True, separator: Separator | None = None
+    corpus: Corpus,
+    config: Config,
+    known: Symbols | None = None,
+    learn: bool = True,
+    separator: Separator | None = None,
+    encoder: ContentEncoder | None = None,
 ) -> tuple[Prepared, Symbols]:
     """Prepare a corpus for a text voice. Every clip of the result is an `Utterance`.
 
     `known` are the symbols of the voice that training starts from. If it may `learn`, the corpus's are added.
+    With an `encoder`, the clips also get their content, for a voice with a reader.
     """
     if config.text.symbols == "espeak":
         check_language(config.text.spoken)
     symbols = known or Symbols()
-    preparer = _SpeechPreparer(corpus, config, symbols, learn, separator)
+    preparer = _SpeechPreparer(corpus, config, symbols, learn, separator, encoder)
     prepared = preparer.run()
     training, held_out = cast("list[dict[str, list[Utterance]]]", [prepared.training, prepared.held_out])
 
@@ -77,9 +87,19 @@ class _SpeechPreparer(Preparer):
     """Caches only what depends on the audio, so that correcting a transcript costs no time."""
 
     def __init__(
-        self, corpus: Corpus, config: Config, known: Symbols, learn: bool, separator: Separator | None
+        self,
+        corpus: Corpus,
+        config: Config,
+        known: Symbols,
+        learn: bool,
+        separator: Separator | None,
+        encoder: ContentEncoder | None,
     ) -> None:
-        super().__init__(corpus, config, {"source_rate": corpus.sample_rate, **config.analysis.model_dump()}, separator)
+        settings = {"source_rate": corpus.sample_rate, **config.analysis.model_dump()}
+        super().__init__(
+            corpus, config, {**settings, **(content_settings(config, encoder) if encoder else {})}, separator
+        )
+        self.encoder = encoder
         self.known = known
         self.learn = learn
         self.lacking: set[str] = set()
@@ -99,9 +119,16 @@ class _SpeechPreparer(Preparer):
             curves = preprocessor.measure([samples])
             if is_usable(curves, self.config):
                 gain, pitch = levelled_pitch(curves, preprocessor)
-                yield pack(np.pad((samples - samples.mean()) * gain, (0, -len(samples) % hop)), _NO_CONTENT, pitch)
+                samples = np.pad((samples - samples.mean()) * gain, (0, -len(samples) % hop))
+                yield pack(samples, self._content(Piece(0, samples)), pitch)
             else:  # one frame holds its place, so that the clips and their labels stay in step
                 yield pack(np.zeros(hop), _NO_CONTENT, np.zeros((3, 1)))
+
+    def _content(self, piece: Piece) -> np.ndarray:
+        if self.encoder is None:
+            return _NO_CONTENT
+        with closing(RecordingContent(self.config, self.encoder, [piece])) as content:
+            return with_disguises(piece.samples, content(piece), self.config, self.encoder)
 
     def annotate(self, path: Path, clips: list[Clip]) -> list[Clip]:
         utterances: list[Clip] = []

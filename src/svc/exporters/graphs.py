@@ -14,8 +14,8 @@ from svc.checkpoint.model_file import Voice, VoiceInfo
 from svc.errors import option
 from svc.exporters.piper_json import piper_json
 from svc.features.preprocessors import preprocessor_for
-from svc.models.text_vits import SynthesisOptions, TextVits
-from svc.models.types import Controls
+from svc.models.text_vits import SpeakingVits
+from svc.models.types import Controls, SynthesisOptions
 from svc.text.symbols import BLANK, is_sound
 
 Inputs = Dict[str, np.ndarray]
@@ -114,7 +114,7 @@ class ConvertingGraph(ExportGraph):
 class SpeakingGraph(ExportGraph):
     """Takes Piper's inputs."""
 
-    generator: TextVits
+    generator: SpeakingVits
     sizes = (1, 12, 40)
     tries = 6  # durations and voicing are rounded, so the least change can tip one over and move all that follows
 

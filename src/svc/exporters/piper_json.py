@@ -26,7 +26,7 @@ def piper_json(info: VoiceInfo, name: str) -> str:
         "phoneme_type": "espeak" if config.text.symbols == "espeak" else "text",
         "phoneme_map": {},
         "phoneme_id_map": _ids(info),
-        "num_symbols": info.content_width,
+        "num_symbols": info.symbols.rows,
         "num_speakers": len(speakers),
         "speaker_id_map": {speaker.name: row for row, speaker in enumerate(speakers) if len(speakers) > 1},
     }

@@ -7,6 +7,7 @@ import unicodedata
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from svc.checkpoint.model_file import Voice
 from svc.data.alignments import Alignment
@@ -14,7 +15,7 @@ from svc.data.batches import Batch, Example, Window, collate
 from svc.data.cache import Utterance
 from svc.dsp.level import WORKING_RMS
 from svc.models.build import build_mel, posterior_input
-from svc.models.text_vits import TextVits
+from svc.models.text_vits import ReadingVits, TextVits
 from svc.text.symbols import BLANK, is_boundary, is_sound, is_stress, tokens
 from svc.text.timing import Interval
 
@@ -23,10 +24,10 @@ _SHORTEST_PAUSE = 0.04  # seconds
 
 
 class Aligner:
-    """Aligns recordings with their text. `voice` must have a prior of kind text, and its posterior encoder."""
+    """Aligns recordings with their text. `voice` has a reader, or a prior of kind text and its posterior encoder."""
 
     def __init__(self, voice: Voice, device: torch.device | str = "cpu") -> None:
-        assert isinstance(voice.generator, TextVits)
+        assert isinstance(voice.generator, (TextVits, ReadingVits))
         self.info = voice.info
         self.generator = voice.generator.to(device).eval()
         self.device = device
@@ -38,19 +39,25 @@ class Aligner:
         batch = collate([Window(Example(clip, speaker), 0, clip.frames, range(1))], config)
         batch = Batch(*(field.to(self.device) for field in batch))
         with torch.inference_mode():
-            inputs = batch.content.transpose(1, 2), posterior_input(config, self.mel, batch.audio), batch.controls()
-            _, found = self.generator.align(
-                *inputs, self.generator.speaker(batch.speaker), batch.mask[:, None], noise=0
-            )
+            durations = self._durations(clip, batch)[0].cpu().numpy()
         spelled = [token for token in tokens(clip.symbols, blanks=True) for _ in self.info.symbol_ids[token]]
         quiet = clip.open().pitch[2] < _PAUSE_RMS
-        words = phones_by_word(spelled, found.durations[0].cpu().numpy(), quiet, config.audio.frame_rate)
+        words = phones_by_word(spelled, durations, quiet, config.audio.frame_rate)
         words = [[phone._replace(end=min(phone.end, seconds)) for phone in word] for word in words]
         written = [word.strip("".join(filter(is_boundary, word))) for word in clip.text.split()]
         if len(written := list(filter(None, written))) != len(words):  # espeak-ng joined some, or read out a number
             written = ["".join(phone.label for phone in word) for word in words]
         spans = [Interval(word[0].start, word[-1].end, label) for word, label in zip(words, written)]
         return Alignment(seconds, [phone for word in words for phone in word], spans)
+
+    def _durations(self, clip: Utterance, batch: Batch) -> Tensor:
+        generator, content = self.generator, batch.content.transpose(1, 2)
+        if isinstance(generator, ReadingVits):
+            ids = torch.tensor([clip.ids], device=self.device)
+            text = generator.reader.encode(ids, content.new_zeros(1, 2, clip.tokens))
+            return generator.reader.align(text, content, generator.sounds)
+        inputs = content, posterior_input(self.info.config, self.mel, batch.audio), batch.controls()
+        return generator.align(*inputs, generator.speaker(batch.speaker), batch.mask[:, None], noise=0)[1].durations
 
 
 def phones_by_word(

@@ -13,10 +13,12 @@ from torch import nn
 
 from svc.checkpoint.model_file import Speaker, VoiceInfo
 from svc.errors import UserError, option
+from svc.models.reader import Reader
+from svc.models.text_vits import ReadingVits
 from svc.models.vits import Vits
 
 Shares = Dict[int, float]  # by speaker number; they add up to 1
-Generator = TypeVar("Generator", bound=Vits)
+Generator = TypeVar("Generator", bound="Vits | Reader")
 
 
 def shares_of(info: VoiceInfo, speaker: str | int | None) -> Shares:
@@ -47,6 +49,8 @@ def blended_generator(generator: Generator, shares: Shares) -> Generator:
     twin = copy.copy(generator)
     twin._modules = generator._modules.copy()
     twin.speaker_table = nn.Embedding.from_pretrained(row)
+    if isinstance(generator, ReadingVits):
+        twin.reader = blended_generator(generator.reader, shares)
     return twin
 
 

@@ -15,7 +15,8 @@ from svc.errors import UserError
 from svc.inference.blends import Shares, blended_generator
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.pairs import in_pairs
-from svc.models.text_vits import SynthesisOptions, TextVits
+from svc.models.text_vits import SpeakingVits
+from svc.models.types import SynthesisOptions
 from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import is_sound, named
 from svc.utils import memory
@@ -34,12 +35,12 @@ class Synthesiser:
     def __init__(
         self, voice: Voice, device: torch.device | str = "cpu", precision: str = "32", compile: bool = False
     ) -> None:
-        if not isinstance(voice.generator, TextVits):
+        if not isinstance(voice.generator, SpeakingVits):
             raise UserError("This voice converts recordings, and cannot read text. Train one with `svc train -c tts`.")
         self.config = voice.info.config
         self.symbols = voice.info.symbols
         self.device = torch.device(device)
-        self.generator = cast(TextVits, optimise_for_inference(voice.generator, self.device, precision, compile))
+        self.generator = cast(SpeakingVits, optimise_for_inference(voice.generator, self.device, precision, compile))
         self._paired = self.device.type == "cpu" and not compile
 
     def blended(self, shares: Shares) -> Synthesiser:

@@ -29,7 +29,8 @@ from svc.models.priors.aligned import AlignedPrior
 from svc.models.priors.attention import AttentionPrior
 from svc.models.priors.convnext import ConvNeXtPrior
 from svc.models.priors.searched import SearchedPrior
-from svc.models.text_vits import LatentPitchEstimator, TextVits
+from svc.models.reader import Reader
+from svc.models.text_vits import LatentPitchEstimator, ReadingVits, TextVits
 from svc.models.types import Sizes
 from svc.models.vits import Vits
 
@@ -54,7 +55,7 @@ _LEAST_COST = 50_000  # countless small layers take time, if not memory
 
 
 def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
-    """Build a generator. For a voice that reads text, `content_width` is the number of rows in its symbol table."""
+    """Build a generator. For a prior that reads text, `content_width` is the number of rows in its symbol table."""
     model, audio = config.model, config.audio
     sizes = Sizes(
         content=content_width,
@@ -76,6 +77,8 @@ def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
         )
         if model.prior.kind == "attention" and model.prior.pitch_predictor:
             return Vits(*parts, PitchPredictor(sizes, model.prior))
+        if config.reader and config.reader.shape:
+            return ReadingVits(*parts, reader=Reader(sizes, config.reader, speakers), config=config)
     if not model.prior.reads_text:
         return Vits(*parts)
     lacks_pitch = model.prior.searches_alignment and model.decoder.kind == "hifi-gan" and model.decoder.guided

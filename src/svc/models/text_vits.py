@@ -1,8 +1,8 @@
-"""The generator of a voice that reads text."""
+"""The generators of the voices that read text."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,10 @@ from torch import Tensor, nn
 from svc.config import Config
 from svc.models.layers.conditioning import controls_from, scaled_pitch
 from svc.models.layers.convnext import ConvNeXt
+from svc.models.priors.convnext import ConvNeXtPrior
 from svc.models.priors.text import AlignedText, TextPrior, Tokens
-from svc.models.types import Controls, Sizes
+from svc.models.reader import Noise, Reader
+from svc.models.types import Controls, Sizes, SynthesisOptions
 from svc.models.vits import HeldOutClip, Latents, Vits
 
 _PITCH_CHANNELS, _PITCH_LAYERS = 96, 2
@@ -41,21 +43,56 @@ class LatentPitchEstimator(nn.Module):
         return controls_from(pitch, voicing, torch.full_like(pitch, 0.5), self.frame_rate)
 
 
-class SynthesisOptions(NamedTuple):
-    """The speed and the amounts of noise that a text is spoken with."""
-
-    speed: float = 1.0
-    noise_scale: float = 0.0
-    duration_noise: float = 0.0
-
-
 class Synthesis(NamedTuple):
     waveform: Tensor  # [1, frames * hop]
-    latent: Tensor  # [1, latent, frames]
+    latent: Tensor  # [1, channels, frames]: what the text became, for the networks that make sound
     durations: Tensor  # [1, tokens]
 
 
-class TextVits(Vits):
+class SpeakingVits(Vits):
+    def speak(
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, random: torch.Generator
+    ) -> Synthesis:
+        """Synthesise `ids`, `[1, tokens]`. `random` is on the CPU, so a seed means the same on any device."""
+
+        def noise(*shape: int) -> Tensor:
+            return torch.randn(shape, generator=random).to(ids.device)
+
+        return self.speak_with(ids, speaker_number, hop, options, noise)
+
+    def speak_with(
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, noise: Noise
+    ) -> Synthesis:
+        raise NotImplementedError
+
+
+class ReadingVits(SpeakingVits):
+    """A generator that trains as a converting one does, and in speaking converts what its `reader` gives it."""
+
+    prior: ConvNeXtPrior
+
+    def __init__(self, *parts: Any, reader: Reader, config: Config) -> None:
+        super().__init__(*parts)
+        self.reader, self.config = reader, config
+
+    def sounds(self, content: Tensor) -> Tensor:
+        """Keep what tells sounds apart in `content`, `[batch, width, frames]`, and not who made them."""
+        return self.prior.sounds(content, torch.ones_like(content[:, :1]))
+
+    def speak_with(
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, noise: Noise
+    ) -> Synthesis:
+        read, durations = self.reader(ids, speaker_number, options, noise)
+        controls, frames = (
+            controls_from(read.pitch, read.voicing, read.level, self.config.phase_rate),
+            read.pitch.shape[1],
+        )
+        noises = options.noise_scale * noise(1, self.config.model.latent, frames), noise(1, frames * hop)
+        waveform = self(read.content, controls, speaker_number, *noises, contrast=self.config.infer.contrast)
+        return Synthesis(waveform, read.content, durations)
+
+
+class TextVits(SpeakingVits):
     """A generator whose `content` is packed `Tokens`."""
 
     trains_on_whole_clips = True
@@ -101,20 +138,9 @@ class TextVits(Vits):
         used = mask[:, _RANDOM_TOKEN_FRAMES - 1 :: _RANDOM_TOKEN_FRAMES].long()
         return torch.stack([torch.randint(width, used.shape) * used, _RANDOM_TOKEN_FRAMES * used, used], 2)
 
-    def speak(
-        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, random: torch.Generator
-    ) -> Synthesis:
-        """Synthesise `ids`, `[1, tokens]`. `random` is on the CPU, so a seed means the same on any device."""
-
-        def noise(*shape: int) -> Tensor:
-            return torch.randn(shape, generator=random).to(ids.device)
-
-        return self.speak_with(ids, speaker_number, hop, options, noise)
-
     def speak_with(
-        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, noise: Callable[..., Tensor]
+        self, ids: Tensor, speaker_number: Tensor, hop: int, options: SynthesisOptions, noise: Noise
     ) -> Synthesis:
-        """`speak` with a function that draws standard normal noise in the shape of its arguments."""
         speaker = self.speaker(speaker_number)
         predicted = self.prior.predict(ids, speaker, options.speed, options.duration_noise * noise(1, 2, ids.shape[1]))
         drawn = predicted.prior.sample(options.noise_scale * noise(*predicted.prior.mean.shape))

@@ -44,6 +44,14 @@ class Gaussian(NamedTuple):
         return self.mean + noise * self.log_scale.exp()
 
 
+class SynthesisOptions(NamedTuple):
+    """The speed and the amounts of noise that a text is spoken with."""
+
+    speed: float = 1.0
+    noise_scale: float = 0.0
+    duration_noise: float = 0.0
+
+
 class DiscriminatorOutput(NamedTuple):
     """One discriminator's scores and hidden activations for a batch."""
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from svc.checkpoint.model_file import (
     ADDED_PARTS,
+    READER,
     SPEAKER_TABLE,
     SYMBOL_TABLE,
     TRAINING_ONLY,
@@ -123,6 +124,9 @@ def take_weights(module: VoiceModule, file: StoredModel) -> list[str]:
             **{name: value for name, value in own.items() if name.startswith((*TRAINING_ONLY, *ADDED_PARTS))},
             **weights,
         }
+    if module.config.reader:  # what is not stored, or is about the speakers, is learned next
+        own = {name: x for name, x in module.objective.generator.state_dict().items() if name.startswith(READER)}
+        weights = {**own, **weights, READER + SPEAKER_TABLE: own[READER + SPEAKER_TABLE]}
     stored: dict[str, dict[str, Tensor]] = {"discriminator": file.tensors("discriminator")}
     for key, value in weights.items():
         part, _, name = key.partition(".")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import nn
 
-from svc.checkpoint.model_file import ADDED_PARTS, SPEAKER_TABLE, TRAINING_ONLY
+from svc.checkpoint.model_file import ADDED_PARTS, READER, SPEAKER_TABLE, TRAINING_ONLY
 from svc.config import Config
 from svc.training.schedule import TrainingState
 
@@ -25,11 +25,12 @@ _RESTRAINED = {"speakers": -1, "prior": 1, "flow": 1}
 def trained_parts(
     network: nn.Module, state: TrainingState, config: Config
 ) -> dict[str | None, dict[str, nn.Parameter]]:
-    """Group the named weights by part; None is for those at the full rate. A part with no share is frozen."""
+    """Group the named weights by part; None is the full rate. A reader, or a part with no share, is frozen."""
     parts: dict[str | None, dict[str, nn.Parameter]] = {}
     for name, parameter in network.named_parameters():
         part = next((part for start, part in _PARTS.items() if state.fine_tuning and name.startswith(start)), None)
-        parameter.requires_grad_(part is None or getattr(config.fine_tuning, part) > 0)
+        has_share = part is None or getattr(config.fine_tuning, part) > 0
+        parameter.requires_grad_(has_share and not name.startswith(READER))
         if parameter.requires_grad:
             parts.setdefault(part, {})[name] = parameter
     return parts

@@ -53,7 +53,7 @@ class VoiceModule(L.LightningModule):
     def on_fit_start(self) -> None:
         if self.device.type == "cpu":
             tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
-        is_static = not self.config.reads_text and self.group.rank.world_size == 1
+        is_static = not self.config.model.prior.reads_text and self.group.rank.world_size == 1
         if self.device.type == "cuda" and is_static and self.config.train.cuda_graph and torch_compat.has_cuda_graphs():
             self.graphed = GraphedPasses(self._passes, self.objective.parameters(), self.device)
 

@@ -26,8 +26,8 @@ from svc.models.build import posterior_input
 from svc.models.decoders.hifi_gan import PlainHifiGanDecoder
 from svc.models.posterior import ConvNeXtPosterior
 from svc.models.priors.searched import SearchedPrior
-from svc.models.text_vits import SynthesisOptions, TextVits
-from svc.models.types import Controls
+from svc.models.text_vits import TextVits
+from svc.models.types import Controls, SynthesisOptions
 from svc.training.objective import Objective
 from svc.utils.progress import Stage
 

@@ -27,6 +27,7 @@ from svc.checkpoint.runs import RUNS_FOLDER, Run, choose_folder, trained_runs
 from svc.config import DEFAULT_PRESET, Config, apply_settings, load_config
 from svc.config.load import (
     BASE_MODEL,
+    VITS_PRESET,
     Tree,
     as_written,
     check_config,
@@ -37,15 +38,16 @@ from svc.config.load import (
     with_settings,
     without_local_paths,
 )
+from svc.config.parts import USUAL_VOICE
 from svc.config.shape import RUN_SHAPE, VOICE_SHAPE, changes, shape_change
 from svc.data.corpus import Corpus, find_corpus, voice_name
 from svc.data.speech_corpus import find_data, fit_to_data
 from svc.errors import UserError, option
 from svc.features.encoders import load_encoder
 from svc.importers.opening import open_model
-from svc.importers.piper.defaults import USUAL_VOICE, VOICES, voice_for
 from svc.training.fork_project import find_project, open_project, require_no_models_in
 from svc.training.origin import FirstCall, Origin, is_project
+from svc.training.piper_start import can_read, lacks_reader, open_reader, usual_start, with_reader
 from svc.training.tasks import task_for
 from svc.utils.files import real_path
 from svc.utils.text_files import read_text
@@ -78,6 +80,7 @@ class Setup:
     notes: Sequence[str]
     resume: StoredModel | None = None
     start: StoredModel | None = None  # whose weights a new run takes
+    reader: StoredModel | None = None  # the Piper voice whose text half a new run takes
     new_time_budget: bool = True  # false when a resumed run should use up what is left of its old one
     first_call: FirstCall | None = None
     edited: bool = False  # whether a new run's settings come from its edited config.yaml
@@ -135,6 +138,7 @@ def _resumed_run(run: Run, resume: StoredModel, request: Request) -> Setup:
     # A run keeps its encoder, whatever the preset's has become.
     encoder = {key: (origin.source or own)["content"][key] for key in ("encoder", "layer")}
     small = True if stored.train.init_from != BASE_MODEL and departure_from_base(stored) else None
+    small = False if stored.reader else small
     given = origin.source if request.config is None else read_tree(request.config, {"content": encoder}, small=small)
     named = [str(run.config), request.config, "this call's settings" * bool(request.settings)]
     where = " with ".join(name for name in named if name and isinstance(name, str))
@@ -185,12 +189,18 @@ def _new_run(run: Run, request: Request, small: bool | None = None) -> Setup:
         recipe, start_name = apply_settings(recipe, {"train.init_from": None}), None
 
     # Layer 4.
+    reader = None
+    if recipe and not small and not init_from and lacks_reader(recipe):
+        return _new_run(run, request, small=True)
     if start_name == USUAL_VOICE:
-        start_name, note = _usual_piper_voice(recipe or load_config("tts", request.settings))
+        start_name, note = usual_start(recipe or load_config(VITS_PRESET, request.settings))
         notes.append(note)
     if start_name and start_name != "none":
         _require_recordings(data, recipe, request)  # before a download, which a mistyped folder would waste
         start = open_model(start_name, trainable=True, recipe=recipe)
+        if recipe and recipe.reader and can_read(start, recipe):
+            reader, start = start, open_model(BASE_MODEL)
+            recipe = apply_settings(recipe, {"reader.voice": str(reader.path)})
         if recipe and not small and not departure_from_base(recipe) and departure_from_base(start.info.config):
             return _new_run(run, request, small=True)
         if recipe is None:
@@ -204,6 +214,11 @@ def _new_run(run: Run, request: Request, small: bool | None = None) -> Setup:
         notes += [*start.notes, *_listed(f"To fit {start.path.name},", recipe, config)]
     else:
         assert recipe is not None
+        if recipe.reader:
+            advice = f"Keep the base model's shape, or use {option('config', VITS_PRESET)}."
+            raise UserError(
+                f"A voice with a reader cannot start from nothing{f': {reason}' if reason else ''}. {advice}"
+            )
         start, config = None, fit_to_data(recipe, data)
         notes += [
             f"Training from nothing{f': {reason}' if reason else ''}.",
@@ -213,16 +228,16 @@ def _new_run(run: Run, request: Request, small: bool | None = None) -> Setup:
     if init_from and os.path.exists(init_from):
         init_from = str(real_path(Path(init_from)))
     origin, call = Origin(str(real_path(data)), source), FirstCall(source=source, init_from=init_from)
-    return Setup(run, data, origin, config, notes, start=start, first_call=call, edited=edited)
+    setup = Setup(run, data, origin, config, notes, start=start, first_call=call, edited=edited)
+    return _with_reader(setup, reader) if config.reader else setup
 
 
-def _usual_piper_voice(recipe: Config) -> tuple[str, str]:
-    """Returns its name, and a note. Another language's voice is a far better start than nothing."""
-    own = voice_for(recipe.text.spoken)
-    voice = own or VOICES["en"]
-    lack = "" if own else f"svc knows no open Piper voice for {recipe.text.spoken}. "
-    advice = f"Choose another with {option('init_from')}."
-    return voice.name, f"{lack}The starting voice is Piper's {voice.name} (licence: {voice.licence}). {advice}"
+def _with_reader(setup: Setup, reader: StoredModel | None) -> Setup:
+    """Give a new run its reader: the starting model's own, or else that Piper voice, or else the config's."""
+    if setup.start and setup.start.info.config.reader:
+        return replace(setup, config=with_reader(setup.config, setup.start))
+    reader, notes = (reader, reader.notes) if reader else open_reader(setup.config)
+    return replace(setup, config=with_reader(setup.config, reader), reader=reader, notes=[*setup.notes, *notes])
 
 
 def _given_recipe(request: Request, small: bool | None) -> Config | None:
@@ -283,7 +298,9 @@ def _recipe_of(start: StoredModel, settings: Tree) -> Config:
     """The starting model's own settings, but not the budget, the devices or the paths of the run that made it."""
     theirs = start.info.config
     preset = task_for(theirs).preset
-    if theirs.searches_alignment and isinstance(start, ImportedModel):  # Piper's files say nothing about training
+    if theirs.model.prior.searches_alignment and isinstance(
+        start, ImportedModel
+    ):  # Piper's files say nothing about training
         return load_config(preset, settings)
     tree = without_local_paths(theirs).model_dump()
     tree["train"].update(load_config(preset).train.model_dump(include=_BUDGET_AND_DEVICES))

@@ -12,7 +12,7 @@ import torch
 
 from svc.checkpoint.model_file import StoredModel, VoiceInfo
 from svc.config import DEFAULT_PRESET, Config, apply_settings
-from svc.config.load import check_config
+from svc.config.load import READING_PRESET, VITS_PRESET, check_config
 from svc.config.shape import SIGNAL, VOICE_SHAPE, shape_change
 from svc.data.batches import BatchSampler, Example, SpeechSampler
 from svc.data.corpus import Corpus
@@ -20,7 +20,7 @@ from svc.data.prepare import prepare
 from svc.data.prepare_speech import prepare_speech
 from svc.data.prepared import Prepared
 from svc.errors import UserError, option, setting
-from svc.features.encoders import load_encoder
+from svc.features.encoders import ContentEncoder, load_encoder
 from svc.features.encoders.names import stored_encoder
 from svc.songs.separator import Separator, SeparatorName
 from svc.utils.files import real_path
@@ -64,7 +64,7 @@ class Task(ABC):
     @property
     def has_usual_budget(self) -> bool:
         """Whether `usual_steps` was measured for such a voice."""
-        return self.preset == DEFAULT_PRESET
+        return self.preset in (DEFAULT_PRESET, READING_PRESET)
 
     def memory_advice(self) -> str:
         train = self.config.train
@@ -117,15 +117,41 @@ class ConversionTask(Task):
         named_encoder: str | None = None,
         separator: SeparatorName = None,
     ) -> tuple[Prepared, VoiceInfo]:
+        config, encoder = self._with_encoder(device, earlier, named_encoder)
+        prepared = prepare(corpus, config, encoder, Separator(separator, device))
+        return prepared, VoiceInfo(config, [], encoder.width, encoder.fingerprint)
+
+    def _with_encoder(
+        self, device: torch.device, earlier: VoiceInfo | None, named_encoder: str | None
+    ) -> tuple[Config, ContentEncoder]:
         name, advice = self.config.content.encoder, partial(setting, "content.encoder")
         if earlier and name != named_encoder:
             name = stored_encoder(name, earlier.encoder_fingerprint, advice)
         encoder = load_encoder(self.config.content, device, name)
         if earlier:
             encoder.require(earlier.encoder_fingerprint, earlier.content_width, advice)
-        config = apply_settings(self.config, {"content.encoder": encoder.model})
-        prepared = prepare(corpus, config, encoder, Separator(separator, device))
-        return prepared, VoiceInfo(config, [], encoder.width, encoder.fingerprint)
+        return apply_settings(self.config, {"content.encoder": encoder.model}), encoder
+
+
+class ReadingTask(ConversionTask):
+    """Its steps are a conversion's. The transcripts are for the reader, which is trained before them."""
+
+    @property
+    def preset(self) -> str:
+        return READING_PRESET
+
+    def prepare(
+        self,
+        corpus: Corpus,
+        device: torch.device,
+        earlier: VoiceInfo | None = None,
+        named_encoder: str | None = None,
+        separator: SeparatorName = None,
+    ) -> tuple[Prepared, VoiceInfo]:
+        config, encoder = self._with_encoder(device, earlier, named_encoder)
+        known = earlier.symbols if earlier else None
+        prepared, symbols = prepare_speech(corpus, config, known, not known, Separator(separator, device), encoder)
+        return prepared, VoiceInfo(config, [], encoder.width, encoder.fingerprint, symbols.ids)
 
 
 class SpeechTask(Task):
@@ -136,7 +162,7 @@ class SpeechTask(Task):
 
     @property
     def preset(self) -> str:
-        return "tts" if self.config.searches_alignment else "tts-aligned"
+        return VITS_PRESET if self.config.searches_alignment else "tts-aligned"
 
     def shaped_like(self, start: StoredModel) -> Config:
         """Take the voice's networks and symbols. The recipe keeps its language, dropout and `decoder.guided`."""
@@ -171,4 +197,4 @@ class SpeechTask(Task):
 
 
 def task_for(config: Config) -> Task:
-    return SpeechTask(config) if config.reads_text else ConversionTask(config)
+    return (ReadingTask if config.reader else SpeechTask if config.reads_text else ConversionTask)(config)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from svc.config.schema import language_family
 
-USUAL_VOICE = "svc:piper"  # stands for the language's, as a model to start from
 CATALOGUE = "https://huggingface.co/rhasspy/piper-voices"
 
 

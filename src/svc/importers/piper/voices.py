@@ -13,7 +13,7 @@ from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from svc.checkpoint.model_file import ImportedModel, Speaker, VoiceInfo
 from svc.config import Config, apply_settings, load_config
-from svc.config.load import check_config
+from svc.config.load import VITS_PRESET, check_config
 from svc.errors import UserError
 from svc.importers.base import Importer, ModelFiles, OpenOptions
 from svc.importers.kinds import require_kind
@@ -141,8 +141,8 @@ def _symbols(stated: _VoiceJson, rows: int, path: Path) -> dict[str, list[int]]:
 
 
 def _config(stated: _VoiceJson, model: dict[str, Any], recipe: Config | None, path: Path) -> Config:
-    """Make the voice's config. What its files do not state comes from `recipe`, or else from the tts preset."""
-    tree = (recipe if recipe and recipe.searches_alignment else load_config("tts")).model_dump()
+    """Make the voice's config. What its files do not state comes from `recipe`, or else from the tts-vits preset."""
+    tree = (recipe if recipe and recipe.model.prior.searches_alignment else load_config(VITS_PRESET)).model_dump()
     tree["model"].update(model)
     tree["audio"].update(sample_rate=stated.audio.sample_rate, hop=math.prod(model["decoder"]["upsample_rates"]))
     tree["text"] = {"symbols": _SYMBOL_KINDS[stated.phoneme_type], "language": stated.espeak.voice}

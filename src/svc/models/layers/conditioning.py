@@ -18,6 +18,10 @@ def log_level(rms: Tensor) -> Tensor:
     return torch.log(rms.clamp(min=SILENT_RMS)) - math.log(WORKING_RMS)
 
 
+def scaled_level(rms: Tensor) -> Tensor:
+    return log_level(rms) / 2 + 0.5
+
+
 def scaled_pitch(f0_hz: Tensor) -> Tensor:
     """Pitch as a network input: half octaves from 220 Hz."""
     return 2 * torch.log2(f0_hz.clamp(min=1) / 220)
@@ -42,7 +46,7 @@ def conditioning(controls: Controls, speaker: Tensor) -> Tensor:
     curves = [
         scaled_pitch(controls.register_hz),
         2 * controls.voiced - 1,
-        log_level(controls.rms) / 2 + 0.5,
+        scaled_level(controls.rms),
     ]
     frames = controls.rms.shape[1]
     return torch.cat([torch.stack(curves, 2), speaker.transpose(1, 2).expand(-1, frames, -1)], 2).transpose(1, 2)

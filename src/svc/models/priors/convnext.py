@@ -32,9 +32,11 @@ class ConvNeXtPrior(nn.Module):
         )
         self.network.start_quiet(0.1)
 
-    def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
-        """`content` is `[batch, width, frames]`."""
+    def sounds(self, content: Tensor, mask: Tensor) -> Tensor:
+        """Run the content layers on `[batch, width, frames]`."""
         content = self.dropout(F.layer_norm(content.transpose(1, 2), (self.width,))).transpose(1, 2)
-        if self.content is not None:
-            content = self.content(content, None, mask)
-        return Gaussian(*self.network(content, conditioning(controls, speaker), mask).float().chunk(2, 1))
+        return content if self.content is None else self.content(content, None, mask)
+
+    def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
+        output = self.network(self.sounds(content, mask), conditioning(controls, speaker), mask)
+        return Gaussian(*output.float().chunk(2, 1))

@@ -53,11 +53,14 @@ class SearchedPrior(TextPrior):
     def predict(self, ids: Tensor, speaker: Tensor, speed: float, noise: Tensor) -> PredictedText:
         mask = torch.ones_like(noise[:, :1])
         hidden, tokens = self(ids, mask)
-        durations = torch.ceil(self.durations(hidden, speaker, mask, noise) / speed)
-        durations = durations.nan_to_num().clamp(1, LONGEST_TOKEN_FRAMES)
+        durations = whole_frames(self.durations(hidden, speaker, mask, noise), speed)
         frames = as_length(durations.sum())
         unused = noise.new_zeros(1, frames)  # the pitch and the loudness are in the latent
         return PredictedText(_expand(tokens, durations, frames), durations, Controls(*[unused] * len(Controls._fields)))
+
+
+def whole_frames(durations: Tensor, speed: float) -> Tensor:
+    return torch.ceil(durations / speed).nan_to_num().clamp(1, LONGEST_TOKEN_FRAMES)
 
 
 def _log_likelihood(flowed: Tensor, tokens: Gaussian) -> Tensor:

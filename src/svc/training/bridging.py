@@ -1,0 +1,180 @@
+"""Joins a Piper voice to a converting one: the reader's bridge learns what the analysis finds in that voice's speech.
+
+The speech is made here, from the corpus's texts with their words shuffled and replaced, so a few clips are enough.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from typing import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import soxr
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from svc.checkpoint.model_file import Voice, VoiceInfo
+from svc.data.prepare import levelled_pitch
+from svc.dsp.level import SOUNDING_RMS, smooth_rms
+from svc.features.encoders import ContentEncoder
+from svc.features.preprocessors import preprocessor_for
+from svc.inference.optimise import optimise_for_inference
+from svc.models.layers.conditioning import scaled_level, scaled_pitch
+from svc.models.priors.searched import whole_frames
+from svc.models.text_vits import ReadingVits
+from svc.models.types import Controls
+from svc.text.symbols import is_sound
+from svc.utils.progress import Stage
+
+_RATE = 3e-3
+_WARMUP_STEPS = 20
+_WINDOWS, _WINDOW_FRAMES = 10, 64
+_FRAMES_PER_STEP = 80  # of new speech, so each frame is seen eight times
+_SPEEDS, _DURATION_NOISES = (0.75, 1.2), (0.3, 0.8)
+_WORDS = 5, 14  # in a made-up sentence
+_ENOUGH_WORDS = 400  # the further a corpus is from so many, the more of their sounds are replaced
+_PITCH_WEIGHT, _VOICING_WEIGHT, _UNVOICED_WEIGHT = 1.0, 0.3, 0.2
+
+
+def train_bridge(
+    generator: ReadingVits,
+    info: VoiceInfo,
+    piper: Voice,
+    texts: Sequence[Sequence[str]],
+    encoder: ContentEncoder,
+    most_seconds: float,
+) -> None:
+    """Take the text half of `piper` into the reader, and train its bridge. `texts` are lists of symbols."""
+    assert info.config.reader is not None
+    reader, steps, started = generator.reader, info.config.reader.steps, time.monotonic()
+    random = np.random.default_rng(info.config.train.seed)
+    for name in ("prior", "flow"):
+        theirs = getattr(piper.generator, name).state_dict()
+        getattr(reader, name).load_state_dict({key: theirs[key] for key in getattr(reader, name).state_dict()})
+    number = piper.info.speaker_number(piper.info.config.infer.speaker or 0)
+    reader.voice.data.copy_(piper.generator.speaker(torch.tensor([number])))
+
+    spoken: list[Tensor] = []
+    decoder = optimise_for_inference(piper.generator, encoder.device).decoder
+    with Stage("Listening to the reader") as stage, torch.no_grad():
+        for symbols in _sentences(texts, info, random):
+            spoken.append(_analysed(generator, info, piper.info, decoder, symbols, encoder, random))
+            share = sum(map(len, spoken)) / (_FRAMES_PER_STEP * steps)
+            done = max(share, 2 * (time.monotonic() - started) / most_seconds)
+            stage.advance(done - stage.done)
+            if done >= 1:
+                break
+    frames = _standardised(torch.cat(spoken), reader.inputs, info.config.content.centring)
+    spoken.clear()
+
+    def loss() -> Tensor:
+        inputs, content, curves = windows(frames, random).split([reader.inputs, reader.width, 3], 1)
+        read, (pitch, voiced, level) = reader.cross(inputs), curves.unbind(1)
+        off_pitch = ((read.pitch - pitch).abs() * voiced.clamp(min=_UNVOICED_WEIGHT)).mean()
+        voicing = F.binary_cross_entropy_with_logits(read.voicing, voiced)
+        curve_loss = _PITCH_WEIGHT * off_pitch + _VOICING_WEIGHT * voicing + (read.level - level).abs().mean()
+        return content_loss(generator, read.content, content) + curve_loss
+
+    descend("Joining the reader", reader.bridge.parameters(), loss, steps, most_seconds / 2)
+
+
+def windows(frames: Tensor, random: np.random.Generator) -> Tensor:
+    """Draw `[windows, channels, frames]` from `[frames, channels]`."""
+    length = min(_WINDOW_FRAMES, len(frames))
+    starts = random.integers(len(frames) - length + 1, size=_WINDOWS)
+    return torch.stack([frames[start : start + length] for start in starts]).float().transpose(1, 2)
+
+
+def content_loss(generator: ReadingVits, predicted: Tensor, content: Tensor) -> Tensor:
+    """Most of the features' variance is unpredictable, so what the voice's content layers keep counts as much again."""
+    with torch.no_grad():
+        sounds = generator.sounds(content)
+    kept = (generator.sounds(predicted) - sounds).square().mean() / sounds.var((0, 2)).mean().clamp(min=1e-6)
+    return (predicted - content).square().mean() + kept
+
+
+def descend(
+    title: str, parameters: Iterable[nn.Parameter], loss: Callable[[], Tensor], steps: int, most_seconds: float
+) -> None:
+    """Minimise `loss`, with a rate that decays over the steps or the seconds, whichever end first."""
+    trained = [parameter.requires_grad_() for parameter in parameters]
+    optimizer = torch.optim.AdamW(trained, _RATE, (0.9, 0.99))
+    started = time.monotonic()
+    with Stage(title) as stage:
+        for step in itertools.count(1):
+            optimizer.param_groups[0]["lr"] = _RATE * min(step / _WARMUP_STEPS, 1, 2 * (1 - stage.done))
+            loss().backward(inputs=trained)
+            if nn.utils.clip_grad_norm_(trained, 1).isfinite():
+                optimizer.step()
+            optimizer.zero_grad(set_to_none=True)
+            done = max(step / steps, (time.monotonic() - started) / most_seconds)
+            stage.advance(done - stage.done)
+            if done >= 1:
+                break
+
+
+def pitch_statistics(pitch: Tensor) -> tuple[float, float]:
+    """The median and the spread of voiced frames' scaled pitch. Quartiles ignore creaks and octave errors."""
+    low, median, high = np.percentile(pitch.cpu().numpy(), [25, 50, 75]) if len(pitch) else (0, 0, 0)
+    return float(median), max(0.01, float(high - low) / 1.35)
+
+
+def _sentences(texts: Sequence[Sequence[str]], info: VoiceInfo, random: np.random.Generator) -> Iterator[list[str]]:
+    """Yield the texts, in turn with endless made-up ones. Those also hold the sounds that the texts lack."""
+    words = [list(word) for text in texts for is_gap, word in itertools.groupby(text, " ".__eq__) if not is_gap]
+    sounds = sorted(filter(is_sound, info.symbol_ids))
+    replaced = 0.01 + 0.15 * max(0.0, 1 - len(words) / _ENOUGH_WORDS)
+    order = iter(random.permutation(len(texts)))
+    while True:
+        yield from (list(texts[number]) for number in itertools.islice(order, 1))
+        chosen = (words[number] for number in random.integers(len(words), size=random.integers(*_WORDS)))
+        symbols = [symbol for word in chosen for symbol in (*word, " ")][:-1]
+        yield [str(random.choice(sounds)) if is_sound(x) and random.random() < replaced else x for x in symbols]
+
+
+def _analysed(
+    generator: ReadingVits,
+    info: VoiceInfo,
+    piper: VoiceInfo,
+    decoder: nn.Module,
+    symbols: Sequence[str],
+    encoder: ContentEncoder,
+    random: np.random.Generator,
+) -> Tensor:
+    """Speak a sentence. Each row of the result is a frame's inputs to the bridge, content, f0, voicing and loudness."""
+    reader, config, device = generator.reader, info.config, encoder.device
+
+    def noise(*shape: int) -> Tensor:
+        return torch.from_numpy(random.standard_normal(shape, np.float32)).to(device)
+
+    ids = torch.tensor([info.symbols.encode(symbols, True)], device=device)
+    text = reader.encode(ids, random.uniform(*_DURATION_NOISES) * noise(1, 2, ids.shape[1]))
+    durations = whole_frames(text.durations, math.exp(random.uniform(*np.log(_SPEEDS))))
+    inputs = reader.expand(text, durations, config.infer.noise_scale, noise)
+    latent, mask = inputs[:, : piper.config.model.latent], torch.ones_like(inputs[:, :1])
+    audio = decoder(latent, Controls(*[mask[0]] * len(Controls._fields)), reader.voice, mask, mask)[0]
+    samples = soxr.resample(audio.cpu().numpy(), piper.config.audio.sample_rate, config.audio.sample_rate)
+
+    preprocessor, inputs = preprocessor_for(config, device=device), reader.resample(inputs)[0].T
+    gain, curves = levelled_pitch(preprocessor.measure([samples]), preprocessor)
+    curves[2] = smooth_rms(curves[2], config.model.loudness_frames)
+    frames = np.minimum(np.arange(len(inputs)), curves.shape[1] - 1)
+    content = preprocessor.content_at(preprocessor.content_of(samples * gain, encoder), frames, len(frames))
+    return torch.cat([inputs, torch.from_numpy(np.c_[content, curves.T[frames]]).to(inputs)], 1).half()
+
+
+def _standardised(frames: Tensor, inputs: int, centring: float) -> Tensor:
+    """Bring `_analysed` frames to the scales of a `Reading`, in place."""
+    f0_hz, voiced, rms = frames[:, -3:].float().unbind(1)
+    weights = (rms / SOUNDING_RMS).square().clamp(1e-6, 1)
+    parts = frames[:, inputs:-3].split(4096)
+    mean = sum(weight @ part.float() for weight, part in zip(weights.split(4096), parts)) / weights.sum()
+    for part in parts:
+        part.copy_(F.layer_norm(part.float() - centring * mean, part.shape[1:]))
+    median, spread = pitch_statistics(scaled_pitch(f0_hz[voiced > 0]))
+    frames[:, -3] = torch.where(f0_hz > 0, (scaled_pitch(f0_hz) - median) / spread, 0)
+    frames[:, -1] = scaled_level(rms)
+    return frames

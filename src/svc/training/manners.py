@@ -1,0 +1,106 @@
+"""Teaches a reader each speaker's pitch range, rhythm and accent, from their transcribed clips."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from svc.config import Config
+from svc.data.batches import Example
+from svc.data.cache import Utterance
+from svc.dsp.level import SOUNDING_RMS
+from svc.models.layers.conditioning import scaled_pitch
+from svc.models.priors.searched import whole_frames
+from svc.models.reader import EncodedText
+from svc.models.text_vits import ReadingVits
+from svc.training.bridging import content_loss, descend, pitch_statistics, windows
+from svc.utils.progress import each_of
+
+_MOST_FRAMES = 80_000  # of all speakers together
+_FRAMES_PER_STEP = 250  # so that no frame is seen more than three times, and none is learned by heart
+_LEAST_STEPS = 40
+_TEXTS = 6  # in a step
+_MARGIN_FRAMES = 4  # of the silence around a clip
+_EDGE_TOKENS = 2  # at each end, which hold that silence
+_LONGEST_RATIO = 5.0  # to the reader's duration. More is a pause that the text does not show
+
+
+class _Aligned(NamedTuple):
+    speaker: int
+    text: EncodedText
+    durations: Tensor  # [1, tokens], in the reader's frames
+    frames: Tensor  # [frames, 2 * width]: the bridge's content with that timing, and the clip's
+    pitch: Tensor  # of its voiced frames
+
+
+def learn_manners(generator: ReadingVits, config: Config, examples: Sequence[Example], most_seconds: float) -> None:
+    """Train the reader's `speaker_table`, `rhythm` and `accent` afresh."""
+    reader, random = generator.reader, np.random.default_rng(config.train.seed)
+    with torch.no_grad():
+        clips = [_aligned(generator, config, each) for each in each_of("Aligning", _chosen(examples, random))]
+        by_speaker = {clip.speaker: [each for each in clips if each.speaker == clip.speaker] for clip in clips}
+        ranges = reader.speaker_table.weight[:, :2].clone()
+        for number, own in by_speaker.items():
+            ranges[number] = ranges.new_tensor(pitch_statistics(torch.cat([clip.pitch for clip in own])))
+        reader.speaker_table.weight[:, :2] = ranges
+        frames = {number: torch.cat([clip.frames for clip in own]) for number, own in by_speaker.items()}
+        reader.rhythm.start_quiet(0.0)
+        reader.accent.start_quiet(0.0)
+        wanted = torch.stack([clip.durations.sum() / whole_frames(clip.text.durations, 1).sum() for clip in clips])
+        reader.rhythm.output.bias.fill_(wanted.median().log())
+
+    def loss() -> Tensor:
+        number = int(random.choice(list(by_speaker)))
+        speaker, own = reader.speaker_table.weight[number].reshape(1, -1, 1), by_speaker[number]
+        read, content = windows(frames[number], random).chunk(2, 1)
+        timing = [_timing_loss(generator, own[n], speaker) for n in random.integers(len(own), size=_TEXTS)]
+        return content_loss(generator, reader.accented(read, speaker), content) + torch.stack(timing).mean()
+
+    steps = max(_LEAST_STEPS * len(by_speaker), sum(map(len, frames.values())) // _FRAMES_PER_STEP)
+    descend(
+        "Learning the rhythm", nn.ModuleList([reader.rhythm, reader.accent]).parameters(), loss, steps, most_seconds
+    )
+
+
+def _chosen(examples: Sequence[Example], random: np.random.Generator) -> list[Example]:
+    """Draw as many clips as fit in memory, with an equal room for each speaker."""
+    left = dict.fromkeys((example.speaker for example in examples), 0.0)
+    chosen = []
+    for example in map(examples.__getitem__, random.permutation(len(examples))):
+        if left[example.speaker] < _MOST_FRAMES / len(left):
+            left[example.speaker] += example.clip.frames
+            chosen.append(example)
+    return chosen
+
+
+def _aligned(generator: ReadingVits, config: Config, example: Example) -> _Aligned:
+    reader, clip = generator.reader, example.clip
+    assert isinstance(clip, Utterance)
+    arrays, device = clip.open(), reader.voice.device
+    f0_hz, voiced, rms = np.array(arrays.pitch)
+    loud = np.flatnonzero(rms >= min(SOUNDING_RMS / 2, rms.max()))
+    kept = np.arange(max(0, loud[0] - _MARGIN_FRAMES), min(clip.frames, loud[-1] + 1 + _MARGIN_FRAMES))
+    kept = kept if len(kept) >= clip.tokens else np.arange(clip.frames)
+    content = torch.from_numpy(clip.batch_content(arrays.content[:, : reader.width], kept, 0, config)).to(device)
+    content = F.layer_norm(content, content.shape[1:])
+
+    ids = torch.tensor([clip.ids], device=device)
+    text = reader.encode(ids, config.infer.duration_noise * torch.randn(1, 2, clip.tokens, device=device))
+    found = reader.align(text, content.T.unsqueeze(0), generator.sounds)
+    durations = F.pad((found.cumsum(1) / reader.stretch).round(), (1, 0)).diff()
+    inputs = reader.expand(text, durations, config.infer.noise_scale, lambda *shape: torch.randn(shape, device=device))
+    read = reader.cross(reader.resample(inputs)).content[0].T
+    frames = torch.cat([read[: len(content)], content[: len(read)]], 1).half()
+    return _Aligned(example.speaker, text, durations, frames, scaled_pitch(torch.from_numpy(f0_hz[voiced > 0])))
+
+
+def _timing_loss(generator: ReadingVits, clip: _Aligned, speaker: Tensor) -> Tensor:
+    """Poisson's loss, whose best guess is the mean, so that a sentence keeps its length. Rounding up adds a half."""
+    inner = slice(_EDGE_TOKENS, -_EDGE_TOKENS)
+    expected = (generator.reader.timed(clip.text, speaker) + 0.5).clamp(min=1)
+    found = torch.minimum(clip.durations, _LONGEST_RATIO * (clip.text.durations + 1))
+    return (expected - found * expected.log())[:, inner].mean()
