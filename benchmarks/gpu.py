@@ -1,34 +1,65 @@
 """Times training steps and synthesis on a GPU. Weights and batches are random, so it needs no download and no data.
 
-    python benchmarks/gpu.py [PRESET]... [--compile] [--runs 20]
+    python benchmarks/gpu.py [PRESET]... [--compile] [--fork PYTHON] [--runs 20]
 
-It skips without a GPU. `--device cpu` tries the script itself.
+It first counts a step's operators, which needs no GPU. `--device cpu` tries the rest of the script without one.
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
+from unittest import mock
 
 import torch
 from common import median_seconds, time_steps
 from random_work import synthesis, training
+from speed import task
+from speed_peers import GPU_WARM_UP
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from svc.config import load_config
 from svc.inference.optimise import optimise_for_inference
 from svc.models.compiling import compile_blocks
+from svc.training.module import VoiceModule
 from svc.utils import devices
 
-WARM_UP = 5  # steps, for cuDNN's autotuning, the compiler and the CUDA graph
+LAUNCH_NOTHING = "empty", "new_empty", "_unsafe_view", "_local_scalar_dense", "_record_function"
 
 
-def measure(preset, precision, device, runs, compile):
-    config = load_config(preset, ["train.adversarial_start=0", f"train.compile={compile}"])
+class Counter(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, operator, _, arguments=(), named=None):
+        self.count += not (operator.is_view or operator.__name__.startswith(LAUNCH_NOTHING))
+        return operator(*arguments, **(named or {}))
+
+
+def operators(precision, saves_launches):
+    """Count those of the default voice's third step, on the CPU but in the forms that a GPU is given."""
+    config = load_config("sing-fast", ["train.adversarial_start=0", "train.batch_size=2"])
+    module, batch = training(config, config.train.window_frames, precision)
+    module.state.fine_tuning, module.saves_launches = True, saves_launches
+    step, counters = VoiceModule.training_step, []
+
+    def counted(module, batch, number):
+        counters.append(Counter())
+        with counters[-1]:
+            return step(module, batch, number)
+
+    with mock.patch.object(VoiceModule, "training_step", counted), mock.patch("svc.training.module.tune_for_cpu"):
+        time_steps(module, iter([batch] * 3))
+    return counters[-1].count
+
+
+def measure(preset, precision, device, runs, settings):
+    config = load_config(preset, ["train.adversarial_start=0", *settings])
     module, batch = training(config, config.train.window_frames, precision, device.type)
-    if compile:
+    if compile := config.train.compile:
         compile_blocks(module.objective.generator, training=True, lengths_vary=False)
     with devices.cuda_tuning(tf32=True, autotune=True):
-        step = time_steps(module, iter([batch] * (WARM_UP + runs)), WARM_UP, accelerator=device.type)
+        step = time_steps(module, iter([batch] * (GPU_WARM_UP + runs)), GPU_WARM_UP, accelerator=device.type)
     frames = round(10 * config.audio.frame_rate)
     work = synthesis(
         optimise_for_inference(module.objective.generator, device, precision, compile), config, frames, device
@@ -39,23 +70,30 @@ def measure(preset, precision, device, runs, compile):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("presets", nargs="*", metavar="PRESET", default=["sing-fast", "sing-44k"])
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--compile", action="store_true", help="also with compiled blocks")
+    parser.add_argument("--fork", help="the interpreter that has so-vits-svc-fork, to time its step beside sing-44k's")
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     options = parser.parse_args()
     device, on_gpu = torch.device(options.device), options.device == "cuda"
+    for precision in ("bf16-mixed", "32"):
+        counts = {"as on a GPU": operators(precision, True), "plain": operators(precision, False)}
+        print(json.dumps({"preset": "sing-fast", "precision": precision, "operators": counts}), flush=True)
     if on_gpu and not torch.cuda.is_available():
-        print("Skipped: torch finds no CUDA device.")
+        print("Skipped the timings: torch finds no CUDA device.")
         return
+    if options.fork:
+        items = load_config("sing-44k").train.batch_size
+        print(json.dumps({"fork": task(options.fork, "speed_peers.py", "step", options.runs, items, device.type)}))
     precisions = ["32", devices.choose_precision("auto", device), *["16-mixed"] * on_gpu]
-    for preset in options.presets:
-        for precision in dict.fromkeys(precisions):
-            torch.manual_seed(0)
-            row = measure(preset, precision, device, options.runs, options.compile)
-            if on_gpu:
-                row.update(gpu=torch.cuda.get_device_name(), peak_gb=round(torch.cuda.max_memory_allocated() / 1e9, 2))
-                torch.cuda.reset_peak_memory_stats()
-            print(json.dumps({"preset": preset, "precision": precision, **row}), flush=True)
+    ways = [[], *[["train.cuda_graph=true"]] * on_gpu, *[["train.compile=true"]] * options.compile]
+    for preset, precision, settings in itertools.product(options.presets, dict.fromkeys(precisions), ways):
+        torch.manual_seed(0)
+        row = measure(preset, precision, device, options.runs, settings)
+        if on_gpu:
+            row.update(gpu=torch.cuda.get_device_name(), peak_gb=round(torch.cuda.max_memory_allocated() / 1e9, 2))
+            torch.cuda.reset_peak_memory_stats()
+        print(json.dumps({"preset": preset, "precision": precision, "settings": settings, **row}), flush=True)
 
 
 if __name__ == "__main__":

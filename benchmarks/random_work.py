@@ -9,11 +9,11 @@ from svc.models.types import Controls
 WIDTH = 768
 
 
-def voice_info(config):
-    return VoiceInfo(config, [Speaker("a", None, None, None)], WIDTH, "")
+def voice_info(config, width=WIDTH):
+    return VoiceInfo(config, [Speaker("a", None, None, None)], width, "")
 
 
-def training(config, frames, precision, device_type="cpu"):
+def training(config, frames, precision, device_type="cpu", width=WIDTH):
     """A module, and a batch for it."""
     from svc.training.module import VoiceModule
 
@@ -21,8 +21,8 @@ def training(config, frames, precision, device_type="cpu"):
     ones, audio = torch.ones(items, frames), 0.1 * torch.randn(items, frames * hop)
     curves, speakers = (220 * ones, 0 * ones, ones, ones, ones), torch.zeros(items, dtype=torch.long)
     segment = torch.arange(kept).repeat(items, 1), audio[:, : kept * hop]
-    batch = Batch(audio, torch.rand(items, frames, WIDTH), *curves, speakers, *segment, torch.ones(items))
-    return VoiceModule(voice_info(config), precision, device_type), batch
+    batch = Batch(audio, torch.rand(items, frames, width), *curves, speakers, *segment, torch.ones(items))
+    return VoiceModule(voice_info(config, width), precision, device_type), batch
 
 
 def synthesis(generator, config, frames, device="cpu"):

@@ -1,9 +1,9 @@
-"""Repeats the figures for text to speech in docs/quality.md through the command line, with default settings.
+"""Repeats the figures for tts-vits and tts-aligned in docs/quality.md through the command line, with default settings.
 
-    python benchmarks/speech.py FOLDER [tts] [tts-aligned] [--max-minutes 45] [--speaker kathleen]
+    python benchmarks/speech.py FOLDER [tts-vits] [tts-aligned] [--max-minutes 45] [--speaker kathleen]
 
 Every 17th sentence is kept out of training, and spoken for the judge. tts-aligned learns from the alignments of the
-tts run in the same FOLDER. Run this on an idle machine.
+tts-vits run in the same FOLDER. Run this on an idle machine.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from quality import judge, svc
 from svc.cli import main as command_line
 
 START = "en_US-ljspeech-medium"
-TASKS = ("tts", "tts-aligned")
+TASKS = ("tts-vits", "tts-aligned")
 
 
 def split(recordings: Path, work: Path) -> dict[str, str]:
@@ -40,13 +40,13 @@ def split(recordings: Path, work: Path) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("tasks", nargs="*", metavar="tts|tts-aligned", default=list(TASKS))
+    parser.add_argument("tasks", nargs="*", metavar="tts-vits|tts-aligned", default=list(TASKS))
     parser.add_argument("--max-minutes", type=float, default=45)
     parser.add_argument("--speaker", default="kathleen")
     arguments = parser.parse_args()
     work, recordings = arguments.folder, data_folder() / "speech" / arguments.speaker
     if not set(arguments.tasks) <= set(TASKS) or any((work / task).exists() for task in arguments.tasks):
-        parser.error(f"the tasks are tts and tts-aligned, and each runs once in {work}")
+        parser.error(f"the tasks are tts-vits and tts-aligned, and each runs once in {work}")
     tests, corpus = split(recordings, work), work / "corpus"
     options = ["--transcripts", recordings / "metadata.csv", "--voice", recordings]
 
@@ -57,15 +57,15 @@ def main() -> None:
         judge(title, work / "spoken" / title, *options)
 
     for task in arguments.tasks:
-        if task == "tts":
+        if task == "tts-vits":
             start = ["--init-from", START]
         else:
-            seconds = svc(work, "align", corpus, "-m", work / "tts", "-o", work / "alignments")
+            seconds = svc(work, "align", corpus, "-m", work / "tts-vits", "-o", work / "alignments")
             print(json.dumps({"what": "aligning", "seconds": round(seconds)}), flush=True)
             start = ["--alignments", work / "alignments"]
         svc(work, "train", corpus, "-c", task, "-m", work / task, "--max-minutes", arguments.max_minutes, *start)
         score(task, work / task)
-    if "tts" in arguments.tasks:
+    if "tts-vits" in arguments.tasks:
         judge("the real recordings", work / "real", *options)
         score(START, START)
 

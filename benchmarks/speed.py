@@ -4,7 +4,7 @@
     python -m venv piper && piper/bin/pip install piper-tts
     python benchmarks/speed.py fork/bin/python piper/bin/python
 
-It needs Linux, the tts extra, and about half an hour of an otherwise idle machine.
+It needs Linux, the tts extra, and about an hour of an otherwise idle machine.
 """
 
 from __future__ import annotations
@@ -17,13 +17,17 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import soundfile
 import torch
 from common import data_folder, whole_process
+from quality import split
 
 from svc.audio.reading import AudioFile
 from svc.importers.opening import locate
@@ -31,6 +35,7 @@ from svc.utils import devices
 
 HERE = Path(__file__).resolve().parent
 RATE, SONG_SECONDS, PAGE_WORDS = 44100, 60, 300
+USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000", "OPENBLAS_THREAD_TIMEOUT": "28"}
 PRECISIONS = list(dict.fromkeys(["32", devices.choose_precision("auto", torch.device("cpu"))]))
 
 
@@ -50,8 +55,36 @@ def process(python, module, *arguments):
 svc = partial(process, sys.executable, "svc")
 
 
+@contextmanager
+def from_nothing():
+    """Give a new run folder, with nothing prepared."""
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, SVC_CACHE_DIR=folder):
+        yield Path(folder, "run")
+
+
+def time_to_a_voice():
+    """From the start of `svc train` on a minute of speech to the end of `svc infer` on a minute of singing."""
+    with from_nothing() as run:
+        start = time.time()
+        begun = task(sys.executable, "stages.py", "train", "minute/kathleen", "-m", run, "--accelerator", "cpu")
+        marks = start, begun["Preparing"], begun["Training"], time.time()
+        svc("infer", "song.wav", "-m", run, "-d", "cpu")
+        parts = np.diff([*marks, time.time()])
+    return {"seconds": parts.sum(), **dict(zip(("start_up", "preparation", "training", "converting"), parts))}
+
+
+def shared_machine(*arguments, busy=False, spinning=False):
+    """Time a command, perhaps beside a `busy` process, and perhaps with threads `spinning` as long as is usual."""
+    with ExitStack() as stack:
+        run = stack.enter_context(from_nothing())
+        stack.enter_context(mock.patch.dict(os.environ, USUAL_SPINNING if spinning else {}))
+        if busy:
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        return {"seconds": svc(*arguments, *["-m", run] * (arguments[0] == "train"))["seconds"]}
+
+
 def write_inputs(fork):
-    """A minute of singing, a page of text, a full-size model with its encoder, and a sing-fast voice."""
+    """Singing and speech, a page of text, a full-size model with its encoder, and a sing-fast voice."""
     singing, speech = data_folder() / "singing", data_folder() / "speech"
     files = sorted(singing.glob("vocadito_s1/*.ogg")) + sorted(singing.glob("pjs/**/*.ogg"))
     blocks, song = itertools.chain.from_iterable(AudioFile(file, RATE) for file in files), np.zeros(0, np.float32)
@@ -62,6 +95,8 @@ def write_inputs(fork):
     for line in (speech / "kathleen" / "metadata.csv").read_text("utf-8").splitlines():
         page += line.split("|")[-1] + " " if len(page.split()) < PAGE_WORDS else ""
     Path("page.txt").write_text(page, "utf-8")
+    for name, seconds in (("minute", 60), ("minutes", 300)):
+        split(Path(), speech / "kathleen", seconds, name)
     task(fork, "speed_peers.py", "models", 0)
     svc("train", singing / "vocadito_s1", "-m", "fast", "--max-steps", 2, "--accelerator", "cpu")
 
@@ -76,6 +111,11 @@ def races(fork, piper):
     def in_each_precision(name, runs, *arguments):
         return {f"svc {each}": partial(ours, name, runs, each, *arguments) for each in PRECISIONS}
 
+    def quiet_and_busy(*arguments):
+        ways = {"quiet": {}, "busy": {"busy": True}}
+        ways.update({f"{name}, spinning": {**way, "spinning": True} for name, way in ways.items()})
+        return {name: partial(shared_machine, *arguments, **way) for name, way in ways.items()}
+
     return {
         "limit": in_each_precision("limit", 3),
         "infer": {
@@ -85,6 +125,11 @@ def races(fork, piper):
         },
         "network": {"fork": partial(theirs, "network", 3), **in_each_precision("network", 3)},
         "step": {"fork": partial(theirs, "step", 3), **in_each_precision("step", 3)},
+        "voice": {"sing-fast": time_to_a_voice},
+        "default_step": in_each_precision("default_step", 30),
+        "busy_train": quiet_and_busy("train", "minute/kathleen", "--max-steps", 100, "--accelerator", "cpu"),
+        "busy_infer": quiet_and_busy(*song, "-m", "fast"),
+        "busy_prepare": quiet_and_busy("prepare", "minutes/kathleen"),
         "speak": {
             "piper": partial(task, piper, "speed_peers.py", "speak", 3, voice, "page.txt"),
             **in_each_precision("speak", 3, voice, "page.txt"),
@@ -110,6 +155,8 @@ def report(work, results, limits):
         row = dict(own)
         if name.startswith("svc") and not peer_name.startswith("svc"):
             row["times_as_fast"] = peer["seconds"] / peer.get("audio", 1) / (own["seconds"] / own.get("audio", 1))
+        if peer_name == "quiet":
+            row["times_as_long"] = own["seconds"] / peer["seconds"]
         if "gigaflops" in own:
             row["per_second"] = own["gigaflops"] / own["seconds"]
             row["share_of_limit"] = row["per_second"] / (limits[name]["gigaflops"] / limits[name]["seconds"])

@@ -1,6 +1,8 @@
 """Our half of speed.py, a process for each task: TASK RUNS [ARGUMENT]."""
 
 import json
+import math
+import re
 import sys
 import tempfile
 import time
@@ -27,9 +29,17 @@ from svc.utils import devices, memory
 CPU = torch.device("cpu")
 
 
+def convolution_gradients(output, given, weight, *rest, **_):
+    """Each gradient takes the forward pass's work. torch's own formula overlooks groups."""
+    is_transposed, wanted = rest[4], rest[7]
+    places = given if is_transposed else output
+    return 2 * sum(wanted[:2]) * math.prod(weight) * math.prod(places) // places[1]
+
+
 def gigaflops(work):
     torch.set_num_threads(1)  # the counter sees no other
-    with FlopCounterMode(display=False) as counter:
+    formulas = {torch.ops.aten.convolution_backward: convolution_gradients}
+    with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         work()
     return counter.get_total_flops() / 1e9
 
@@ -52,6 +62,22 @@ def step(runs, precision):
     module, batch = training(load_config("sing-44k", [f"train.batch_size={ITEMS}"]), FRAMES, precision)
     seconds = time_steps(module, iter([batch] * (runs + 1)))
     return {"seconds": seconds, "gigaflops": gigaflops(lambda: module.training_step(batch, 0))}
+
+
+def default_step(runs, precision):
+    """With the discriminators, as when fine-tuning the base model."""
+    config = load_config("sing-fast", ["train.adversarial_start=0"])
+    module, batch = training(config, config.train.window_frames, precision, width=512)
+    module.state.fine_tuning = True
+    seconds = time_steps(module, iter([batch] * (runs + 3)), 3)
+    with torch.profiler.profile() as profile:
+        module.training_step(batch, 0)
+    own = {event.key: event.self_cpu_time_total for event in profile.key_averages()}
+    shares = {
+        f"share_in_{name}": sum(time for key, time in own.items() if re.search(pattern, key)) / sum(own.values())
+        for name, pattern in {"products": "mm$", "convolutions": "conv"}.items()
+    }
+    return {"seconds": seconds, "gigaflops": gigaflops(lambda: module.training_step(batch, 0)), **shares}
 
 
 def speak(runs, precision, voice_file, page):
@@ -104,5 +130,5 @@ if __name__ == "__main__":
     with memory.owning_the_process():
         memory.keep_freed_memory()
     torch.manual_seed(0)
-    task = {each.__name__: each for each in (limit, network, step, speak, mel, loading)}[sys.argv[1]]
+    task = {each.__name__: each for each in (limit, network, step, default_step, speak, mel, loading)}[sys.argv[1]]
     print(json.dumps(task(int(sys.argv[2]), *sys.argv[3:])))

@@ -7,6 +7,7 @@ from pathlib import Path
 from common import median_seconds, time_steps
 
 ITEMS, FRAMES, NETWORK_FRAMES = 4, 400, 861
+GPU_WARM_UP = 5  # steps, for cuDNN's autotuning, the compiler and the CUDA graph
 
 
 def models(_):
@@ -33,21 +34,25 @@ def network(runs):
         }
 
 
-def step(runs):
+def step(runs, items=ITEMS, accelerator="cpu", precision="32"):
     import torch
     from lightning.pytorch.loggers import TensorBoardLogger
     from so_vits_svc_fork import utils
     from so_vits_svc_fork.train import VitsLightning
 
-    settings = utils.get_hparams("full/config.json")
+    items = int(items)
+    settings = utils.get_hparams(Path(utils.__file__).parent / "preprocessing/config_templates/so-vits-svc-4.0v1.json")
     settings.model_dir = "nothing"
     module = VitsLightning(**settings)
     module.on_train_start = module.on_train_end = lambda: None  # they resume and save
-    voiced, lengths = torch.ones(ITEMS, FRAMES), torch.full((ITEMS,), FRAMES)
-    content, spectrum, mel = (torch.rand(ITEMS, width, FRAMES) for width in (768, 1025, 80))
-    audio, speaker = 0.1 * torch.randn(ITEMS, 1, FRAMES * 512), torch.zeros(ITEMS, 1, dtype=torch.long)
+    voiced, lengths = torch.ones(items, FRAMES), torch.full((items,), FRAMES)
+    content, spectrum, mel = (torch.rand(items, width, FRAMES) for width in (768, 1025, 80))
+    audio, speaker = 0.1 * torch.randn(items, 1, FRAMES * 512), torch.zeros(items, 1, dtype=torch.long)
     batch = content, 220 * voiced, spectrum, mel, audio, speaker, lengths, voiced
-    return {"seconds": time_steps(module, iter([batch] * (runs + 1)), logger=TensorBoardLogger("curves"))}
+    options = {"accelerator": accelerator, "precision": precision, "benchmark": True}
+    warm_up = 1 if accelerator == "cpu" else GPU_WARM_UP
+    batches = iter([batch if accelerator == "cpu" else [field.pin_memory() for field in batch]] * (runs + warm_up))
+    return {"seconds": time_steps(module, batches, warm_up, logger=TensorBoardLogger("curves"), **options)}
 
 
 def speak(runs, voice_file, page):

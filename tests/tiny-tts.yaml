@@ -1,4 +1,4 @@
-# The tts preset, shrunk until a step takes milliseconds.
+# The tts-vits preset, shrunk until a step takes milliseconds. It stands in for tts, whose shape this changes.
 extends: tts
 text: {symbols: characters}
 audio: {sample_rate: 8000, hop: 128, n_fft: 256, mel_bands: 32}

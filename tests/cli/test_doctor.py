@@ -22,6 +22,12 @@ def test_a_numpy_that_torch_cannot_use_is_found_and_the_ipu_extra_is_not_advised
     assert "pip install 'numpy<2'" in said and "extra onnx" in said and "ipu" not in said.lower()
 
 
+def test_a_torchaudio_that_fails_beside_a_cpu_only_torch_is_no_fault_and_gets_the_right_repair(monkeypatch):
+    monkeypatch.setattr(installation, "_try", lambda code: ("torchaudio" not in code, "libcudart is missing"))
+    monkeypatch.setattr(installation, "_version", lambda name: "2.14.1+cpu" if name == "torch" else "2.11.0")
+    assert "torch torchaudio --index-url https://download.pytorch.org/whl/cpu" in svc("doctor")
+
+
 @pytest.mark.parametrize("failure", ["raise OSError('libc10_cuda.so is missing')", "import os; os._exit(139)"])
 def test_it_reports_when_torch_does_not_import(failure):
     Path("torch.py").write_text(failure)  # found first, being in the working folder

@@ -143,10 +143,12 @@ def test_each_way_to_run_a_decoder_stays_close_to_the_cpus(precision, compile):
 
 
 @pytest.mark.parametrize("flag", ["--compile", "--devices=2"])
-def test_a_compiled_or_shared_run_learns_and_goes_on_without(duet, config_file, flag):
+def test_a_compiled_or_shared_run_learns_and_goes_on_without(duet, config_file, flag, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(1) or replay(graph))
     if not (torch_compat.compiles() if flag == "--compile" else torch.cuda.device_count() > 1):
         pytest.skip(f"{flag} is not possible here")
     svc("train", duet, "-c", config_file, "--accelerator", "cuda", flag, "--max-steps", 150)
     mel = [event.value for event in EventAccumulator("logs/duet/tensorboard").Reload().Scalars("train/mel")]
-    assert mel[-1] < 0.7 * mel[0]
+    assert mel[-1] < 0.7 * mel[0] and len(replays) == (150 - 2 * 3) * (flag == "--compile")
     assert "from step 150" in svc("train", duet, "--no-compile", "--devices", 1, "--max-steps", 152)

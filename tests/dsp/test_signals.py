@@ -5,14 +5,15 @@ from helpers import decibels, tone
 
 from svc.dsp.chunks import chunks, join, quiet_cuts, split
 from svc.dsp.level import WORKING_RMS, follow_level, frame_rms, levelling_gain, limit_peaks, sounding_windows
-from svc.dsp.oscillator import pulse_train
+from svc.dsp.oscillator import pulse_train, sample_phase
 from svc.dsp.pitch import fill_gaps, frame_phase
 
 
 @pytest.mark.parametrize("f0", [55.0, 220.0, 1400.0])
 def test_pulses_are_a_sum_of_harmonics_with_unit_power(f0):
     rate, hop, curve = 44100, 512, np.full((1, 40), f0, np.float32)
-    found = pulse_train(torch.from_numpy(curve), torch.from_numpy(frame_phase(curve, rate / hop)), rate, hop)[0]
+    cycles = sample_phase(torch.from_numpy(curve), torch.from_numpy(frame_phase(curve, rate / hop)), rate, hop)
+    found = pulse_train(torch.from_numpy(curve), cycles, rate)[0]
     angle = 2 * np.pi * f0 * np.arange(40 * hop) / rate
     expected = 2 * np.sqrt(f0 / rate) * sum(np.cos(k * angle) for k in range(1, int(0.49 * rate / f0) + 1))
     assert decibels(found.numpy() - expected) < -60

@@ -42,6 +42,7 @@ def test_every_decoder_agrees_at_any_length(decoder, capfd):
     generator, config = saved(*DECODERS[decoder])
     svc("export", "-m", "model.safetensors", "-o", "voice.onnx")
     onnx.checker.check_model("voice.onnx")
+    assert b".py" not in Path("voice.onnx").read_bytes()  # as in a stack trace, with its paths
     session = onnxruntime.InferenceSession("voice.onnx")
     for frames, noise in ((1, 0), (2, 1), (53, 0), (700, 0), (129, 1)):
         content, latent, source = (torch.randn(1, frames, width) for width in (32, 8, 128))

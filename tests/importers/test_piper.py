@@ -14,12 +14,15 @@ from helpers import svc
 from tone_speech import write_clip
 
 from svc.checkpoint.runs import find_model
+from svc.config import load_config
 from svc.errors import UserError
 from svc.exporters.piper_json import piper_json
 from svc.features.analysis import measure
 from svc.importers.opening import inspect_model, locate
+from svc.importers.own_formats import BASE_FILE
 from svc.importers.piper.defaults import reader_for
 from svc.importers.piper.weights import SPEAKERS, read_graph
+from svc.training.setup import Request, resolve
 
 NAME = "en_US-ljspeech-medium"
 # What piper-tts 1.8.0 makes of "Hello, world!" for this voice.
@@ -89,17 +92,35 @@ def test_a_low_voice_gets_a_low_reader_where_there_is_one():
     assert reader_for("de", 120) == reader_for("de", 220) and reader_for("eo", 120) is None
 
 
+def test_tts_takes_a_reader_where_one_speaks_the_language_and_else_fine_tunes(voice):
+    write_clip(Path("me/1.wav"), "abc")
+    Path("me/1.txt").write_text("Hi.")
+
+    def set_up(init_from=None, **settings):
+        return resolve(Request(Path("me"), None, "tts", settings, init_from))
+
+    for setup in (set_up(), set_up(NAME), set_up(str(voice), text={"language": "en-gb"})):
+        assert (setup.start.path, setup.reader.path, setup.config.reader.shape.symbols) == (BASE_FILE, voice, 256)
+    assert f"The reader is Piper's {NAME} (licence: public domain)" in " ".join(set_up().notes)
+    others = {"text": {"language": "eo"}}, {"model": {"decoder": {"guided": False}}}
+    for setup in (*(set_up(**each) for each in others), set_up(NAME, text={"language": "de"})):
+        assert (setup.start.path, setup.config.reader, setup.config.train.batch_size) == (voice, None, 2)
+    assert set_up("none").config.model == load_config("tts-vits").model
+
+
 def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):
     for speaker in ("low", "high"):
         write_clip(Path("two", speaker, "1.wav"), "abc", speaker)
         Path("two", speaker, "1.txt").write_text("Hi.")
     small = ["train.batch_size=1", "infer.speed=1", "fine_tuning={rebuild_steps: 1, hold_steps: 1}"]
-    report = svc("train", "two", "-c", "tts", "--max-steps", 1, "--accelerator=cpu", *(f"--set={x}" for x in small))
+    report = svc(
+        "train", "two", "-c", "tts-vits", "--max-steps", 1, "--accelerator=cpu", *(f"--set={x}" for x in small)
+    )
     assert f"{NAME} (licence: public domain)" in report
     info = find_model(Path("logs/two")).info
     assert not info.config.text.puts_day_first
     assert (info.config.text.language, len(info.speakers), info.content_width) == ("en", 2, 256)
-    assert "already finished" in svc("train", "two", "-c", "tts", "--init-from", NAME)
+    assert "already finished" in svc("train", "two", "-c", "tts", "--init-from", NAME)  # as it was begun
     for name, options in (("before", ["-m", voice]), ("after", ["-s", "high"])):
         svc("infer", "--text", "Hello, world!", "-n", 0, "--duration-noise", 0, "-o", f"{name}.wav", *options)
     assert np.corrcoef(*(soundfile.read(f"{name}.wav")[0] for name in ("before", "after")))[0, 1] > 0.999

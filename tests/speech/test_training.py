@@ -136,8 +136,8 @@ def test_the_shape_comes_from_the_voice_and_new_symbols_and_speakers_get_rows(ex
 
 
 def test_a_voice_of_another_kind_is_refused(exported, trained, tones, duet):
-    assert "Use -c tts," in svc("train", tones, "-c", ALIGNED, "--init-from", exported, status=1)
-    assert "Use -c tts," in svc("train", duet, "-c", "sing-fast", "--init-from", exported, status=1)
+    assert "Use -c tts-vits," in svc("train", tones, "-c", ALIGNED, "--init-from", exported, status=1)
+    assert "Use -c tts-vits," in svc("train", duet, "-c", "sing-fast", "--init-from", exported, status=1)
     assert "Use -c sing-fast" in svc("train", tones, "-c", TTS, "--init-from", trained, status=1)
 
 

@@ -1,6 +1,8 @@
 """Starting from the base model, and every way of not doing so."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +95,22 @@ def test_without_the_base_it_says_so_and_trains_the_small_networks(arguments, no
     setup, small = set_up(**arguments), load_config("sing-small")
     assert setup.start is None and setup.notes[0].startswith(note)
     assert (setup.config.model, setup.config.loss.extension) == (small.model, None)
+
+
+def test_a_default_voice_needs_no_torchaudio(whisper):
+    """As beside a CPU-only torch, where PyPI's fails at import. This one is found first, in the working folder."""
+    Path("torchaudio.py").write_text("raise OSError('libcudart.so.13: cannot open shared object file')")
+    write_song(Path("take.wav"), 0)
+    commands = [
+        ["train", "take.wav", "--max-steps=1", *QUICK],
+        ["infer", "take.wav"],
+        ["export", "-o", "voice.safetensors"],
+        ["vc", "--pipe"],
+    ]
+    script = f"from svc.cli import main\nfor words in {commands}: main(words, standalone_mode=False)"
+    done = subprocess.run([sys.executable, "-c", script], input=bytes(20000), capture_output=True)
+    assert not done.returncode, done.stderr.decode()
+    assert Path("take.out.wav").exists() and done.stdout.endswith(bytes(20000))
 
 
 def test_a_released_init_file_trains_as_it_did():

@@ -46,8 +46,8 @@ from svc.cli.options import (
 @click.option(
     "--init-from",
     metavar="MODEL|none",
-    help="Start a new run from these weights: a path, a hub address or a Piper voice's name.  "
-    "[default: the base model, or for -c tts a Piper voice]",
+    help="Start a new run from these weights: a path, a hub address or a Piper voice's name. With -c tts, a Piper "
+    "voice becomes the reader.  [default: the base model]",
 )
 @click.option("-r", "--reset-optimizer", is_flag=True, help="Resume with a fresh optimiser.")
 @click.option("-t/-nt", "--tensorboard/--no-tensorboard", default=False, help="Serve the curves while training.")
@@ -157,7 +157,7 @@ def transcribe(**options: Any) -> None:
 def align(data: Path, **options: Any) -> None:
     """Time the phones of each recording in DATA, as a forced aligner would, for `svc train -c tts-aligned`.
 
-    MODEL is a run trained with -c tts, ideally on these recordings.
+    MODEL is a voice trained with -c tts, or a run of -c tts-vits on these recordings.
     """
     done = svc.align(data, **options)
     echo("\n".join([*done.notes, f"Wrote {len(done.files)} TextGrids to {done.folder}."]))

@@ -34,7 +34,7 @@ def with_disguises(samples: np.ndarray, content: np.ndarray, config: Config, enc
         random = np.random.default_rng([zlib.crc32(samples.tobytes()), number])
         speed = _MOST_WARP ** random.uniform(-1, 1)
         heard = soxr.resample(samples, config.audio.sample_rate * speed, rate)
-        features = encoder.encode(_elsewhere(heard, rate, random))
+        features = encoder.encode(elsewhere(heard, rate, random))
         rows = (np.arange(len(content)) + 0.5) * encoder.frame_rate / Preprocessor.stored_rate / speed - 0.5
         features = interpolate_rows(features, rows)
         # Centred as the clip is within its recording: its own mean may be the one vowel that it holds.
@@ -42,7 +42,7 @@ def with_disguises(samples: np.ndarray, content: np.ndarray, config: Config, enc
     return np.concatenate(columns, 1)
 
 
-def _elsewhere(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
+def elsewhere(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
     """Pass audio through a random microphone, and at times a room and its noise. Its level is kept."""
     size = 1 << (len(samples) + rate).bit_length()
     octaves = np.log2(np.fft.rfftfreq(size, 1 / rate) + 1)

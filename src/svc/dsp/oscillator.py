@@ -21,9 +21,9 @@ def sample_phase(f0_hz: Tensor, phase: Tensor, sample_rate: int, hop: int) -> Te
     return cycles - torch.round(cycles)
 
 
-def pulse_train(f0_hz: Tensor, phase: Tensor, sample_rate: int, hop: int) -> Tensor:
-    """Equal harmonics up to the Nyquist frequency, with unit power at any pitch, `[batch, frames * hop]`."""
-    half_angle = math.pi * sample_phase(f0_hz, phase, sample_rate, hop)
+def pulse_train(f0_hz: Tensor, cycles: Tensor, sample_rate: int) -> Tensor:
+    """Equal harmonics up to the Nyquist frequency, with unit power, `[batch, samples]`, at each `sample_phase`."""
+    half_angle = math.pi * cycles
     half_angle = torch.where(half_angle.abs() < 1e-6, torch.full_like(half_angle, 1e-6), half_angle)
     harmonics = torch.floor(0.49 * sample_rate / f0_hz).unsqueeze(2)
     # The closed form of 2 * (cos(x) + cos(2x) + ...), which costs the same for 400 harmonics as for one.

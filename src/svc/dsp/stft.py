@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.dsp.precision import full_precision
+from svc.utils.torch_compat import is_exporting
 
 Padding = Literal["same", "center", "none"]
 
@@ -42,8 +43,8 @@ class Spectrum(NamedTuple):
 
 def reflect_pad(signal: Tensor, left: int, right: int) -> Tensor:
     """Mirror the last axis. Unlike torch's own, this trains on an IPU and takes signals of any length."""
-    if torch.jit.is_tracing():  # an export must not branch on the length
-        period = torch.as_tensor(2 * signal.shape[-1] - 2).clamp(min=1)
+    if is_exporting():
+        period = (torch.zeros((), dtype=torch.int64) + (2 * signal.shape[-1] - 2)).clamp(min=1)
         positions = torch.arange(-left, signal.shape[-1] + right).abs() % period
         return signal.index_select(signal.dim() - 1, torch.minimum(positions, period - positions))
     while left or right:

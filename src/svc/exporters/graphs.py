@@ -17,6 +17,7 @@ from svc.features.preprocessors import preprocessor_for
 from svc.models.text_vits import SpeakingVits
 from svc.models.types import Controls, SynthesisOptions
 from svc.text.symbols import BLANK, is_sound
+from svc.utils.torch_compat import as_length
 
 Inputs = Dict[str, np.ndarray]
 
@@ -133,7 +134,7 @@ class SpeakingGraph(ExportGraph):
         noise_scale, length_scale, duration_noise = scales.unbind()
         options = SynthesisOptions._make([1 / length_scale, noise_scale, duration_noise])
         number = torch.zeros(1, dtype=torch.int64) if speaker is None else speaker
-        ids = ids.index_select(1, kept.nonzero()[:, 0])
+        ids = ids.index_select(1, kept.nonzero()[:, 0].index_select(0, torch.arange(as_length(kept.sum()))))
         return self.generator.speak_with(ids, number, self.hop, options, self._noise).waveform.unsqueeze(1)
 
     def _noise(self, *shape: int) -> Tensor:

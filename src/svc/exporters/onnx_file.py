@@ -5,9 +5,10 @@ So it also opens as a model, with all that a torch voice can do.
 
 from __future__ import annotations
 
-import io
+import logging
 import warnings
-from typing import Any, Callable, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 import torch
@@ -19,12 +20,15 @@ from svc.exporters.graphs import Inputs, graph_of
 from svc.importers.own_formats import ONNX_PRODUCER, ONNX_WEIGHT_PREFIX
 from svc.utils import torch_compat
 from svc.utils.extras import import_extra
+from svc.utils.progress import Stage
 
-_OPSET = 15  # Piper's, which the onnxruntime in its oldest releases can run
+_IR_VERSION = 8  # the newest that the onnxruntime in Piper's own binaries reads
 
 
 def import_onnx() -> list[Any]:
-    """Import onnx and onnxruntime, or say how to install them."""
+    """Import onnx and onnxruntime, or say how to install them and what torch needs."""
+    if not torch_compat.exports_by_tracing():
+        import_extra("onnxscript", "onnx", "Exporting to ONNX")
     return [import_extra(module, "onnx", "Exporting to ONNX") for module in ("onnx", "onnxruntime")]
 
 
@@ -32,47 +36,65 @@ def serialised(voice: Voice, weights: Mapping[str, Tensor], steps: int | None) -
     """Make the file's bytes. `weights` are the voice's as they are to be stored; the graph computes in float32."""
     onnx, _ = import_onnx()
     graph = graph_of(voice, random=True)
-    written: Any = io.BytesIO()
     example = graph.example(graph.sizes[1], 0)
-    with warnings.catch_warnings(), torch.no_grad(), torch.random.fork_rng(devices=[]):
-        warnings.simplefilter("ignore")  # of lengths that tracing might fix; the check finds any that it did
-        torch.onnx.export(
-            graph,
-            tuple(map(torch.from_numpy, example.values())),
-            written,
-            input_names=list(example),
-            output_names=["output"],
-            dynamic_axes=graph.axes,
-            opset_version=_OPSET,
-            do_constant_folding=False,
-            keep_initializers_as_inputs=True,  # or equal weights would be merged
-            **torch_compat.onnx_by_tracing(),
-        )
-    model = onnx.load_from_string(written.getvalue())
-    given = {each.name: each for each in model.graph.input}
-    # torch 2.0 merges equal weights all the same, and leaves an Identity node under the name of each that it drops.
+    with _quietly(), torch.no_grad(), torch.random.fork_rng(devices=[]), Stage("Exporting"):
+        tensors = {name: torch.from_numpy(x) for name, x in example.items()}
+        exported = onnx.load_from_string(torch_compat.export_onnx(graph, tensors, graph.axes))
+        output = _declared(onnx, "output", graph.run(example), graph.axes["output"])
+    # torch 2.0 merges equal weights, and leaves an Identity node under the name of each that it drops.
     names = {ONNX_WEIGHT_PREFIX + key for key in weights}
-    nodes = [node for node in model.graph.node if names.isdisjoint(node.output)]
-    others = [each for each in model.graph.initializer if each.name not in names]
+    others = [each for each in exported.graph.initializer if each.name not in names]
+    renamed = {each.name: f"constant:{each.name}" for each in others}  # or buffers would be taken for weights
+    types = _types(onnx, exported)
+    nodes = [_plain(onnx, node, renamed, types) for node in exported.graph.node if names.isdisjoint(node.output)]
+    read = {name for node in nodes for name in node.input}
+    for each in others:
+        each.name = renamed[each.name]
+    others = [each for each in others if each.name in read]
     stored, casts = [], []
     for key, weight in weights.items():
         name = ONNX_WEIGHT_PREFIX + key
         is_half = weight.dtype == torch.float16
         stored.append(onnx.numpy_helper.from_array(weight.numpy(), f"{name}:16" if is_half else name))
         # A node for each also keeps onnxruntime from warning of the weights that the graph never reads.
-        if is_half or name not in given:
+        if is_half or name not in read:
             result = name if is_half else f"{name}:unused"
             casts.append(onnx.helper.make_node("Cast", [stored[-1].name], [result], to=onnx.TensorProto.FLOAT))
-    inputs = [given.get(name) or _declared(onnx, name, x, graph.axes.get(name, {})) for name, x in example.items()]
-    whole = onnx.helper.make_graph([*casts, *nodes], "voice", inputs, model.graph.output, [*stored, *others])
-    model.graph.CopyFrom(whole)
-    model.producer_name, model.producer_version = ONNX_PRODUCER, __version__
+    inputs = [_declared(onnx, name, x, graph.axes.get(name, {})) for name, x in example.items()]
+    whole = onnx.helper.make_graph([*casts, *nodes], "voice", inputs, [output], [*stored, *others])
+    producer = {"producer_name": ONNX_PRODUCER, "producer_version": __version__}
+    model = onnx.helper.make_model(whole, ir_version=_IR_VERSION, opset_imports=exported.opset_import, **producer)
     onnx.helper.set_model_props(model, {"svc": header_text(voice.info, {"generator": weights}, steps=steps)})
     return model.SerializeToString()
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide the exporter's warnings. The check finds any length that it has fixed."""
+    logger = logging.getLogger("torch.onnx")
+    with warnings.catch_warnings(), ExitStack() as stack:
+        warnings.simplefilter("ignore")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.ERROR)
+        yield
+
+
+def _types(onnx: Any, model: Any) -> dict[str, int]:
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    values = {each.name: each.type.tensor_type.elem_type for each in (*graph.input, *graph.value_info)}
+    return {**values, **{each.name: each.data_type for each in graph.initializer}}
+
+
+def _plain(onnx: Any, node: Any, renamed: Mapping[str, str], types: Mapping[str, int]) -> Any:
+    """Copy a node without its notes, whose stack traces hold this machine's paths."""
+    inputs = [renamed.get(name, name) for name in node.input]
+    if node.op_type == "CastLike" and types.get(node.input[1]):  # onnxruntime warns that it cannot fold one
+        return onnx.helper.make_node("Cast", inputs[:1], node.output, to=types[node.input[1]])
+    return onnx.NodeProto(op_type=node.op_type, input=inputs, output=node.output, attribute=node.attribute)
+
+
 def _declared(onnx: Any, name: str, example: np.ndarray, axes: Mapping[int, str]) -> Any:
-    """Declare an input that this voice does not use, so that every voice takes the same ones."""
+    """Declare an input or the output. Every voice takes the same inputs, even one that it does not use."""
     shape = [axes.get(axis, size) for axis, size in enumerate(example.shape)]
     return onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(example.dtype), shape)
 

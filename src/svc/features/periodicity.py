@@ -6,6 +6,7 @@ harmonics-to-noise ratio of a sampled sound").
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _BATCH_FRAMES = 256  # larger temporaries fragment the heap, which then grows wi
 
 # Lower pitches need a longer window, which would blur the others. They are looked for in a narrower copy.
 _LOW_HZ, _LOW_RATE, _LOW_WINDOW = 54.0, 4000, 340
+REACH_SECONDS = _LOW_WINDOW / _LOW_RATE / 2  # of a frame, each way
 _LOW_COST = 0.05  # rumble is commoner than such a note
 
 _FRY_HZ = 80.0
@@ -104,16 +106,22 @@ def _power(windows: Tensor) -> Tensor:
     return spectrum[..., 0].square() + spectrum[..., 1].square()
 
 
+def _correlation(power: Tensor, shortest: int, longest: int) -> Tensor:
+    lags = torch.fft.irfft(power, 2 * (power.shape[1] - 1) * _OVERSAMPLING)
+    return lags[:, shortest - 1 : longest + 2] / (lags[:, :1] + 1e-30)
+
+
+@lru_cache(maxsize=None)
+def _taper(size: int, shortest: int, longest: int) -> Tensor:
+    """The window's own correlation."""
+    return _correlation(_power(torch.ones(1, size)), shortest, longest)
+
+
 def _peaks(power: Tensor, size: int, rate: int, low_hz: float, high_hz: float, count: int) -> tuple[Tensor, Tensor]:
     """Find the frequency and strength of each frame's best peaks, both `[frames, count]`."""
     rate *= _OVERSAMPLING
     shortest, longest = int(rate / high_hz), int(rate / low_hz)
-
-    def correlation(power: Tensor) -> Tensor:
-        lags = torch.fft.irfft(power, 2 * (power.shape[1] - 1) * _OVERSAMPLING)
-        return lags[:, shortest - 1 : longest + 2] / (lags[:, :1] + 1e-30)
-
-    r = correlation(power) / correlation(_power(torch.ones(1, size)))
+    r = _correlation(power, shortest, longest) / _taper(size, shortest, longest)
     before, here, after = r[:, :-2], r[:, 1:-1], r[:, 2:]
     is_peak = (here > before) & (here >= after)
     shift = (0.5 * (after - before) / (2 * here - before - after).clamp(min=1e-9)).clamp(-0.5, 0.5)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
+import soxr
 
 from svc.dsp.level import around, narrowed, widened
-from svc.features.periodicity import find_candidates
+from svc.features.periodicity import REACH_SECONDS, SAMPLE_RATE, Candidates, find_candidates
 
 _VOICING_THRESHOLD = 0.45
 _SILENCE_RATIO = 0.03
@@ -27,7 +30,32 @@ _HUM_SECONDS = 0.2
 
 def track_pitch(samples: np.ndarray, frames: int, frame_rate: float) -> np.ndarray:
     """Track the pitch in Hz at the middle of each frame of 16 kHz audio; 0 where it is unvoiced."""
-    hz, strength, peak = find_candidates(samples, (np.arange(frames) + 0.5) / frame_rate)
+    return _chosen(find_candidates(samples, (np.arange(frames) + 0.5) / frame_rate), frame_rate)
+
+
+class MovingTracker:
+    """Tracks a window that moves along a stream. Only the frames that new audio reaches get their candidates again."""
+
+    def __init__(self, sample_rate: int, hop: int) -> None:
+        self._sample_rate, self._hop, self._frame_rate = sample_rate, hop, sample_rate / hop
+        self._reach = math.ceil(REACH_SECONDS * self._frame_rate)
+        self._known: Candidates | None = None
+
+    def __call__(self, window: np.ndarray, moved: int) -> np.ndarray:
+        """Track the pitch of `window`, which has `moved` by so many frames since the last call."""
+        frames = len(window) // self._hop
+        kept = max(0, frames - moved - self._reach) if self._known else 0
+        first = max(0, kept - self._reach)
+        samples = soxr.resample(window[first * self._hop :], self._sample_rate, SAMPLE_RATE)
+        found = find_candidates(samples, (np.arange(kept, frames) - first + 0.5) / self._frame_rate)
+        if self._known:
+            found = Candidates(*(np.concatenate([old[moved:][:kept], new]) for old, new in zip(self._known, found)))
+        self._known = found
+        return _chosen(found, self._frame_rate)
+
+
+def _chosen(candidates: Candidates, frame_rate: float) -> np.ndarray:
+    (hz, strength, peak), frames = candidates, len(candidates.peak)
     hz, strength = np.column_stack([np.zeros(frames), hz]), np.column_stack([_unvoiced(peak, frame_rate), strength])
     path = np.arange(frames), _best_path(hz, strength, frame_rate / 100)
     f0_hz = _without_hum(hz[path], peak, frame_rate)

@@ -16,7 +16,7 @@ from svc.checkpoint.runs import RUNS_FOLDER
 from svc.gui import store, trainer, views
 from svc.gui.session import QUIET, Session, attempt, given
 
-_KINDS = [("Sings and speaks: a few minutes", ""), ("Reads text in Piper: 45 minutes", "tts")]
+_KINDS = [("Sings and speaks: a few minutes", ""), ("Reads text in Piper: about half an hour", "tts")]
 _OUTCOMES = {"finished": "is ready", "stopped": "is stopped", "failed": "could not be finished"}
 
 

@@ -15,8 +15,9 @@ from svc.config.parts import ReaderConfig
 from svc.models.flow import wavenet_flow
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.priors.searched import SearchedPrior, whole_frames
-from svc.models.priors.text import alignment_matrix, as_length, search_alignment
+from svc.models.priors.text import alignment_matrix, search_alignment
 from svc.models.types import Gaussian, Sizes, SynthesisOptions
+from svc.utils.torch_compat import as_length
 
 Noise = Callable[..., Tensor]  # draws standard normal noise in the shape of its arguments
 

@@ -131,6 +131,13 @@ class TextVits(SpeakingVits):
         ids = Tokens.unpack(clip.content).ids
         return self.speak(ids, clip.speaker_number, config.audio.hop, options, random).waveform, timed
 
+    def decode(self, latent: Tensor, speaker: Tensor, mask: Tensor) -> Tensor:
+        """Run a decoder that needs only the latent, as that of a prior which searches its alignment does."""
+        unused = Controls(*[mask[:, 0]] * len(Controls._fields))
+        return self.decoder(
+            latent, self.listener(latent, speaker, mask) if self.listener else unused, speaker, mask, mask
+        )
+
     def content_mask(self, content: Tensor, mask: Tensor) -> Tensor:
         return Tokens.unpack(content).mask
 

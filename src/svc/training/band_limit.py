@@ -21,14 +21,14 @@ _SLOPE_DB, _BRIGHTER_DB, _DULLER_DB = 8.0, 1.0, 12.0
 
 def within(magnitude: Tensor, bandwidth: Tensor) -> Tensor:
     """Silence `[batch, bins, frames]` above each item's `bandwidth`, a share of the band."""
-    kept = _kept(magnitude, bandwidth)
-    return magnitude * kept + MAGNITUDE_FLOOR * (1 - kept)
+    return magnitude.masked_fill(_above(magnitude, bandwidth), MAGNITUDE_FLOOR)
 
 
-def _kept(bins: Tensor, bandwidth: Tensor) -> Tensor:
+def _above(bins: Tensor, bandwidth: Tensor) -> Tensor:
     count = bins.shape[1]
-    place = torch.arange(count, device=bins.device, dtype=torch.float32) / count
-    return (place < bandwidth.unsqueeze(1)).float().unsqueeze(2)
+    return torch.arange(count, device=bins.device, dtype=torch.float32).unsqueeze(1) >= count * bandwidth.reshape(
+        -1, 1, 1
+    )
 
 
 class BandLimit(nn.Module):
@@ -45,8 +45,8 @@ class BandLimit(nn.Module):
     def low_passed(self, waveform: Tensor, bandwidth: Tensor) -> Tensor:
         """Filter `[batch, samples]` to each item's `bandwidth`."""
         real, imag = self.stft(waveform)
-        kept = _kept(real, bandwidth)
-        return self.inverse(Spectrum(real * kept, imag * kept))
+        above = _above(real, bandwidth)
+        return self.inverse(Spectrum(real.masked_fill(above, 0), imag.masked_fill(above, 0)))
 
     def extension_loss(self, generated: Tensor, real: Tensor, bandwidth: Tensor, mask: Tensor) -> Tensor:
         """How far the bands above a clip's stray from a continuation of its top half octave.

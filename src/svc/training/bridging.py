@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 import time
-from typing import Callable, Iterable, Iterator, Sequence
+from typing import Callable, Iterable, Iterator, Sequence, cast
 
 import numpy as np
 import soxr
@@ -24,8 +24,7 @@ from svc.features.preprocessors import preprocessor_for
 from svc.inference.optimise import optimise_for_inference
 from svc.models.layers.conditioning import scaled_level, scaled_pitch
 from svc.models.priors.searched import whole_frames
-from svc.models.text_vits import ReadingVits
-from svc.models.types import Controls
+from svc.models.text_vits import ReadingVits, TextVits
 from svc.text.symbols import is_sound
 from svc.utils.progress import Stage
 
@@ -58,10 +57,10 @@ def train_bridge(
     reader.voice.data.copy_(piper.generator.speaker(torch.tensor([number])))
 
     spoken: list[Tensor] = []
-    decoder = optimise_for_inference(piper.generator, encoder.device).decoder
+    piper = piper._replace(generator=optimise_for_inference(piper.generator, encoder.device))
     with Stage("Listening to the reader") as stage, torch.no_grad():
         for symbols in _sentences(texts, info, random):
-            spoken.append(_analysed(generator, info, piper.info, decoder, symbols, encoder, random))
+            spoken.append(_analysed(generator, info, piper, symbols, encoder, random))
             share = sum(map(len, spoken)) / (_FRAMES_PER_STEP * steps)
             done = max(share, 2 * (time.monotonic() - started) / most_seconds)
             stage.advance(done - stage.done)
@@ -138,8 +137,7 @@ def _sentences(texts: Sequence[Sequence[str]], info: VoiceInfo, random: np.rando
 def _analysed(
     generator: ReadingVits,
     info: VoiceInfo,
-    piper: VoiceInfo,
-    decoder: nn.Module,
+    piper: Voice,
     symbols: Sequence[str],
     encoder: ContentEncoder,
     random: np.random.Generator,
@@ -154,9 +152,9 @@ def _analysed(
     text = reader.encode(ids, random.uniform(*_DURATION_NOISES) * noise(1, 2, ids.shape[1]))
     durations = whole_frames(text.durations, math.exp(random.uniform(*np.log(_SPEEDS))))
     inputs = reader.expand(text, durations, config.infer.noise_scale, noise)
-    latent, mask = inputs[:, : piper.config.model.latent], torch.ones_like(inputs[:, :1])
-    audio = decoder(latent, Controls(*[mask[0]] * len(Controls._fields)), reader.voice, mask, mask)[0]
-    samples = soxr.resample(audio.cpu().numpy(), piper.config.audio.sample_rate, config.audio.sample_rate)
+    latent, mask = inputs[:, : piper.info.config.model.latent], torch.ones_like(inputs[:, :1])
+    audio = cast(TextVits, piper.generator).decode(latent, reader.voice, mask)[0]
+    samples = soxr.resample(audio.cpu().numpy(), piper.info.config.audio.sample_rate, config.audio.sample_rate)
 
     preprocessor, inputs = preprocessor_for(config, device=device), reader.resample(inputs)[0].T
     gain, curves = levelled_pitch(preprocessor.measure([samples]), preprocessor)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from svc.config import Config
@@ -22,7 +22,7 @@ from svc.utils.progress import each_of
 
 _MOST_FRAMES = 80_000  # of all speakers together
 _FRAMES_PER_STEP = 250  # so that no frame is seen more than three times, and none is learned by heart
-_LEAST_STEPS = 40
+_RHYTHM_PASSES, _LEAST_STEPS = 8, 100
 _TEXTS = 6  # in a step
 _MARGIN_FRAMES = 4  # of the silence around a clip
 _EDGE_TOKENS = 2  # at each end, which hold that silence
@@ -53,17 +53,22 @@ def learn_manners(generator: ReadingVits, config: Config, examples: Sequence[Exa
         wanted = torch.stack([clip.durations.sum() / whole_frames(clip.text.durations, 1).sum() for clip in clips])
         reader.rhythm.output.bias.fill_(wanted.median().log())
 
-    def loss() -> Tensor:
-        number = int(random.choice(list(by_speaker)))
-        speaker, own = reader.speaker_table.weight[number].reshape(1, -1, 1), by_speaker[number]
-        read, content = windows(frames[number], random).chunk(2, 1)
-        timing = [_timing_loss(generator, own[n], speaker) for n in random.integers(len(own), size=_TEXTS)]
-        return content_loss(generator, reader.accented(read, speaker), content) + torch.stack(timing).mean()
+    def row(number: int) -> Tensor:
+        return reader.speaker_table.weight[number].reshape(1, -1, 1)
 
-    steps = max(_LEAST_STEPS * len(by_speaker), sum(map(len, frames.values())) // _FRAMES_PER_STEP)
-    descend(
-        "Learning the rhythm", nn.ModuleList([reader.rhythm, reader.accent]).parameters(), loss, steps, most_seconds
-    )
+    def rhythm_loss() -> Tensor:
+        drawn = map(clips.__getitem__, random.integers(len(clips), size=_TEXTS))
+        return torch.stack([_timing_loss(generator, clip, row(clip.speaker)) for clip in drawn]).mean()
+
+    def accent_loss() -> Tensor:
+        number = int(random.choice(list(frames)))
+        read, content = windows(frames[number], random).chunk(2, 1)
+        return content_loss(generator, reader.accented(read, row(number)), content)
+
+    steps = max(_LEAST_STEPS, _RHYTHM_PASSES * len(clips) // _TEXTS)
+    descend("Learning the rhythm", reader.rhythm.parameters(), rhythm_loss, steps, most_seconds / 2)
+    steps = sum(map(len, frames.values())) // _FRAMES_PER_STEP + 1
+    descend("Learning the accent", reader.accent.parameters(), accent_loss, steps, most_seconds / 2)
 
 
 def _chosen(examples: Sequence[Example], random: np.random.Generator) -> list[Example]:

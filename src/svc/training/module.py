@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, ContextManager
 
 import lightning as L
 import torch
@@ -12,10 +13,13 @@ from svc.checkpoint.model_file import VoiceInfo
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.build import build_discriminator
+from svc.models.discriminators import DiscriminatorInput
 from svc.models.layers.weight_norm import tune_for_cpu, weights_computed_once
+from svc.training.casting import weights_cast_together
 from svc.training.cuda_graph import GraphedPasses
 from svc.training.fine_tuning import rate_share, trained_parts
 from svc.training.objective import COUNTED_BY, Objective, Terms, adversarial_terms, discriminator_loss
+from svc.training.one_pass import losses_in_one_pass
 from svc.training.parallel.group import ProcessGroup
 from svc.training.schedule import Plan, TrainingState, plan_step
 from svc.training.skips import GRADIENT, Skips
@@ -42,6 +46,7 @@ class VoiceModule(L.LightningModule):
         self.optimizer_state: dict[str, Tensor] = {}  # from a checkpoint, for `configure_optimizers` to take
         self.skips, self.group = Skips(precision), ProcessGroup()
         self.graphed: GraphedPasses | None = None
+        self.saves_launches = False  # at some cost in arithmetic
 
     def networks(self) -> dict[str, nn.Module]:
         """Return the two networks by name, in the order of their optimisers."""
@@ -51,10 +56,13 @@ class VoiceModule(L.LightningModule):
         """Bring the networks up to date. A subclass that trains a copy on another device needs this."""
 
     def on_fit_start(self) -> None:
-        if self.device.type == "cpu":
-            tune_for_cpu(self.objective.discriminator if self.config.train.compile else self.objective)
+        train = self.config.train
+        self.saves_launches |= self.device.type == "cuda"
+        if self.device.type == "cpu" and not self.saves_launches:
+            tune_for_cpu(self.objective.discriminator if train.compile else self.objective)
         is_static = not self.config.model.prior.reads_text and self.group.rank.world_size == 1
-        if self.device.type == "cuda" and is_static and self.config.train.cuda_graph and torch_compat.has_cuda_graphs():
+        records = (train.compile or train.cuda_graph) and torch_compat.has_cuda_graphs()
+        if self.device.type == "cuda" and is_static and records:
             self.graphed = GraphedPasses(self._passes, self.objective.parameters(), self.device)
 
     def on_fit_end(self) -> None:
@@ -95,8 +103,8 @@ class VoiceModule(L.LightningModule):
         plan = plan_step(self.state, self.config.train)
         weight = plan.adversarial_weight
         parts = self.graphed(batch, weight) if self.graphed else self._passes(batch, weight or None)
-        means = [torch.stack([part[name] for part in parts]).mean() for name in parts[0]]
-        terms = dict(zip(parts[0], self.group.start_averaging(means)()))
+        means = torch.stack([value for part in parts for value in part.values()]).reshape(len(parts), -1).mean(0)
+        terms = dict(zip(parts[0], self.group.start_averaging([means])()[0]))
         self._update(plan, terms)
         self.state.step += 1
         return {**terms, "learning_rate": plan.generator_rate}
@@ -114,17 +122,18 @@ class VoiceModule(L.LightningModule):
         """
         objective = self.objective
         with devices.autocast(self.precision, self.device):
-            terms, real, generated = objective.reconstruct(batch)
+            with self._cast_together(objective.generator):
+                terms, real, generated = objective.reconstruct(batch)
             terms, totals = self._as_share_of_all(terms, batch), []
             if adversarial_weight is not None:
-                with weights_computed_once(objective.discriminator, devices.number_type(self.precision)):
-                    outputs = objective.discriminator(real), objective.discriminator(generated)
-                terms.update(adversarial_terms(*outputs))
-                totals.append(discriminator_loss(*outputs))
+                more_terms, total = self._discriminated(real, generated)
+                terms.update(more_terms)
+                totals.append(total)
             totals.insert(0, objective.generator_loss(terms, 0.0 if adversarial_weight is None else adversarial_weight))
         under_way = []  # the generator's gradients travel while the discriminators' are computed
         for total, network in zip(totals, self.networks().values()):
-            scaled = self.scaler.scale(total / self.config.train.accumulate)
+            parts = self.config.train.accumulate
+            scaled = self.scaler.scale(total / parts if parts > 1 else total)
             trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
             self.manual_backward(scaled, inputs=trained, retain_graph=total is not totals[-1])
             if is_last and self.group.rank.world_size > 1:
@@ -134,6 +143,20 @@ class VoiceModule(L.LightningModule):
             for gradient, mean in zip(gradients, means()):
                 gradient.copy_(mean)
         return {name: value.detach() for name, value in {**terms, **dict(zip(self.networks(), totals))}.items()}
+
+    def _discriminated(self, real: DiscriminatorInput, generated: DiscriminatorInput) -> tuple[Terms, Tensor]:
+        """Return the generator's adversarial terms, and the discriminators' loss."""
+        discriminator = self.objective.discriminator
+        if self.saves_launches and self.config.discriminator.kind == "light":
+            with weights_computed_once(discriminator), self._cast_together(discriminator):
+                return losses_in_one_pass(discriminator, real, generated)
+        with weights_computed_once(discriminator, devices.number_type(self.precision)):
+            outputs = discriminator(real), discriminator(generated)
+        return adversarial_terms(*outputs), discriminator_loss(*outputs)
+
+    def _cast_together(self, network: nn.Module) -> ContextManager[None]:
+        gains = self.saves_launches and torch_compat.copies_many_at_once() and not self.config.train.compile
+        return weights_cast_together(network, devices.number_type(self.precision)) if gains else nullcontext()
 
     def _as_share_of_all(self, terms: Terms, batch: Batch) -> Terms:
         """Weight the losses by this process's unpadded frames, so that their average is that of the joined batch."""
@@ -156,10 +179,11 @@ class VoiceModule(L.LightningModule):
             else:
                 norms.append(torch.stack(torch._foreach_norm(_gradients(network))).norm())
         finite = torch.stack([*terms.values(), *norms]).isfinite()
+        skipped = 1 - finite.all().float()
         for optimizer in optimizers:
             if optimizer.defaults["fused"]:  # its kernel reads this flag, so the host need not wait for it
-                vars(optimizer).update(found_inf=1 - finite.all().float())
-            if optimizer.defaults["fused"] or finite.all():
+                vars(optimizer).update(found_inf=skipped)
+            if optimizer.defaults["fused"] or not skipped:
                 optimizer.step()
             optimizer.zero_grad(set_to_none=True)
         self.scaler.update()

@@ -25,10 +25,11 @@ def lacks_reader(recipe: Config) -> bool:
 
 
 def can_read(model: StoredModel, recipe: Config) -> bool:
-    """Whether `model` has Piper's networks, and speaks the recipe's language."""
+    """Whether `model` has Piper's networks and the recipe's language. One with a guide is a user's own fine-tuning."""
     theirs = model.info.config
     speaks_it = recipe.text.language is None or recipe.text.family == theirs.text.family
-    return _has_pipers_networks(theirs) and speaks_it and theirs.text.symbols == recipe.text.symbols
+    is_guided = getattr(theirs.model.decoder, "guided", False)
+    return _has_pipers_networks(theirs) and not is_guided and speaks_it and theirs.text.symbols == recipe.text.symbols
 
 
 def open_reader(recipe: Config) -> tuple[StoredModel, list[str]]:
@@ -62,6 +63,4 @@ def with_reader(config: Config, reader: StoredModel) -> Config:
 
 
 def _has_pipers_networks(config: Config) -> bool:
-    model = config.model
-    is_plain = model.decoder.kind == "hifi-gan" and not model.decoder.guided
-    return model.prior.searches_alignment and model.flow.kind == "wavenet" and is_plain
+    return config.model.prior.searches_alignment and config.model.flow.kind == "wavenet"

@@ -12,6 +12,7 @@ from svc import __version__
 from svc.utils.extras import python_command
 
 _CORE = ("torch", "torchaudio", "lightning", "numpy", "soundfile", "soxr", "safetensors", "pydantic")
+_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 _DEVICES = """
 import torch
@@ -41,10 +42,11 @@ def survey() -> Iterator[Line]:
         elif name in ("torchaudio", "lightning") and not working["torch"]:
             yield Line(name, f"{_version(name) or 'not installed'}, but it needs torch")
         else:
-            yield Line(name, f"{_version(name) or 'not installed'}; import fails: {said}. {_repair(name)}", True)
+            state = f"{_version(name) or 'not installed'}; import fails: {said}. {_repair(name)}"
+            yield Line(name, state, name != "torchaudio")
     versions = _version("torch"), _version("torchaudio")
     if problem := mismatch(*versions):
-        yield Line("torch pair", f"{problem}. {_repair('torchaudio')}", True)
+        yield Line("torch pair", f"{problem}. {_repair('torchaudio')}")
     if working["torch"] and working["numpy"]:
         worked, said = _try("import numpy, torch; torch.from_numpy(numpy.zeros(1)).numpy()")
         if not worked:
@@ -76,7 +78,9 @@ def mismatch(torch: str, torchaudio: str) -> str | None:
 
 def _repair(name: str) -> str:
     if name in ("torch", "torchaudio"):
-        return "Install a matching torch and torchaudio together: pip install --force-reinstall torch torchaudio"
+        index = f" --index-url {_CPU_INDEX}" if _version("torch").endswith("+cpu") else ""
+        need = "Only so-vits-svc's models and wav2vec2 need it. " if name == "torchaudio" else ""
+        return f"{need}Install a matching pair: pip install --force-reinstall torch torchaudio{index}"
     return f"Run: pip install --force-reinstall {name}"
 
 

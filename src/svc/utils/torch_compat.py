@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import warnings
 from typing import Any, Callable, ContextManager
 
 import torch
 
 TORCH_VERSION = tuple(int(part) for part in torch.__version__.split(".")[:2])
+# From here on, the TorchScript exporter and quantised tensors are not used. Their successors were checked no earlier.
+_WITHOUT_DEPRECATED = 2, 13
 
 
 def active_autocasts() -> list[str]:
@@ -50,6 +53,11 @@ def has_cuda_graphs() -> bool:
     return has_fused_adamw("cuda")
 
 
+def copies_many_at_once() -> bool:
+    """Whether `torch._foreach_copy_` casts a list of tensors in one kernel."""
+    return TORCH_VERSION >= (2, 4)
+
+
 def cpu_has_bfloat16() -> bool:
     """Whether the CPU multiplies bfloat16 natively. Old torch cannot tell, and stays in float32."""
     probes = (getattr(torch.cpu, name, None) for name in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"))
@@ -63,30 +71,69 @@ def cpu_multiplies_as_fast_as_it_convolves() -> bool:
 
 
 def has_int8_products(device_type: str) -> bool:
-    """Whether `int8_product` works. It needs quantised tensors, whose end newer releases announce."""
-    is_there = hasattr(torch, "quantize_per_channel") and hasattr(torch.ops.quantized, "linear_dynamic")
-    return device_type == "cpu" and is_there and torch.backends.quantized.engine in ("x86", "fbgemm")
+    """Whether `int8_product` works, which it does on x86 CPUs."""
+    if TORCH_VERSION < _WITHOUT_DEPRECATED:
+        return device_type == "cpu" and torch.backends.quantized.engine in ("x86", "fbgemm")
+    is_there = torch.backends.mkldnn.is_available() and hasattr(torch.ops.onednn, "qlinear_pointwise")
+    return device_type == "cpu" and is_there and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def int8_product(weight: torch.Tensor, bias: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
-    """A linear layer that rounds its weight and each input to 8 bits."""
-    scales = weight.abs().amax(1).double().clamp(min=1e-12) / 127
-    zeros = torch.zeros(len(weight), dtype=torch.int64)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        rounded = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
-        packed = torch.ops.quantized.linear_prepack(rounded, None)
+    """A linear layer that rounds its weight to 8 bits, and each input to 7, so that AVX2's sums cannot saturate."""
+    scales, zeros = weight.abs().amax(1).clamp(min=1e-12) / 127, torch.zeros(len(weight), dtype=torch.int64)
+    if TORCH_VERSION < _WITHOUT_DEPRECATED:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            rounded = torch.quantize_per_channel(weight, scales.double(), zeros, 0, torch.qint8)
+            packed = torch.ops.quantized.linear_prepack(rounded, None)
+    else:
+        packed = torch.ops.onednn.qlinear_prepack((weight / scales.unsqueeze(1)).round().to(torch.int8), None)
 
     def product(x: torch.Tensor) -> torch.Tensor:
         peaks = x.abs().amax(1, keepdim=True).clamp_(min=1e-6)  # or one row's outlier would coarsen them all
-        return torch.addcmul(bias, torch.ops.quantized.linear_dynamic(x / peaks, packed, True), peaks)
+        if TORCH_VERSION < _WITHOUT_DEPRECATED:
+            return torch.addcmul(bias, torch.ops.quantized.linear_dynamic(x / peaks, packed, True), peaks)
+        levels = (x * (63 / peaks)).add_(64.5).to(torch.uint8)
+        rest = None, 1.0, 0, torch.float32, "none", [], ""  # no bias, and a plain result
+        y = torch.ops.onednn.qlinear_pointwise(levels, 1 / 63, 64, packed, scales, zeros, *rest)
+        return torch.addcmul(bias, y, peaks)
 
     return product
 
 
-def onnx_by_tracing() -> dict[str, Any]:
-    """The arguments that choose the exporter which every release has. It takes seconds, and keeps weights' names."""
-    return {"dynamo": False} if TORCH_VERSION >= (2, 5) else {}
+def exports_by_tracing() -> bool:
+    return TORCH_VERSION < _WITHOUT_DEPRECATED
+
+
+def is_exporting() -> bool:
+    """Whether a graph is being recorded, which must not branch on a length."""
+    return torch.jit.is_tracing() if exports_by_tracing() else torch.compiler.is_exporting()
+
+
+def as_length(count: torch.Tensor) -> Any:
+    """Turn a count into a size. In an export, an int would keep that one size for ever."""
+    if not is_exporting():
+        return int(count)
+    if exports_by_tracing():
+        return count.long()
+    size = count.long().item()
+    torch._check(size > 1)  # spares the exporter its special cases, and is not part of the graph
+    return size
+
+
+def export_onnx(graph: torch.nn.Module, inputs: dict[str, torch.Tensor], axes: dict[str, dict[int, str]]) -> bytes:
+    """Write an ONNX graph with one output, and the weights under their own names. `axes` may have any length."""
+    names: dict[str, Any] = {"input_names": list(inputs), "output_names": ["output"]}
+    if not exports_by_tracing():
+        shapes = [dict.fromkeys(axes.get(name, ()), torch.export.Dim.DYNAMIC) for name in inputs]
+        program = torch.export.export(graph, tuple(inputs.values()), dynamic_shapes=shapes)
+        model: Any = torch.onnx.export(program, opset_version=18, optimize=False, verbose=False, **names)
+        return model.model_proto.SerializeToString()
+    written: Any = io.BytesIO()
+    names.update({"dynamo": False} if TORCH_VERSION >= (2, 5) else {})
+    kept: dict[str, Any] = {"do_constant_folding": False, "keep_initializers_as_inputs": True}  # or equal weights merge
+    torch.onnx.export(graph, tuple(inputs.values()), written, dynamic_axes=axes, opset_version=15, **kept, **names)
+    return written.getvalue()
 
 
 def unpickles_safely() -> bool:

@@ -75,7 +75,7 @@ def test_alignment_search_is_refused_with_the_preset_to_use(tones):
         assert "alignment search" in output and "tts-aligned" in output
 
 
-@pytest.mark.parametrize("preset", [name for name in presets() if name != "tts"])
+@pytest.mark.parametrize("preset", [name for name in presets() if name not in ("tts", "tts-vits")])
 @pytest.mark.parametrize("precision", ["32", "16-mixed"])
 def test_every_preset_passes(preset, precision, encoder_folder):
     settings = ["--set", f"content.encoder={encoder_folder}", "--set", f"train.precision={precision}"]

@@ -84,7 +84,7 @@ def test_it_trains_resumes_and_converts(target, duet, config_file, settings):
     assert soundfile.read(Path("out.wav"))[0].std() > 0.01
 
 
-@pytest.mark.parametrize("preset", [name for name in presets() if name != "tts"])
+@pytest.mark.parametrize("preset", [name for name in presets() if name not in ("tts", "tts-vits")])
 def test_each_preset_compiles(preset, duet, tones, encoder_folder):
     options = ["--set", f"content.encoder={encoder_folder}", "--set", "ipu.target=compile-only"]
     options += ["--set", "content.layer=2", "--init-from", "none"]

@@ -67,7 +67,7 @@ class WhisperEncoder(ContentEncoder):
         return WhisperStream(self, open_frames, standardise, int8)
 
 
-class _States(NamedTuple):
+class States(NamedTuple):
     """Two residual streams, each `[batch, frames, width]`.
 
     Whisper turns about one frame in a hundred into an attention sink, by adding a spike of hundreds to it.
@@ -95,13 +95,13 @@ class _Layer(nn.Module):
         parts = self.q_proj(normed), self.k_proj(normed), self.v_proj(normed)
         return [part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts]
 
-    def after_attention(self, states: _States, attended: Tensor) -> _States:
+    def after_attention(self, states: States, attended: Tensor) -> States:
         attended = self.out_proj(attended.transpose(1, 2).flatten(2))
         residual, features = states.residual + attended, states.features + attended
         update = self.fc2(F.gelu(self.fc1(self.final_layer_norm(residual)))).float()
         peak = update.abs().amax(2, keepdim=True).clamp(min=1e-9)
         room = _LARGEST_UPDATE * features.norm(dim=2, keepdim=True) / peak
-        return _States(residual + update, features + update * room.clamp(max=1) ** 2)
+        return States(residual + update, features + update * room.clamp(max=1) ** 2)
 
 
 class _Network(nn.Module):
@@ -130,7 +130,7 @@ class _Network(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Run the layers on `embed`'s output. They cancel most of the position, so subtracting it would restore it."""
         x = x + self.embed_positions.weight[: x.shape[1]]
-        states = _States(x, x)
+        states = States(x, x)
         for layer in self.layers:
             query, key, value = layer.before_attention(states.residual)
             states = layer.after_attention(states, F.scaled_dot_product_attention(query, key, value))
@@ -233,7 +233,7 @@ class WhisperStream:
         sizes = [part.size for part in parts]
         positions = torch.cat([torch.arange(part.size) + part.start - part.window for part in parts])
         x = (x + table[positions.clamp(max=len(table) - 1).to(table.device)]).unsqueeze(0)
-        states = _States(x, x)
+        states = States(x, x)
         cache = {}
         for number, layer in enumerate(self._network.layers):
             inputs = layer.before_attention(states.residual)

@@ -105,7 +105,7 @@ class SourceFilterDecoder(nn.Module):
             noise_gain = noise_gain + self.initial_gain - 1.5 * controls.voiced.unsqueeze(2)
             # Gains are relative to the loudness asked for, so silence stays silent whatever is predicted.
             level = controls.rms.unsqueeze(2)
-            pulse_filter = self._spread(pulse_gain.clamp(max=8).exp() * level * controls.voiced.unsqueeze(2))
+            pulse_filter = self._spread(pulse_gain.clamp(max=8).exp() * (level * controls.voiced.unsqueeze(2)))
             noise_filter = self._spread(noise_gain.clamp(max=8).exp() * level)
             angle = self._spread(phase_offset + F.linear(pulse_gain, self.to_phase))
             cos, sin = pulse_filter * angle.cos(), pulse_filter * angle.sin()
@@ -116,12 +116,15 @@ class SourceFilterDecoder(nn.Module):
 
     def _sources(self, controls: Controls, noise: Tensor) -> tuple[Spectrum, Spectrum]:
         """The spectra of the pulses and of the noise. Breath that pulses with the voice is heard as a part of it."""
-        oscillator = controls.f0_hz.clamp(min=1), controls.phase, self.sample_rate, self.hop
+        f0_hz = controls.f0_hz.clamp(min=1)
+        cycles = sample_phase(f0_hz, controls.phase, self.sample_rate, self.hop)
         if self.breath_depth:
             depth = self.breath_depth * controls.voiced.unsqueeze(2)
-            swell = (1 + depth * torch.cos(2 * math.pi * sample_phase(*oscillator))) / (1 + depth * depth / 2).sqrt()
+            swell = (1 + depth * torch.cos(2 * math.pi * cycles)) / (1 + depth * depth / 2).sqrt()
             noise = noise * swell.flatten(1)
-        return self.stft(pulse_train(*oscillator)), self.stft(noise)
+        both = self.stft(torch.cat([pulse_train(f0_hz, cycles, self.sample_rate), noise]))
+        pulses, hiss = (Spectrum(*parts) for parts in zip(*(part.chunk(2) for part in both)))
+        return pulses, hiss
 
     def _blurred_below_range(self, bands: Tensor, controls: Controls) -> Tensor:
         """Smooth the filter for notes below the voice's range.

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from svc.dsp.level import SILENT_RMS, WORKING_RMS
 from svc.models.types import Controls
+from svc.utils.torch_compat import is_exporting
 
 CONTROL_CHANNELS = 3
 
@@ -31,7 +32,7 @@ def controls_from(pitch: Tensor, voicing: Tensor, level: Tensor, frame_rate: flo
     """Invert `conditioning`, for a sentence's predicted curves. Each is `[batch, frames]`."""
     f0_hz = (220 * 2 ** (pitch / 2)).clamp(40, 1500)
     advance = _fraction(f0_hz / frame_rate)
-    if torch.jit.is_tracing():  # torch sums in float64 of its own accord, but onnxruntime does not
+    if is_exporting():  # torch sums in float64 of its own accord, but onnxruntime does not
         advance = advance.double()
     rms = (WORKING_RMS * torch.exp(2 * level - 1)).clamp(max=1)
     return Controls(f0_hz, _fraction(advance.cumsum(1) - advance).float(), f0_hz, (voicing > 0).float(), rms)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from typing import Any, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,9 +11,11 @@ from torch.nn import functional as F
 
 
 class _Block(nn.Module):
-    def __init__(self, channels: int, kernel: int, speaker: int) -> None:
+    def __init__(self, channels: int, kernel: int, speaker: int, causal: bool) -> None:
         super().__init__()
-        self.mix_time = nn.Conv2d(channels, channels, (1, kernel), padding=(0, kernel // 2), groups=channels)
+        self.delay = (kernel - 1) * causal
+        padding = 0, 0 if causal else kernel // 2
+        self.mix_time = nn.Conv2d(channels, channels, (1, kernel), padding=padding, groups=channels)
         self.is_long = kernel > 13  # oneDNN 3.12 can then loop for ever over a bfloat16 kernel of few channels
         self.norm = nn.LayerNorm(channels)
         self.expand = nn.Linear(channels, 2 * channels)
@@ -22,14 +25,14 @@ class _Block(nn.Module):
         if self.modulation is not None:
             nn.init.zeros_(self.modulation.weight)
 
-    def forward(self, x: Tensor, speaker: Tensor | None, mask: Tensor) -> Tensor:
-        image = (x * mask).unsqueeze(1).permute(0, 3, 1, 2)  # channels-last, with no copy
+    def forward(self, x: Tensor, gain: Tensor | None, shift: Tensor | None, mask: Tensor) -> Tensor:
+        masked = F.pad(x * mask, (0, 0, self.delay, 0)) if self.delay else x * mask
+        image = masked.unsqueeze(1).permute(0, 3, 1, 2)  # channels-last, with no copy
         with torch.autocast("cpu", enabled=False) if self.is_long else nullcontext():
             y = self.mix_time(image).permute(0, 2, 3, 1).squeeze(1)
         y = self.norm(y)
-        if self.modulation is not None:
-            gain, shift = self.modulation(speaker).chunk(2, 2)
-            y = y * (1 + gain) + shift
+        if gain is not None:
+            y = y * gain + shift
         return x + self.scale * self.project(F.gelu(self.expand(y)))
 
 
@@ -48,14 +51,24 @@ class ConvNeXt(nn.Module):
         layers: int,
         kernel: int = 7,
         modulating: int = 0,
+        causal: bool = False,
     ) -> None:
         super().__init__()
         self.modulating = modulating
         self.input = nn.Linear(inputs, channels)
         self.condition = nn.Linear(conditions, channels) if conditions else None
-        self.blocks = nn.ModuleList(_Block(channels, kernel, modulating) for _ in range(layers))
+        self.blocks = nn.ModuleList(_Block(channels, kernel, modulating, causal) for _ in range(layers))
         self.norm = nn.LayerNorm(channels)
         self.output = nn.Linear(channels, outputs)
+
+    def reduced_layers(self) -> list[nn.Module]:
+        """The layers whose own weights may have reduced precision: all but the norms and the long kernels."""
+        blocks = [block for block in self.modules() if isinstance(block, _Block) and not block.is_long]
+        return [
+            *blocks,
+            *(block.mix_time for block in blocks),
+            *(layer for layer in self.modules() if isinstance(layer, nn.Linear)),
+        ]
 
     def start_quiet(self, factor: float) -> None:
         """Scale the initial output by `factor`, so that training starts from what the caller adds it to."""
@@ -67,11 +80,20 @@ class ConvNeXt(nn.Module):
         """`condition` is `[batch, conditions, frames or 1]` and `mask` is `[batch, 1, frames]`."""
         mask = mask.transpose(1, 2)
         x = self.input(x.transpose(1, 2))
-        speaker = None
+        gains: Sequence[Tensor | None] = [None] * len(self.blocks)
+        shifts = gains
         if self.condition is not None and condition is not None:
             x = x + self.condition(condition.transpose(1, 2))
             if self.modulating:
-                speaker = condition[:, -self.modulating :, :1].transpose(1, 2)
-        for block in self.blocks:
-            x = block(x, speaker, mask)
+                gains, shifts = self._modulations(condition[:, -self.modulating :, :1].transpose(1, 2))
+        reduced_mask = mask.to(x.dtype)
+        for block, gain, shift in zip(self.blocks, gains, shifts):
+            x = block(x, gain, shift, reduced_mask)
         return (self.output(self.norm(x)) * mask).transpose(1, 2)
+
+    def _modulations(self, speaker: Tensor) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
+        """Compute every block's gain and shift with one product."""
+        blocks: Any = self.blocks
+        both = F.linear(speaker, torch.cat([block.modulation.weight for block in blocks]))
+        gains, shifts = both.reshape(both.shape[0], len(blocks), -1).chunk(2, 2)
+        return (1 + gains).chunk(len(blocks), 1), shifts.chunk(len(blocks), 1)

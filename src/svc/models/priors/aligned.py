@@ -22,9 +22,9 @@ from svc.models.priors.text import (
     TextPrior,
     Tokens,
     alignment_matrix,
-    as_length,
 )
 from svc.models.types import Controls, Gaussian, Sizes
+from svc.utils.torch_compat import as_length
 
 _POSITION_CHANNELS = 5
 _TYPICAL_FRAMES = 5.0

@@ -15,6 +15,8 @@ from svc.models.types import Controls, Gaussian, Sizes
 class ConvNeXtPrior(nn.Module):
     """Its content layers know neither the speaker nor the pitch, so what they learn from many voices holds for any."""
 
+    takes_sounds = False  # in place of content
+
     def __init__(self, sizes: Sizes, config: ConvNeXtPriorConfig) -> None:
         super().__init__()
         self.width = sizes.content
@@ -38,5 +40,5 @@ class ConvNeXtPrior(nn.Module):
         return content if self.content is None else self.content(content, None, mask)
 
     def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
-        output = self.network(self.sounds(content, mask), conditioning(controls, speaker), mask)
-        return Gaussian(*output.float().chunk(2, 1))
+        sounds = content if self.takes_sounds else self.sounds(content, mask)
+        return Gaussian(*self.network(sounds, conditioning(controls, speaker), mask).float().chunk(2, 1))

@@ -16,10 +16,10 @@ from svc.models.priors.text import (
     TextPrior,
     Tokens,
     alignment_matrix,
-    as_length,
     search_alignment,
 )
 from svc.models.types import Controls, Gaussian, Sizes
+from svc.utils.torch_compat import as_length
 
 
 class SearchedPrior(TextPrior):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,11 +11,6 @@ from torch import Tensor, nn
 from svc.models.types import Controls, Gaussian
 
 LONGEST_TOKEN_FRAMES = 1000  # an untrained duration predictor can ask for hours
-
-
-def as_length(frames: Tensor) -> Any:
-    """Convert a frame count to an int, except in an export, whose graph would then keep that one length."""
-    return frames.long() if torch.jit.is_tracing() else int(frames)
 
 
 class Tokens(NamedTuple):

@@ -1,0 +1,92 @@
+"""A converting voice with a reader. Here the reader is a small voice of the tone language, at half its frame rate."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import tone_speech
+from helpers import svc
+from tone_speech import LETTERS, listen, sentence, write_clip
+
+from svc.checkpoint.runs import find_model
+from svc.data.alignments import read_alignment
+from svc.exporters.graphs import graph_of
+
+# The reader says a for half as long as c, and this speaker the other way round.
+OWN_SECONDS = {"a": 0.32, "b": 0.24, "c": 0.16}
+
+
+def write_speaker(folder, speaker, clips):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tone_speech, "LETTERS", {name: (hz, OWN_SECONDS[name]) for name, (hz, _) in LETTERS.items()})
+        for number in range(clips):
+            write_clip(folder / speaker / f"{number}.wav", sentence(100 + number), speaker)
+            (folder / speaker / f"{number}.txt").write_text(sentence(100 + number))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, searched_run, trained, config_file):
+    folder = tmp_path_factory.mktemp("reading")
+    write_speaker(folder / "data", "high", 24)
+    reader = f"reader={{voice: '{searched_run}', steps: 200, channels: 32, layers: 2}}"
+    options = "-c", config_file, "--init-from", trained, "--set", reader, "--max-steps", 60
+    svc("train", folder / "data", "-m", folder / "run", *options)
+    return folder / "run"
+
+
+def heard(model, speaker, *options):
+    svc("infer", "--text", "cab acb.", "-m", model, "-s", speaker, "--duration-noise", 0, "-o", "said.wav", *options)
+    return listen("said.wav", speaker)
+
+
+def test_it_says_a_new_text_at_the_speakers_pitch_and_in_their_rhythm(run):
+    letters, seconds = zip(*heard(run, "high"))
+    assert "".join(letters) == "cabacb"
+    assert seconds == pytest.approx([OWN_SECONDS[letter] for letter in letters], abs=0.07)
+
+
+def test_a_speaker_who_joins_later_gets_their_own_pitch(run):
+    shutil.copytree(run.parent, "copy")
+    write_speaker(Path("copy/data"), "low", 12)
+    assert "New speakers: low" in svc("train", "copy/data", "-m", "copy/run", "--max-steps", 80)
+    for speaker in ("low", "high"):
+        assert "".join(letter for letter, _ in heard("copy/run", speaker)) == "cabacb"
+    svc("infer", "--text", "bbb.", "-m", "copy/run", "-s", "low:1,high:1", "-o", "blend.wav")
+    samples, rate = soundfile.read("blend.wav")
+    peak_hz = np.abs(np.fft.rfft(samples, 4 * rate)[150 * 4 : 350 * 4]).argmax() / 4 + 150
+    assert peak_hz == pytest.approx(LETTERS["b"][0] * 2 ** (0.25 / 2), rel=0.05)
+
+
+def test_its_exports_speak_alike_and_hold_no_path(run, searched_run):
+    wanted = heard(run, "high")
+    for name in ("voice.onnx", "voice.safetensors"):
+        svc("export", "-m", run, "-o", name)  # which compares onnxruntime with the model
+        assert heard(name, "high") == wanted
+        assert str(searched_run.parent).encode() not in Path(name).read_bytes()
+    assert graph_of(find_model(run).voice()).example(3, 0).keys() == {"input", "input_lengths", "scales"}
+
+
+def test_a_new_run_keeps_its_reader(run):
+    svc("train", run.parent / "data", "--init-from", run, "-m", "next", "--max-steps", 1)
+    before, after = (find_model(Path(each)).tensors("generator") for each in (run, "next"))
+    kept = [name for name in before if name.startswith(("reader.bridge.", "reader.prior."))]
+    assert kept and all(before[name].equal(after[name]) for name in kept)
+
+
+def test_it_aligns(run):
+    phones = write_clip(Path("new/1.wav"), "bca ab.", "high")
+    Path("new/1.txt").write_text("bca ab.")
+    svc("align", "new", "-m", run, "-o", "found")
+    found = [each for each in read_alignment(Path("found/1.TextGrid")).phones if each.label]
+    assert [each.label for each in found] == list("bcaab")
+    assert [(each.start + each.end) / 2 for each in found] == pytest.approx(
+        [(a + b) / 2 for a, b, _ in phones], abs=0.08
+    )
+
+
+def test_only_a_voice_with_pipers_networks_can_be_the_reader(tones, trained, config_file):
+    options = "-c", config_file, "--set", f"reader.voice={trained}"
+    assert "is not a Piper voice" in svc("train", tones, *options, "--init-from", trained, status=1)
+    assert "cannot start from nothing" in svc("train", tones, *options, status=1)
