@@ -5,9 +5,8 @@ So it also opens as a model, with all that a torch voice can do.
 
 from __future__ import annotations
 
-import logging
 import warnings
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
@@ -19,7 +18,7 @@ from svc.checkpoint.model_file import Voice, header_text
 from svc.exporters.graphs import Inputs, graph_of
 from svc.importers.own_formats import ONNX_PRODUCER, ONNX_WEIGHT_PREFIX
 from svc.utils import torch_compat
-from svc.utils.extras import import_extra
+from svc.utils.extras import errors_only, import_extra
 from svc.utils.progress import Stage
 
 _IR_VERSION = 8  # the newest that the onnxruntime in Piper's own binaries reads
@@ -71,11 +70,8 @@ def serialised(voice: Voice, weights: Mapping[str, Tensor], steps: int | None) -
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Hide the exporter's warnings. The check finds any length that it has fixed."""
-    logger = logging.getLogger("torch.onnx")
-    with warnings.catch_warnings(), ExitStack() as stack:
+    with warnings.catch_warnings(), errors_only("torch.onnx"):
         warnings.simplefilter("ignore")
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.ERROR)
         yield
 
 

@@ -78,9 +78,11 @@ def mismatch(torch: str, torchaudio: str) -> str | None:
 
 def _repair(name: str) -> str:
     if name in ("torch", "torchaudio"):
-        index = f" --index-url {_CPU_INDEX}" if _version("torch").endswith("+cpu") else ""
+        command = "pip install --force-reinstall torch torchaudio"
+        if _version("torch").endswith("+cpu"):
+            command = f"pip install --force-reinstall torch torchaudio --index-url {_CPU_INDEX}"
         need = "Only so-vits-svc's models and wav2vec2 need it. " if name == "torchaudio" else ""
-        return f"{need}Install a matching pair: pip install --force-reinstall torch torchaudio{index}"
+        return f"{need}Install a matching pair: {command}"
     return f"Run: pip install --force-reinstall {name}"
 
 

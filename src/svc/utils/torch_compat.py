@@ -94,7 +94,7 @@ def int8_product(weight: torch.Tensor, bias: torch.Tensor) -> Callable[[torch.Te
         if TORCH_VERSION < _WITHOUT_DEPRECATED:
             return torch.addcmul(bias, torch.ops.quantized.linear_dynamic(x / peaks, packed, True), peaks)
         levels = (x * (63 / peaks)).add_(64.5).to(torch.uint8)
-        rest = None, 1.0, 0, torch.float32, "none", [], ""  # no bias, and a plain result
+        rest: tuple[object, ...] = None, 1.0, 0, torch.float32, "none", [], ""  # no bias, and a plain result
         y = torch.ops.onednn.qlinear_pointwise(levels, 1 / 63, 64, packed, scales, zeros, *rest)
         return torch.addcmul(bias, y, peaks)
 

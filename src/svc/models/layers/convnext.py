@@ -29,7 +29,7 @@ class _Block(nn.Module):
         masked = F.pad(x * mask, (0, 0, self.delay, 0)) if self.delay else x * mask
         image = masked.unsqueeze(1).permute(0, 3, 1, 2)  # channels-last, with no copy
         with torch.autocast("cpu", enabled=False) if self.is_long else nullcontext():
-            y = self.mix_time(image).permute(0, 2, 3, 1).squeeze(1)
+            y = self.mix_time(image.to(self.mix_time.weight) if self.is_long else image).permute(0, 2, 3, 1).squeeze(1)
         y = self.norm(y)
         if gain is not None:
             y = y * gain + shift
