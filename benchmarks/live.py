@@ -44,18 +44,8 @@ def latency(options):
     """From the moment at which a sample was sung to that at which its conversion can be read."""
     speech = np.concatenate([read(path) for path in sorted(SOURCES.glob("*.flac"))])
     data = (np.resize(speech, int(60 * options.minutes * RATE)) * 32767).astype("<i2")
-    command = [
-        sys.executable,
-        "-m",
-        "svc",
-        "vc",
-        "--pipe",
-        "-m",
-        options.voice,
-        "-aa",
-        str(options.ahead),
-        *options.flags,
-    ]
+    ahead = ["-aa", str(options.ahead)] if options.ahead else []
+    command = [sys.executable, "-m", "svc", "vc", "--pipe", "-m", options.voice, *ahead, *options.flags]
     with subprocess.Popen(command, bufsize=0, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)) as vc:
         print(next(line for line in vc.stderr if line.startswith(b"Latency")).decode().strip())
         start, got, delays = time.monotonic(), 0, []
@@ -80,7 +70,7 @@ def latency(options):
         median_ms=usual,
         p99_ms=high,
         worst_ms=worst,
-        over_300=sum(np.array(delays) > 300),
+        over_110=sum(np.array(delays) > 110),
     )
 
 
@@ -126,7 +116,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("tasks", nargs="*", metavar="|".join(tasks), default=list(tasks))
     parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--ahead", type=float, default=svc.Timing().ahead_seconds)
+    parser.add_argument("--ahead", type=float)
     parser.add_argument(
         "--alone", dest="letters", action="store_const", const=None, default=4, help="a new stream for each clip"
     )

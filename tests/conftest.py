@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, Phase, settings
 from tone_speech import ALIGNED, TTS, write_corpus
 
 from svc.audio import synthetic
+from svc.config import load_config
+from svc.errors import UserError
+from svc.features.encoders import load_encoder
 
 _PATIENT = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("seeded", derandomize=True, max_examples=40, **_PATIENT)
@@ -26,6 +29,15 @@ def _seeded_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     np.random.seed(0)
+
+
+@pytest.fixture
+def whisper():
+    """The base model's own encoder."""
+    try:
+        return load_encoder(load_config().content)
+    except UserError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

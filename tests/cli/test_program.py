@@ -1,4 +1,5 @@
 import ast
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from helpers import svc as run_svc
 import svc
 from svc.audio.reading import AudioFile
 from svc.features.analysis import measure
+from svc.utils.threads import BRIEF_WAITS
 
 # Each group may import from the groups before it, and from itself only within one entry.
 LAYERS = [
@@ -91,3 +93,14 @@ def test_the_librarys_messages_name_no_flag_outside_a_whole_command():
                 prose = re.sub(r"`[^`]*(`|$)|pip install.*|^-c$", "", node.value)
                 found += [f"{path.relative_to(root)}:{node.lineno}"] * bool(re.search(r"(^|[ (])--?[a-z]", prose))
     assert found == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="asks GNU's OpenMP")
+@pytest.mark.parametrize("chosen, turns", [({}, BRIEF_WAITS["GOMP_SPINCOUNT"]), ({"OMP_WAIT_POLICY": "passive"}, "0")])
+def test_idle_threads_soon_sleep_unless_the_user_chose(trained, chosen, turns):
+    others = {name: value for name, value in os.environ.items() if name not in BRIEF_WAITS}
+    environment = {**others, **chosen, "OMP_DISPLAY_ENV": "verbose"}
+    done = subprocess.run(
+        [sys.executable, "-m", "svc", "info", trained], env=environment, capture_output=True, text=True
+    )
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)) == {turns}

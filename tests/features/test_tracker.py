@@ -6,6 +6,7 @@ from svc.audio.reading import AudioFile
 from svc.config import load_config
 from svc.features.analysis import measure
 from svc.features.preprocessors import preprocessor_for
+from svc.features.tracker import MovingTracker
 
 
 def track(samples):
@@ -102,3 +103,14 @@ def test_content_is_read_at_the_middle_of_each_frame():
     frames = np.arange(30, 90)
     found = preprocessor_for(load_config("sing-fast")).content_at(seconds, frames, 172)
     assert found[:, 0] == pytest.approx((frames + 0.5) * 512 / 44100, abs=1e-6)
+
+
+def test_a_moving_window_follows_the_notes_as_a_fresh_look_does():
+    curve = np.r_[np.geomspace(100, 400, 16000), np.full(8000, 150.0)]
+    samples = np.r_[tone(curve, 1.5), np.zeros(4800), tone(300, 0.5)] + 0.001 * np.random.randn(36800)
+    tracker, samples = MovingTracker(16000, 160), samples.astype(np.float32)
+    windows = [samples[start : start + 6400] for start in range(0, len(samples) - 6400, 480)]
+    found, wanted = np.stack([(tracker(window, 3)[-8:], track(window)[-8:]) for window in windows], 1)
+    both = (found > 0) & (wanted > 0)
+    assert both.mean() > 0.7 and ((found > 0) == (wanted > 0)).mean() > 0.99
+    assert cents(found[both], wanted[both]).max() < 5

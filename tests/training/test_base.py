@@ -15,8 +15,6 @@ from svc.checkpoint.model_file import SPEAKER_TABLE
 from svc.checkpoint.runs import find_model
 from svc.config import load_config, preset_text
 from svc.config.shape import VOICE_SHAPE, shape_change
-from svc.errors import UserError
-from svc.features.encoders import load_encoder
 from svc.importers.opening import open_model
 from svc.importers.own_formats import BASE_FILE
 from svc.training import schedule
@@ -28,14 +26,6 @@ from svc.utils.hub import model_file
 ROOT = Path(__file__).parents[2]
 RELEASED_INIT = ROOT / "tests" / "stored" / "init-1.yaml"
 QUICK = "--accelerator=cpu", "--set=train={batch_size: 2, waveform_crops: 1, adversarial_start: 0}"
-
-
-@pytest.fixture
-def whisper():
-    try:
-        return load_encoder(load_config().content)
-    except UserError as error:
-        pytest.skip(str(error))
 
 
 def set_up(config=None, init_from=None, **settings):

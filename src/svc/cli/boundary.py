@@ -15,7 +15,7 @@ from typing import Iterator
 import click
 
 from svc.errors import Spelling, UserError, printable, spelled_by
-from svc.utils import memory
+from svc.utils import memory, threads
 
 
 def echo(text: str, err: bool = False) -> None:
@@ -43,6 +43,7 @@ class _Flags(Spelling):
 @contextmanager
 def guarded() -> Iterator[None]:
     """Run a command, as the owner of the process. A user's mistake becomes a short message."""
+    threads.wait_briefly()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             stream.reconfigure(errors="backslashreplace")

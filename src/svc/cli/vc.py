@@ -28,11 +28,9 @@ from svc.cli.options import (
 from svc.inference.live.timing import Timing
 from svc.utils import memory
 
-_USUAL = Timing()
 
-
-def _seconds(*names: str, default: float | None, help: str) -> Any:
-    return click.option(*names, type=Number(0, 5), default=default, show_default=True, metavar="SECONDS", help=help)
+def _seconds(*names: str, help: str) -> Any:
+    return click.option(*names, type=Number(0, 5), metavar="SECONDS", help=help)
 
 
 @click.command("vc", short_help="Convert live: microphone to speakers, or through a pipe.")
@@ -65,23 +63,21 @@ def _seconds(*names: str, default: float | None, help: str) -> Any:
 )
 @click.option("--channels", type=click.IntRange(1, 64), metavar="N", help="Of a pipe.  [default: 1]")
 @click.option("--catch-up", is_flag=True, help="In a pipe from a recorder, drop what piled up while the voice loaded.")
-@_seconds("-b", "--block-seconds", default=_USUAL.block_seconds, help="Longer takes less computing.")
+@_seconds("-b", "--block-seconds", help="Longer takes less computing.  [default: 0.035 or 0.09, by the voice]")
 @_seconds(
     "-aa",
     "--additional-infer-after-seconds",
     "ahead_seconds",
-    default=_USUAL.ahead_seconds,
-    help="Look-ahead. Longer is clearer.",
+    help="Look-ahead. Longer is clearer.  [default: 0.035 or 0.1, by the voice]",
 )
-@_seconds("--buffer-seconds", default=None, help="The time allowed for computing a block.  [default: a block]")
+@_seconds("--buffer-seconds", help="The time allowed for computing a block.  [default: about a block]")
 @_seconds(
     "-ab",
     "--additional-infer-before-seconds",
     "before_seconds",
-    default=_USUAL.before_seconds,
     help="What the voice hears again before each block.",
 )
-@_seconds("-cr", "--crossfade-seconds", "fade_seconds", default=_USUAL.fade_seconds, help="Between blocks.")
+@_seconds("-cr", "--crossfade-seconds", "fade_seconds", help="Between blocks.")
 @click.option("-db", "--db-thresh", type=Number(-200, 0), help="Mute what is quieter than this, in dB from full scale.")
 @click.option("-ch", "--chunk-seconds", type=Number(0, 60), default=0.1, help="The span that -db judges at a time.")
 @click.option("-po", "--passthrough-original", is_flag=True, help="Play the input itself, to judge the latency.")
@@ -166,7 +162,7 @@ def _open_session(
     version: int | None,
     **finer: Any,
 ) -> svc.LiveSession:
-    timing = Timing(**{name: finer.pop(name) for name in vars(_USUAL)})
+    timing = Timing(**{name: finer.pop(name) for name in vars(Timing())})
     if pad_seconds is not None or version is not None:
         note("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
 

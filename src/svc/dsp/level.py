@@ -66,7 +66,7 @@ def levelling_gain(rms: np.ndarray) -> float:
 
 def around(values: np.ndarray, reach: int) -> np.ndarray:
     """Each value with `reach` neighbours on either side, `[frames, 2 * reach + 1]`; the ends repeat."""
-    return sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
+    return sliding_window_view(values.take(np.arange(-reach, len(values) + reach), mode="clip"), 2 * reach + 1)
 
 
 def widened(marked: np.ndarray, reach: int) -> np.ndarray:

@@ -78,8 +78,8 @@ def find_sound_devices(
 class LiveSession:
     """Feeds a stream from `run_devices` or `run_pipe`, and tells `warn` if the machine cannot keep up.
 
-    A block is late if, with input that comes in real time, it would be ready over `buffer_seconds` after it. That is a
-    block's length by default. With `passthrough`, all the work is done, but the input is what comes out.
+    A block is late if, with input that comes in real time, it would be ready over `buffer_seconds` after it. That is
+    the stream's by default. With `passthrough`, all the work is done, but the input is what comes out.
     """
 
     def __init__(
@@ -90,7 +90,7 @@ class LiveSession:
         passthrough: bool = False,
     ) -> None:
         self.stream = stream
-        self.buffer_seconds = stream.block_seconds if buffer_seconds is None else buffer_seconds
+        self.buffer_seconds = stream.buffer_seconds if buffer_seconds is None else buffer_seconds
         self.warn = warn
         self.blocks = self.late = 0
         self._original = np.zeros(0, np.float32) if passthrough else None

@@ -11,15 +11,17 @@ from svc.dsp.pitch import frame_phase
 from svc.dsp.resample import Resampler
 from svc.errors import UserError, option
 from svc.inference.convert import Converter
-from svc.inference.live.analysis import Analyser, WindowFeatures
+from svc.inference.live.analysis import GUESSED_FRAMES, Analyser, WindowFeatures
+from svc.inference.live.anticipation import AnticipatedContent, can_anticipate
+from svc.inference.live.content import EncodedContent
 from svc.inference.live.timing import Timing
 from svc.models.decoders.upsampler import reach_in_frames
 
 LiveTranspose = Union[float, Literal["auto"]]
 
-_GUESSED_FRAMES = 4  # repeats of the newest frame, so that the networks do not see an ending
 _DECODER_REACH = 10  # frames, for one that has no stages
 _LEVEL_SECONDS = 0.25
+_QUICK_BUFFER = 1.15  # of a block: all that a latency of 110 ms leaves, since short blocks are the more easily late
 
 
 class Stream:
@@ -39,9 +41,9 @@ class Stream:
         timing: Timing | None = None,
         int8: bool = False,
     ) -> None:
-        self._converter = converter
         self._audio = audio = converter.audio
-        self._frames = frames = (timing or Timing()).frames(audio.frame_rate)
+        anticipated = can_anticipate(converter)
+        self._frames = frames = (timing or Timing()).frames(audio.frame_rate, anticipated)
         self._speaker = converter.info.speaker_number(speaker)
         self._target = converter.info.speakers[self._speaker]
         self._transpose = transpose
@@ -55,11 +57,14 @@ class Stream:
         for name in ("autotune", "formant"):
             if getattr(converter.tuning, name):
                 raise UserError(f"A stream cannot use {option(name)}, which needs whole phrases. Leave it out.")
-        self._analyser = Analyser(converter, frames, int8)
+        content = AnticipatedContent(converter) if anticipated else EncodedContent(converter, frames, int8)
+        self._converter, self._analyser = content.converter, Analyser(content, frames)
+        self._first_decoded = max(0, frames.before - (reach_in_frames(converter.generator.decoder) or _DECODER_REACH))
         self._blend = converter.blender(self._target)
         self.sample_rate = sample_rate or audio.sample_rate
         self._reset()
         self.block_seconds = frames.block / audio.frame_rate
+        self.buffer_seconds = self.block_seconds * (_QUICK_BUFFER if anticipated else 1)  # for computing one
         self.ahead_seconds = frames.ahead / audio.frame_rate + self._in.delay_seconds + self._out.delay_seconds
 
     def _reset(self) -> None:
@@ -107,10 +112,10 @@ class Stream:
         converter, frames, hop = self._converter, self._frames, self._audio.hop
         features = self._analyser(samples)
         content = self._blend(features.content).T
-        conditioning = self._conditioning(features, content)
-        content, conditioning = (np.pad(x, ((0, 0), (0, _GUESSED_FRAMES)), "edge") for x in (content, conditioning))
+        conditioning = self._conditioning(features, content[:, :-GUESSED_FRAMES])
+        conditioning = np.pad(conditioning, ((0, 0), (0, GUESSED_FRAMES)), "edge")
         conditioning[1] = self._continue_phase(conditioning[0])
-        start = max(0, frames.before - (reach_in_frames(converter.generator.decoder) or _DECODER_REACH))
+        start = self._first_decoded
         output = converter.generate(content, conditioning, self._first, slice(start, None), self._speaker, self._seed)
         output = output[(frames.before - start) * hop :][: (frames.block + frames.ahead) * hop]
         output = output / np.float32(features.gain)

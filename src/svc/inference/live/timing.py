@@ -6,25 +6,30 @@ from dataclasses import asdict, dataclass
 
 from svc.errors import UserError
 
+MEMORY_SECONDS = 20.0  # of sound, over which the level, the usual pitch and the mean content are taken
+
 _LONGEST_SECONDS = 5.0
+# In the order of the fields: for a voice whose content is anticipated, and for any other.
+_QUICK, _PATIENT = (0.035, 0.035, 0.105, 0.012), (0.09, 0.1, 0.2, 0.025)
 
 
 @dataclass(frozen=True)
 class Timing:
-    """A stream's block sizes. Each is rounded to whole frames, which last 12 ms in most voices."""
+    """A stream's block sizes, or None for what suits the voice. Each is rounded to frames, of 12 ms in most voices."""
 
-    block_seconds: float = 0.09  # converted at a time
-    ahead_seconds: float = 0.1  # of look-ahead after a block
-    before_seconds: float = 0.2  # and how much before it the networks see again
-    fade_seconds: float = 0.025  # between blocks; at most the block, and the look-ahead
+    block_seconds: float | None = None  # converted at a time
+    ahead_seconds: float | None = None  # of look-ahead after a block
+    before_seconds: float | None = None  # and how much before it the networks see again
+    fade_seconds: float | None = None  # between blocks; at most the block, and the look-ahead
 
     def __post_init__(self) -> None:
         for name, seconds in asdict(self).items():
-            if not 0 <= seconds <= _LONGEST_SECONDS:
+            if not 0 <= (seconds or 0) <= _LONGEST_SECONDS:
                 raise UserError(f"{name} is {seconds}. Give from 0 to {_LONGEST_SECONDS:g} seconds.")
 
-    def frames(self, frame_rate: float) -> BlockFrames:
-        block, ahead, before, fade = (round(seconds * frame_rate) for seconds in asdict(self).values())
+    def frames(self, frame_rate: float, anticipated: bool = False) -> BlockFrames:
+        times = zip(asdict(self).values(), _QUICK if anticipated else _PATIENT)
+        block, ahead, before, fade = (round((usual if given is None else given) * frame_rate) for given, usual in times)
         block, ahead = max(2, block), max(3, ahead)  # less leaves the content encoder without a whole frame
         return BlockFrames(block, ahead, max(1, before), min(fade, block, ahead))
 

@@ -1,0 +1,105 @@
+"""Trains and packages the anticipator, on what listen.py wrote. It suits only the content layers that taught it.
+
+python recipes/live/train.py FOLDER [--steps 8000] [--resume FILE] [--output FILE]
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch.nn import functional as F
+
+from svc.importers.opening import open_model
+from svc.inference.live.anticipation import WEIGHTS_FILE, taught_by
+from svc.models.anticipator import FUTURE_ROWS, PAST_ROWS, REACH, Anticipator
+from svc.models.layers.conditioning import conditioning
+from svc.models.types import Controls
+from svc.utils import memory
+
+RATE, WARMUP_STEPS, WEIGHT_DECAY, DROPOUT = 3e-3, 100, 0.1, 0.05
+WINDOWS, FRAMES = 8, 96
+PLAIN_SHARE, PAUSE_WEIGHT, MEL_FEATURES = 0.1, 0.15, 160
+SHARPENING = 2.0  # of quick changes, which are consonants. They hold little power, so a regression smooths them away
+HELD_OUT = "-3-"  # each corpus's fourth speaker
+# The last rows are guesses at what has not been heard yet.
+ROW_WEIGHTS = torch.tensor([1.0] * (PAST_ROWS - 2) + [0.5] * 2 + [0.2] * FUTURE_ROWS)
+
+
+def joined(paths):
+    """All features, and for each frame the rows that it is to predict."""
+    takes = [load_file(path) for path in paths]
+    features, sounds = (torch.cat([take[name] for take in takes]) for name in ("features", "sounds"))
+    smooth = F.avg_pool1d(F.avg_pool1d(F.pad(sounds.T.float(), (2, 2)), 4, 1), 2, 1).T
+    sounds = (sounds + SHARPENING * (sounds - smooth)).half()
+    rows = F.pad(sounds, (0, 0, PAST_ROWS - 2, FUTURE_ROWS)).unfold(0, PAST_ROWS + FUTURE_ROWS, 2)
+    return features, rows.transpose(1, 2)
+
+
+def sensitivity(generator, rows):
+    """A matrix that scales an error in the sounds by how far it moves the decoder's filters, for many speakers."""
+    chosen = torch.randint(len(rows) - FRAMES, (64, 1)) + torch.arange(FRAMES // 2)
+    sounds = rows[chosen, :2].flatten(1, 2).transpose(1, 2).float().requires_grad_()
+    ones, speaker = (
+        torch.ones_like(sounds[:, 0]),
+        generator.speaker(torch.arange(64) % len(generator.speaker_table.weight)),
+    )
+    f0_hz, mask = ones * (100 + 150 * torch.rand(64, 1)), ones.unsqueeze(1)
+    controls = Controls(f0_hz, 0 * ones, f0_hz, ones * (torch.rand(64, 1) < 0.7), 0.06 * ones)
+    generator.prior.takes_sounds = True
+    latent = generator.flow.inverse(generator.prior(sounds, controls, speaker, mask).mean, speaker, mask)
+    filters = generator.decoder.network(latent, conditioning(controls, speaker), mask)
+    gains = filters.unflatten(1, (-1, 3, len(generator.decoder.band_hz)))[:, :, ::2, generator.decoder.band_hz < 7000]
+    direction = torch.randn_like(gains[..., ::6]).repeat_interleave(6, -1)
+    slopes = torch.autograd.grad((gains * direction).sum(), sounds)[0].transpose(1, 2).flatten(0, 1)
+    metric = slopes.T @ slopes
+    return torch.linalg.cholesky(metric / metric.diag().mean() + PLAIN_SHARE * torch.eye(len(metric)))
+
+
+def errors(model, features, rows, scaling):
+    """The mean square error of each row. Pauses count for little, and a window's first frames lack their past."""
+    level = F.max_pool1d(features[..., :MEL_FEATURES].float().amax(2), 5, 1, 2)
+    weights = ((level - level.mean(1, keepdim=True)) * 4 + 1.5).clamp(PAUSE_WEIGHT, 1)[:, REACH // 4 :, None]
+    kept = (torch.rand(len(features), 1, features.shape[2]) > DROPOUT) / (1 - DROPOUT) if model.training else 1.0
+    squares = ((model(features.float() * kept) - rows)[:, REACH // 4 :] @ scaling).square().mean(3)
+    return (squares * weights).sum((0, 1)) / weights.sum()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--output", type=Path, default=WEIGHTS_FILE)
+    parser.add_argument("--resume", type=Path, help="weights to go on from, at a third of the rate")
+    options = parser.parse_args()
+    memory.keep_freed_memory()
+    torch.manual_seed(0)
+    paths = sorted(options.folder.glob("*.safetensors"))
+    (features, rows), held_out = (joined(x for x in paths if (HELD_OUT in x.name) == side) for side in (False, True))
+    model, base = Anticipator(features.shape[1], rows.shape[2]), open_model("svc:base").voice()
+    model.network.start_quiet(0.1)
+    model.network.output.bias.data = rows[::50].float().mean(0).flatten()
+    if options.resume:
+        model.load_state_dict(load_file(options.resume))
+    rate = RATE / 3 if options.resume else RATE
+    optimizer = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True)
+    scaling = sensitivity(base.generator, rows)
+    variance = (held_out[1][:, 0].float() @ scaling).var(0).mean()
+    for step in range(1, options.steps + 1):
+        chosen = torch.randint(len(features) - FRAMES, (WINDOWS, 1)) + torch.arange(FRAMES)
+        loss = errors(model.train(), features[chosen], rows[chosen], scaling) @ ROW_WEIGHTS / ROW_WEIGHTS.sum()
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+        optimizer.param_groups[0]["lr"] = rate * min(step / WARMUP_STEPS, 1, 1.5 * (1 - step / options.steps))
+        optimizer.step()
+        if step % (options.steps // 10) == 0:
+            with torch.no_grad():
+                shares = errors(model.eval(), held_out[0][None], held_out[1][None], scaling) / variance
+            print(step, f"loss {loss.item() / variance:.3f}; held out, by row:", shares.numpy().round(2), flush=True)
+            weights = {name: x.half() for name, x in model.state_dict().items()}
+            save_file(weights, options.output, {"taught_by": taught_by(base.info, base.generator)})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Streams with little look-ahead, for voices that have the base model's content layers."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import WIDTH, reference, save_whisper, tone
+from torch.nn import functional as F
+
+import svc
+from svc.audio.reading import AudioFile
+from svc.dsp.level import frame_rms, levelling_gain
+from svc.features.clusters import Clusters
+from svc.features.content import Piece, RecordingContent
+from svc.features.encoders import open_encoder
+from svc.features.encoders.causal_whisper import CausalWhisper
+from svc.inference.live.anticipation import AnticipatedContent, can_anticipate
+from svc.models.anticipator import Anticipator
+
+
+@pytest.fixture
+def base(whisper):
+    return svc.load_voice("svc:base")
+
+
+def test_causal_whisper_equals_transformers_with_the_future_masked(tmp_path):
+    """A frame belongs to the older of its windows, which start every 160 frames and last for 200."""
+    theirs = save_whisper(tmp_path)
+    network, samples = open_encoder(str(tmp_path), 3).network, 0.1 * np.random.randn(400 * 320).astype(np.float32)
+    stream = CausalWhisper(network, (0, 2))
+    pieces = map(stream.push, np.split(samples, np.sort(np.random.randint(0, len(samples), 150))))
+    found = torch.cat([piece for piece in pieces if piece is not None])
+    torch.testing.assert_close(found, CausalWhisper(network, (0, 2)).push(samples), rtol=0, atol=1e-3)
+
+    mel = network.log_mel(F.pad(torch.from_numpy(samples), (720, 0)))
+    x = F.gelu(F.conv1d(mel, theirs.conv1.weight, theirs.conv1.bias))
+    embedded = F.gelu(F.conv1d(x, theirs.conv2.weight, theirs.conv2.bias, 2)).mT
+    for start, first, stop in (0, 0, 200), (160, 200, 360), (320, 360, 400):
+        x = embedded[:, start:stop] + theirs.embed_positions.weight[: stop - start]
+        for layer in theirs.layers[:2]:
+            mask = torch.full((1, 1, stop - start, stop - start), -1e9).triu(1)
+            x = x + layer.self_attn(layer.self_attn_layer_norm(x), attention_mask=mask)[0]
+            x = x + layer.fc2(F.gelu(layer.fc1(layer.final_layer_norm(x))))
+        wanted = F.layer_norm(x[0, first - start :], (WIDTH,))
+        torch.testing.assert_close(found[first:stop, -WIDTH:], wanted, rtol=0, atol=0.02)
+
+
+def test_the_anticipator_gives_in_pieces_what_it_was_trained_to_give_whole():
+    network, features, past = Anticipator(6, 3), torch.randn(1, 40, 6), []
+    found = torch.cat([network.continued(piece, past) for piece in features.split([1, 2, 9, 1, 27], 1)], 1)
+    torch.testing.assert_close(found, network(features), rtol=0, atol=1e-4)
+
+
+def test_only_the_base_models_content_layers_are_anticipated(base):
+    stream = base.stream(speaker=0)
+    assert stream.delay_seconds + svc.LiveSession(stream).buffer_seconds <= 0.11
+    clusters = Clusters("clusters", {each.name: np.ones((2, 512), np.float32) for each in base.info.speakers}, "")
+    assert not can_anticipate(base.converter(svc.Tuning(clusters=clusters, cluster_ratio=0.5)))
+    base.converter().generator.prior.content.output.bias.data += 0.01
+    assert base.stream(speaker=0).delay_seconds > 0.19
+
+
+def test_a_stream_leaves_the_voice_as_it_was(base):
+    note = tone(np.geomspace(150, 300, 22050), 0.5, 44100)
+    before, stream = base.convert(note, 44100, speaker=0, check=False).samples, base.stream(speaker=0)
+    first, second = (np.r_[stream.push(note), stream.finish()] for _ in range(2))
+    assert np.array_equal(first, second) and first.std() == pytest.approx(note.std(), rel=0.2)
+    assert np.array_equal(before, base.convert(note, 44100, speaker=0, check=False).samples)
+
+
+@pytest.mark.parametrize("block", [3, 11])
+def test_it_foresees_what_the_whole_recording_gives_and_in_its_place(base, block):
+    converter, ahead = base.converter(), 3
+    samples = np.concatenate(list(AudioFile(reference("data", "sources", "LJ001-0016.flac"), 44100)))
+    frames = len(samples) // 512
+    piece = Piece(0, samples[: frames * 512] * np.float32(levelling_gain(frame_rms(samples, 512))))
+    content = RecordingContent(base.info.config, converter.encoder, [piece])(piece)
+    content = torch.from_numpy(converter.preprocessor.content_at(content, np.arange(frames), frames).T)
+    wanted = converter.generator.prior.sounds(content[None], torch.ones(1, 1, frames))[0].T.numpy()
+
+    live, blocks, heard = AnticipatedContent(converter), [], 0
+    live.reset()
+    for stop in range(block + ahead, frames, block):
+        blocks.append(live(piece.samples[heard * 512 : stop * 512], range(stop - block - ahead, stop), None, 1)[:block])
+        heard = stop
+    found = np.concatenate(blocks)[2:-2]
+    errors = [np.square(found - wanted[shift:][: len(found)]).mean() / wanted.var(0).mean() for shift in range(5)]
+    assert np.argmin(errors) == 2 and errors[2] < 0.3
