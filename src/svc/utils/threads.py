@@ -3,7 +3,7 @@
 import os
 
 BRIEF_WAITS = {
-    "GOMP_SPINCOUNT": "300",  # torch's OpenMP on Linux: turns of a loop, usually 300,000
+    "GOMP_SPINCOUNT": "1000",  # torch's OpenMP on Linux: turns of a loop, usually 300,000
     "KMP_BLOCKTIME": "1",  # and elsewhere: milliseconds, usually 200
     "OPENBLAS_THREAD_TIMEOUT": "16",  # numpy's: a power of two of cycles, usually 28
 }
