@@ -82,11 +82,13 @@ def _types(onnx: Any, model: Any) -> dict[str, int]:
 
 
 def _plain(onnx: Any, node: Any, renamed: Mapping[str, str], types: Mapping[str, int]) -> Any:
-    """Copy a node without its notes, whose stack traces hold this machine's paths."""
+    """Copy a node without its notes, whose stack traces hold this machine's paths. onnxruntime needs its name."""
     inputs = [renamed.get(name, name) for name in node.input]
     if node.op_type == "CastLike" and types.get(node.input[1]):  # onnxruntime warns that it cannot fold one
-        return onnx.helper.make_node("Cast", inputs[:1], node.output, to=types[node.input[1]])
-    return onnx.NodeProto(op_type=node.op_type, input=inputs, output=node.output, attribute=node.attribute)
+        return onnx.helper.make_node("Cast", inputs[:1], node.output, node.name, to=types[node.input[1]])
+    return onnx.NodeProto(
+        name=node.name, op_type=node.op_type, input=inputs, output=node.output, attribute=node.attribute
+    )
 
 
 def _declared(onnx: Any, name: str, example: np.ndarray, axes: Mapping[int, str]) -> Any:
