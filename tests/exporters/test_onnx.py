@@ -88,6 +88,7 @@ def as_piper_does(path, text, scales, speaker):
     ids = [*table["^"], *table["_"], *(number for each in text for number in table[each] + table["_"]), *table["$"]]
     inputs = {"input": [ids], "input_lengths": [len(ids)], "sid": [card["speaker_id_map"][speaker]]}
     inputs = {**{name: np.array(x, np.int64) for name, x in inputs.items()}, "scales": np.array(scales, np.float32)}
+    onnxruntime.set_seed(0)
     return onnxruntime.InferenceSession(str(path)).run(None, inputs)[0].squeeze()
 
 
