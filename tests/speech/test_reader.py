@@ -58,7 +58,8 @@ def test_a_speaker_who_joins_later_gets_their_own_pitch(run):
     shutil.copytree(run.parent, "copy")
     write_speaker(Path("copy/data"), "low", 12)
     assert "New speakers: low" in svc("train", "copy/data", "-m", "copy/run", "--max-steps", 80)
-    assert "".join(letter for letter, _ in heard("copy/run", "high")) == "cabacb"
+    for speaker in ("low", "high"):
+        assert "".join(letter for letter, _ in heard("copy/run", speaker)) == "cabacb"
     for speaker, octaves in {"low": 0, "low:1,high:1": 0.25 / 2}.items():
         svc("infer", "--text", "bbb.", "-m", "copy/run", "-s", speaker, "-o", "note.wav")
         samples, rate = soundfile.read("note.wav")
