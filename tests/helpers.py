@@ -45,8 +45,9 @@ FULL_SIZE_PARTS = [
 ]
 BASE_PARTS = [
     "model.prior={content_layers: 1, content_channels: 12, modulated: true}",
-    "model.decoder={modulated: true, subframes: 2, breath_depth: 0.7}",
-    "loss.extension=20",
+    "model.decoder={modulated: true, subframes: 2, breath_depth: 0.7, noise_bands: 8}",
+    "model={expression: true, posterior: {detail: true}}",
+    "loss={extension: 20, envelope: 15}",
 ]
 ARCHITECTURES = pytest.mark.parametrize(
     "architecture", [BASE_PARTS, HIFI_GAN, FULL_SIZE_PARTS], ids=["default", "hifi-gan", "full-size parts"]
@@ -137,6 +138,8 @@ def random_batch(config, size=None, seed=0):
         phase=torch.from_numpy(frame_phase(f0_hz.numpy(), config.audio.frame_rate)),
         voiced=(torch.rand(size, frames, generator=random) > 0.3) * mask,
         rms=0.1 * mask,
+        effort=torch.sin(f0_hz) * mask,
+        breathiness=torch.cos(f0_hz) * mask,
         mask=mask,
         speaker=torch.arange(size) % 2,
         segment=torch.arange(frames - kept, frames).repeat(size, 1),
@@ -151,7 +154,7 @@ def synthesise(generator, frames, hop=128, latent=8, device="cpu"):
     shapes = (1, WIDTH, frames), (1, latent, frames), (1, frames * hop)
     content, *noises = (torch.randn(shape, generator=random).to(device) for shape in shapes)
     with torch.inference_mode():
-        controls = Controls(220 * ones, 0 * ones, 220 * ones, ones, 0.1 * ones)
+        controls = Controls.plain(220 * ones, 0 * ones, 220 * ones, ones, 0.1 * ones)
         return generator(content, controls, generator.speaker(torch.tensor([0], device=device)), *noises).cpu().numpy()
 
 

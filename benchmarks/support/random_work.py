@@ -19,7 +19,7 @@ def training(config, frames, precision, device_type="cpu", width=WIDTH):
 
     items, kept, hop = config.train.step_size, config.train.segment_frames, config.audio.hop
     ones, audio = torch.ones(items, frames), 0.1 * torch.randn(items, frames * hop)
-    curves, speakers = (220 * ones, 0 * ones, ones, ones, ones), torch.zeros(items, dtype=torch.long)
+    curves, speakers = (220 * ones, 0 * ones, *[ones] * 5), torch.zeros(items, dtype=torch.long)
     segment = torch.arange(kept).repeat(items, 1), audio[:, : kept * hop]
     batch = Batch(audio, torch.rand(items, frames, width), *curves, speakers, *segment, torch.ones(items))
     return VoiceModule(voice_info(config, width), precision, device_type), batch
@@ -28,7 +28,7 @@ def training(config, frames, precision, device_type="cpu", width=WIDTH):
 def synthesis(generator, config, frames, device="cpu"):
     """A function that makes that many frames of audio, and waits for them."""
     ones, content = torch.ones(1, frames, device=device), torch.randn(1, WIDTH, frames, device=device)
-    controls = Controls(220 * ones, 0 * ones, 220 * ones, ones, ones)
+    controls = Controls.plain(220 * ones, 0 * ones, 220 * ones, ones, ones)
     speaker = generator.speaker(torch.tensor([0], device=device)).detach()
 
     @torch.inference_mode()

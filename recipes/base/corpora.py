@@ -3,7 +3,7 @@
 Training draws speakers equally often, so a corpus's weight is its number of speakers, times its number of speeds.
 """
 
-from typing import NamedTuple, Sequence
+from typing import NamedTuple, Optional, Sequence
 
 
 class Corpus(NamedTuple):
@@ -13,9 +13,9 @@ class Corpus(NamedTuple):
     pattern: str  # of its recordings' paths; the first group is the speaker
     seconds: float  # at most, for each speaker at each speed
     speeds: Sequence[float] = (1,)  # each is a speaker of its own, with recordings of its own
-    shortest_take: float = 3
-    sings: bool = False  # whether its speech is also set to melodies
-    table: str = ""  # Common Voice's, whose first two columns are the speaker and the file
+    sings: bool = False  # whether its speech is also set to melodies, by every second speaker
+    is_scarce: bool = False  # whether every speed takes all of the recordings instead
+    speakers: Optional[int] = None  # at most
 
 
 MANY_SPEEDS = (0.84, 0.9, 0.95, 1, 1.06, 1.12)
@@ -27,28 +27,27 @@ STORY_NUMBERS = """
 0248 0253 0262 0287 0291 0293 0294 0296 0302 0311 0315 0324 0327 0331 0337 0342
 """
 STORIES = f"(?:{'|'.join(STORY_NUMBERS.split())})_[^/]*/mp3/"
+DIALOGUE = r"Assets/Audio/Super Dialogue[^/]*/Step 2[^/]*/(?:[1-6]|10) - \w+/\w+/(\w+) "  # without the death cries
 
 CORPORA = [
-    # One vowel to a file, which centring would subtract: a take needs several.
-    Corpus("vocalset", "anistopera/Passaggio", "8f4b268", r"datos/\w+/([fm]\d+)_", 200, (0.94, 1.06), shortest_take=20),
+    Corpus("vocalset", "anistopera/Passaggio", "8f4b268", r"datos/\w+/([fm]\d+)_", 200, (0.94, 1.06), is_scarce=True),
+    Corpus(
+        "vocalset",
+        "Festus-Ewakaa-Kahunla/breathcoach",
+        "d0760e3",
+        r".*/clips/([fm]\d+)_",
+        60,
+        (0.9, 1),
+        is_scarce=True,
+    ),
+    Corpus("karoryfer", "sfzinstruments/legato_vocal_tutorial", "fac6461", r"Samples/()", 120, (1, 1.15)),
+    Corpus("dialogue", "lucas-baran/DesignDungeon", "a25a826", DIALOGUE, 120, (0.95, 1.05), is_scarce=True),
     Corpus("nathalie", "rhasspy/dataset-voice-nathalie", "3b3e91f", r"verified/()", 180, MANY_SPEEDS, sings=True),
     Corpus("flemishguy", "rhasspy/dataset-voice-flemishguy", "2576e9c", r"wavs/()", 180, MANY_SPEEDS, sings=True),
-    Corpus("tsp", "acoulombe/ECSE512", "ed115eb", r"48k/([FM][A-L])/", 120, (0.96, 1.04)),
+    Corpus("kerstin", "rhasspy/dataset-voice-kerstin", "f731271", r"verified/()", 180, FEW_SPEEDS),
+    Corpus("tsp", "acoulombe/ECSE512", "ed115eb", r"48k/([FM][A-L])/", 150, (0.96, 1.04), sings=True, is_scarce=True),
     Corpus("asp", "global-asp/asp-audio", "b2252fa", f"(en)/{STORIES}", 200, MANY_SPEEDS, sings=True),
     Corpus("asp", "global-asp/asp-audio", "b2252fa", f"(fr|lg|myx)/{STORIES}", 100, FEW_SPEEDS),
-    Corpus("asp", "global-asp/gasp-audio", "bbd8712", f"(ar|es|no|tl|zh)/{STORIES}", 100, FEW_SPEEDS),
-    Corpus(
-        "makam",
-        "MTG/turkish-makam-acapella-sections-dataset",
-        "d912653",
-        r"(barbaros|goekhan|guelcin|guelen|safiye)/[^/]+$",
-        200,
-        (0.95, 1.05),
-    ),
-]
-# Noisier or narrower, and so worth their steps only in a long run.
-MORE_CORPORA = [
-    Corpus("ocean", "jimbozhang/speechocean762", "613968e", r"WAVE/SPEAKER(\d+)/", 60),
-    Corpus("cv", "korliu/whisper", "d03c145", r"dataset/clips/(.*)", 150, table="dataset/validated.tsv"),
-    Corpus("kerstin", "rhasspy/dataset-voice-kerstin", "f731271", r"verified/()", 180, (0.9, 1.05)),
+    Corpus("asp", "global-asp/gasp-audio", "bbd8712", f"(ar|es|no|tl|zh)/{STORIES}", 100, FEW_SPEEDS, sings=True),
+    Corpus("ocean", "jimbozhang/speechocean762", "613968e", r"WAVE/SPEAKER(\d+)/", 60, speakers=40),
 ]

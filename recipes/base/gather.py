@@ -1,6 +1,6 @@
 """Builds the base model's training folder, with a folder for each speaker.
 
-    python recipes/base/gather.py CLONES READ_ALOUD FOLDER [--more]
+    python recipes/base/gather.py CLONES READ_ALOUD FOLDER
 
 Corpora that are not in CLONES yet are cloned there. READ_ALOUD is what read_aloud.py wrote. It needs git and the
 pitch extra, and leaves the speakers that are in FOLDER already as they are.
@@ -16,15 +16,14 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from corpora import CORPORA, MORE_CORPORA
+from corpora import CORPORA
 from sing_speech import sung
-from takes import tidied, write_takes
+from takes import RATE, tidied, write_takes
 
 AUDIO = (".wav", ".flac", ".ogg", ".opus", ".mp3")
 ADULT_YEARS = 18
 MOST_CLIPPED = 1e-3
-SUNG_SECONDS = 40
-FEWEST_RECORDINGS = 6
+SUNG_SECONDS, LONGEST_SPOKEN_SECONDS = 75, 5
 
 
 def speakers_of(corpus, clones):
@@ -39,14 +38,12 @@ def speakers_of(corpus, clones):
     paths = git("ls-tree", "-rz", "--name-only", corpus.commit).decode().split("\0")
     ages = b"".join(git("show", f"{corpus.commit}:{path}") for path in paths if path.endswith("/spk2age")).decode()
     children = {name for name, years in re.findall(r"(\w+)\s+(\d+)", ages) if int(years) < ADULT_YEARS}
-    rows = git("show", f"{corpus.commit}:{corpus.table}").decode().splitlines() if corpus.table else []
-    owners = {row.split("\t")[1]: row[:6] for row in rows}
     speakers = defaultdict(list)
     for path in paths:
         if (found := re.match(corpus.pattern, path)) and path.lower().endswith(AUDIO) and found[1] not in children:
-            speaker = owners.get(found[1], found[1])
-            speakers[speaker].append(lambda path=path: io.BytesIO(git("show", f"{corpus.commit}:{path}")))
-    return {name: recordings for name, recordings in speakers.items() if len(recordings) >= FEWEST_RECORDINGS}
+            speakers[found[1]].append(lambda path=path: io.BytesIO(git("show", f"{corpus.commit}:{path}")))
+    shuffled = sorted(speakers, key=lambda name: zlib.crc32(name.encode()))
+    return {name: speakers[name] for name in shuffled[: corpus.speakers]}
 
 
 def clips_of(recordings, speed):
@@ -59,12 +56,14 @@ def clips_of(recordings, speed):
             yield tidied(samples.mean(1), rate, speed)
 
 
-def write_speaker(folder, recordings, speed, seconds, shortest_take=3, sings=False):
+def write_speaker(folder, recordings, speed, seconds, sings):
     random = np.random.default_rng(zlib.crc32(folder.name.encode()))
     if not folder.exists():
-        write_takes(clips_of(random.permutation(recordings), speed), folder, seconds, random, shortest_take)
+        write_takes(clips_of(random.permutation(recordings), speed), folder, seconds, random)
     if sings and not (singer := folder.with_name(f"{folder.name}-sung")).exists():
-        songs = (sung(clip, random) for clip in clips_of(random.permutation(recordings), speed))
+        random = np.random.default_rng(zlib.crc32(singer.name.encode()))
+        spoken = clips_of(random.permutation(recordings), speed)
+        songs = (sung(clip[: LONGEST_SPOKEN_SECONDS * RATE], random) for clip in spoken)
         write_takes(songs, singer, SUNG_SECONDS, random)
 
 
@@ -72,18 +71,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("clones", "read_aloud", "folder"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--more", action="store_true", help="add the corpora that suit a long run")
     options = parser.parse_args()
-    for corpus in CORPORA + MORE_CORPORA * options.more:
+    for corpus in CORPORA:
         for speaker, recordings in speakers_of(corpus, options.clones).items():
             for number, speed in enumerate(corpus.speeds):
                 name = "-".join([corpus.name, *re.findall(r"[a-z0-9]+", speaker.lower()), f"{speed * 100:.0f}"])
-                own = recordings[number :: len(corpus.speeds)]
-                write_speaker(options.folder / name, own, speed, corpus.seconds, corpus.shortest_take, corpus.sings)
+                own = recordings if corpus.is_scarce else recordings[number :: len(corpus.speeds)]
+                write_speaker(options.folder / name, own, speed, corpus.seconds, corpus.sings and number % 2 == 1)
     for number, voice in enumerate(sorted(options.read_aloud.glob("*/"))):
         recordings = [lambda path=path: path for path in sorted(voice.glob("*.flac"))]
         speed = np.random.default_rng(int(voice.name)).uniform(0.92, 1.08)
-        write_speaker(options.folder / f"kokoro-{voice.name}", recordings, speed, 600, sings=number % 5 == 0)
+        write_speaker(options.folder / f"kokoro-{voice.name}", recordings, speed, 600, number % 3 == 0)
 
 
 if __name__ == "__main__":

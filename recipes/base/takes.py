@@ -9,7 +9,7 @@ from svc.dsp.level import frame_rms, levelling_gain
 RATE = 44100
 HOP = 512
 PAUSE_FRAMES = 14  # kept at each end of a clip
-LONGEST_SECONDS = 11.5  # so that training does not cut it again
+SHORTEST_SECONDS, LONGEST_SECONDS = 3, 11.5  # training would cut a longer one again
 
 
 def tidied(samples, rate, speed=1.0):
@@ -23,11 +23,11 @@ def tidied(samples, rate, speed=1.0):
     return (samples * fade * levelling_gain(rms)).astype(np.float32)
 
 
-def write_takes(clips, folder, seconds, random, shortest=3.0):
+def write_takes(clips, folder, seconds, random):
     """Write up to about `seconds` of `clips`, in takes of random lengths."""
     folder.mkdir(parents=True, exist_ok=True)
     take, number = [], 0
-    wanted = random.uniform(shortest, max(shortest, LONGEST_SECONDS))
+    wanted = random.uniform(SHORTEST_SECONDS, LONGEST_SECONDS)
 
     def write():
         samples = np.concatenate(take)
@@ -35,9 +35,9 @@ def write_takes(clips, folder, seconds, random, shortest=3.0):
 
     for clip in clips:
         held = sum(map(len, take)) / RATE
-        if held >= wanted or (shortest <= held and held + len(clip) / RATE > LONGEST_SECONDS):
+        if held >= wanted or (held >= SHORTEST_SECONDS and held + len(clip) / RATE > LONGEST_SECONDS):
             write()
-            take, number, wanted = [], number + 1, random.uniform(shortest, max(shortest, LONGEST_SECONDS))
+            take, number, wanted = [], number + 1, random.uniform(SHORTEST_SECONDS, LONGEST_SECONDS)
         take.append(clip)
         if (seconds := seconds - len(clip) / RATE) <= 0:
             break

@@ -45,7 +45,7 @@ def sensitivity(generator, rows):
         generator.speaker(torch.arange(64) % len(generator.speaker_table.weight)),
     )
     f0_hz, mask = ones * (100 + 150 * torch.rand(64, 1)), ones.unsqueeze(1)
-    controls = Controls(f0_hz, 0 * ones, f0_hz, ones * (torch.rand(64, 1) < 0.7), 0.06 * ones)
+    controls = Controls.plain(f0_hz, 0 * ones, f0_hz, ones * (torch.rand(64, 1) < 0.7), 0.06 * ones)
     latent = generator.flow.inverse(
         generator.prior.from_bottleneck(bottleneck, controls, speaker, mask).mean, speaker, mask
     )

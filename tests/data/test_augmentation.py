@@ -6,18 +6,21 @@ import pytest
 import torch
 from helpers import tone, write_song
 
+from svc.audio.reading import AudioFile
 from svc.config import load_config
 from svc.data.augmentation import with_augmented_copies
-from svc.data.batches import Example
+from svc.data.batches import Example, examples_of
 from svc.data.corpus import find_corpus
 from svc.data.loading import from_workers
+from svc.features.preprocessors import preprocessor_for
+from svc.inference.recording import Analyser
 from svc.training.tasks import Tools, task_for
 
 
 class Listener:
     """An encoder whose features are each frame's level and strongest frequency."""
 
-    sample_rate, frame_rate, width = 16000, 50.0, 2
+    sample_rate, hop, frame_rate, width = 16000, 320, 50.0, 2
 
     def encode(self, samples):
         frames = np.pad(samples, (0, -len(samples) % 320)).reshape(-1, 320)
@@ -34,6 +37,36 @@ def test_a_copy_keeps_the_timing_and_moves_the_spectrum(config_file):
     assert np.abs(onsets - 100).max() <= 1
     heard_hz = np.median(copies[110:, 1:, 1], 0)
     assert 795 < heard_hz.min() < 900 and 1100 < heard_hz.max() < 1255
+
+
+def test_some_copies_are_heard_in_short_pieces_at_other_levels(config_file):
+    heard = []
+
+    class Recorder(Listener):
+        def encode(self, samples):
+            heard.append((len(samples) / 16000, 20 * np.log10(samples.std() / song.std())))
+            return super().encode(samples)
+
+    song = tone(300, 6)
+    with_augmented_copies(song, Listener().encode(song), load_config(config_file, ["data.disguises=12"]), Recorder())
+    seconds, gains_db = np.array(heard).T
+    assert 0.4 <= seconds.min() < 0.6 and 4 <= np.sum(seconds > 4.5) <= 10
+    assert -9 < gains_db.min() < -5 and 5 < gains_db.max() < 9
+
+
+def test_a_window_has_the_expression_that_converting_would_give_it(config_file):
+    write_song(Path("voice/a.wav"), 0, seconds=2)
+    config = load_config(config_file, ["model.expression=true", "data.max_clip_seconds=5"])
+    task = task_for(config)
+    prepared, _ = task.prepare(find_corpus(Path("voice")), Tools(torch.device("cpu")))
+    sampler = task.sampler(examples_of(prepared.training["voice"], 0))
+    wanted = Analyser(config, None, preprocessor_for(config)).curves(AudioFile(Path("voice/a.wav"), 16000)).expression
+    windows = sampler.draw(0, 100)
+    batch = sampler.collate(windows)
+    assert wanted.std(1).min() > 0.02 and 7 < sum(window.is_plain for window in windows) < 25
+    for window, *found in zip(windows, batch.effort, batch.breathiness):
+        own = wanted[:, window.start :][:, : window.frames] * (not window.is_plain)
+        np.testing.assert_allclose(np.stack(found), own, atol=1e-4)
 
 
 def sampler_of(config_file, *settings):

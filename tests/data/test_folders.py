@@ -141,7 +141,7 @@ def test_a_verse_25_db_below_the_chorus_is_learned_and_sung(trained, config_file
     Path("d").mkdir()
     hiss = 1e-4 * np.random.default_rng(0).standard_normal(16 * 16000)
     soundfile.write("d/a.wav", np.r_[4 * tone(330, 8), 4 * 10 ** (-25 / 20) * tone(220, 8)] + hiss, 16000)
-    f0_hz, voiced, _ = np.concatenate([clip.open().pitch for clip in clips_of("d", config_file)], 1)
+    f0_hz, voiced, *_ = np.concatenate([clip.open().pitch for clip in clips_of("d", config_file)], 1)
     assert len(f0_hz) == 2000 and np.mean(voiced[1000:] * (abs(f0_hz[1000:] - 220) < 1)) > 0.98
     svc("infer", "d", "-m", trained, "-s", 0)
     chorus, verse = soundfile.read("d.out/a.wav")[0].reshape(2, -1)[:, 8000:-8000]

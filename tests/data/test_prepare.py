@@ -98,7 +98,7 @@ def test_long_recordings_are_levelled_and_split_in_pauses(prepared):
     assert sum(clip.frames for clip in clips) == 4 * len(phrase) // 128
     assert len(clips) == 4
     for clip in clips:
-        audio, (f0_hz, voiced, _) = unpack_audio(clip.open().audio), clip.open().pitch
+        audio, (f0_hz, voiced, *_) = unpack_audio(clip.open().audio), clip.open().pitch
         assert np.abs(audio[-100:]).max() < 1e-3
         assert np.median(frame_rms(audio, 128)) == pytest.approx(WORKING_RMS, rel=0.05)
         assert np.median(f0_hz[voiced > 0]) == pytest.approx(220, rel=0.005)

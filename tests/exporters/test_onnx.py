@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 import soundfile
 import torch
-from helpers import ATTENTION, FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, svc, tiny_module, write_song
+from helpers import ATTENTION, BASE_PARTS, FULL_SIZE_PARTS, HIFI_GAN, decibels, shake, svc, tiny_module, write_song
 
 import svc as api
 from svc import load_voice
@@ -48,7 +48,10 @@ def test_every_decoder_agrees_at_any_length(decoder, capfd):
         content, latent, source = (torch.randn(1, frames, width) for width in (32, 8, 128))
         f0_hz, voiced, loudness = 60 + 500 * torch.rand(1, frames), torch.rand(1, frames).round(), torch.rand(1, frames)
         phase = torch.from_numpy(frame_phase(f0_hz.numpy(), config.phase_rate))
-        controls, speaker = Controls(f0_hz, phase, f0_hz.clamp(100, 400), voiced, loudness / 20), torch.tensor([1])
+        controls, speaker = (
+            Controls.plain(f0_hz, phase, f0_hz.clamp(100, 400), voiced, loudness / 20),
+            torch.tensor([1]),
+        )
         with torch.no_grad():
             noises = noise * latent.mT, noise * source.flatten(1)
             wanted = generator(
@@ -63,6 +66,28 @@ def test_every_decoder_agrees_at_any_length(decoder, capfd):
     stored = open_model(Path("voice.onnx")).tensors("generator")
     original = {name: x for name, x in generator.state_dict().items() if not name.startswith("posterior.")}
     torch.testing.assert_close(stored, original, rtol=0, atol=0)
+
+
+def test_a_program_may_give_the_expression_or_leave_it_out(capfd):
+    generator, config = saved(*BASE_PARTS)
+    svc("export", "-m", "model.safetensors", "-o", "voice.onnx")
+    onnx.checker.check_model("voice.onnx")
+    session = onnxruntime.InferenceSession("voice.onnx")
+    content, latent, source, expression = (torch.randn(1, 40, width) for width in (32, 8, 128, 2))
+    ones, speaker = torch.ones(1, 40), torch.tensor([1])
+    phase = torch.from_numpy(frame_phase(200 * ones.numpy(), config.phase_rate))
+    inputs = {"content": content, "f0_hz": 200 * ones, "voiced": ones, "loudness": ones / 20, "speaker": speaker}
+    inputs.update(latent_noise=latent, source_noise=source)
+    results = []
+    for given in ({}, {"expression": expression}):
+        controls = Controls(200 * ones, phase, 200 * ones, ones, ones / 20, *(expression * len(given)).unbind(2))
+        with torch.no_grad():
+            arguments = content.mT, controls, generator.speaker(speaker), latent.mT, source.flatten(1)
+            wanted = generator(*arguments, contrast=config.infer.contrast).numpy()
+        results += session.run(None, {name: x.numpy() for name, x in {**inputs, **given}.items()})
+        assert np.abs(results[-1] - wanted).max() <= 1e-3 * min(1, np.abs(wanted).max())
+    assert decibels(results[0] - results[1]) > decibels(results[0]) - 30
+    assert not capfd.readouterr().err
 
 
 def test_the_example_in_the_docs_sings_as_infer_does(trained):

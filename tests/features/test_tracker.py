@@ -34,6 +34,19 @@ def test_a_missing_fundamental():
     assert cents(track(tone(110, 1) - tone(110, 1, harmonics=1)), 110)[5:-5].max() < 10
 
 
+@pytest.mark.parametrize("hiss_hz", [None, 1800])
+def test_the_short_rough_vowel_of_a_lone_word_has_a_pitch(hiss_hz):
+    """As in "it" and "ships", whose "sh" rings."""
+    vowel = tone(200, 0.08)
+    vowel = vowel + 0.5 * vowel.std() * np.random.randn(len(vowel))
+    hiss = np.zeros(2400)
+    if hiss_hz:
+        hiss = tone(hiss_hz, 0.15, harmonics=1)
+        hiss = (hiss / hiss.std() + 0.7 * np.random.randn(2400)) * vowel.std()
+    found = track(np.r_[hiss, np.zeros(320), vowel, np.zeros(1600)])
+    assert cents(found[19:23], 200).max() < 50 and not found[:14].any()
+
+
 def test_noise_and_silence_are_unvoiced():
     assert not track(np.r_[0.1 * np.random.randn(16000), np.zeros(16000)]).any()
 

@@ -17,8 +17,8 @@ from svc.importers.so_vits.config_json import ConfigJson
 from svc.models import pitch_predictor
 from svc.models.build import build_discriminator
 from svc.models.priors.attention import pitch_bins
+from svc.models.spectra import Spectra
 from svc.models.types import Controls
-from svc.training.losses import Spectra
 
 pytestmark = theirs.needs_safe_pickles
 
@@ -35,7 +35,7 @@ def test_every_golden_array(decoder):
 
     def controls(f0_hz, voiced=golden["uv"]):
         phase = torch.from_numpy(frame_phase(f0_hz.numpy(), info.config.phase_rate))
-        return Controls(f0_hz, phase, f0_hz, voiced, torch.zeros_like(f0_hz))
+        return Controls.plain(f0_hz, phase, f0_hz, voiced, torch.zeros_like(f0_hz))
 
     def sing(given):
         return vits(content, given, speaker, torch.zeros(1, 12, 48), silence)[None]
@@ -51,7 +51,7 @@ def test_every_golden_array(decoder):
             arrays["source"] = vits.decoder.source(each, silence)
         found.update({prefix + name: value for name, value in arrays.items()})
     found["unvoiced_waveform"] = sing(controls(torch.zeros(1, 48), torch.zeros(1, 48)))
-    views = Spectra(info.config.audio, info.config.loss)(audio)
+    views = Spectra(info.config)(audio)
     posterior = vits.posterior(views.magnitude, given, speaker, mask)
     found.update(spec=views.magnitude, mel=views.mel, flow_forward=vits.flow(posterior.mean, speaker, mask))
     found.update(posterior_mean=posterior.mean, posterior_log_scale=posterior.log_scale)

@@ -267,7 +267,7 @@ def test_the_sources_noise_is_that_of_nine_separate_noises(f0_hz, level):
     from svc.models.types import Controls
 
     decoder = build_generator(load_config("sing-44k", ["model.decoder.channels=32"]), 8, 1).decoder.eval()
-    controls = Controls(*(torch.full((1, 200), value) for value in (f0_hz, 0.0, f0_hz, 1.0, 0.1)))
+    controls = Controls.plain(*(torch.full((1, 200), value) for value in (f0_hz, 0.0, f0_hz, 1.0, 0.1)))
     with torch.no_grad():
         noisy, clean = (decoder.source(controls, noise(1, 200 * 512)).atanh() for noise in (torch.randn, torch.zeros))
         expected = decoder.harmonic_mix(level * torch.randn(200 * 512, 9))

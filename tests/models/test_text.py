@@ -88,7 +88,13 @@ def test_padding_changes_nothing(file, monkeypatch):
     mask, speaker = (torch.arange(20) < 12).float()[None, None], generator.speaker(torch.tensor([0]))
 
     def run(tokens, frames):
-        inputs = script[..., :tokens], mel[..., :frames], Controls(*curves[..., :frames]), speaker, mask[..., :frames]
+        inputs = (
+            script[..., :tokens],
+            mel[..., :frames],
+            Controls.plain(*curves[..., :frames]),
+            speaker,
+            mask[..., :frames],
+        )
         _, expected = generator.align(*inputs, noise=0)
         return expected.prior.mean[..., :12], expected.durations[:, :4], expected.terms
 

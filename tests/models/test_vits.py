@@ -14,7 +14,7 @@ from svc.models.types import Controls
 def steady(f0_hz, frames=125, rms=0.1, voiced=1.0):
     f0 = torch.full((1, frames), f0_hz)
     phase = torch.from_numpy(frame_phase(f0.numpy(), 125.0))
-    return Controls(f0, phase, f0, torch.full_like(f0, voiced), torch.full_like(f0, rms))
+    return Controls.plain(f0, phase, f0, torch.full_like(f0, voiced), torch.full_like(f0, rms))
 
 
 def sing(generator, controls, speaker=0):

@@ -3,8 +3,8 @@ import pytest
 import torch
 from helpers import BASE_PARTS, decibels, tiny_config
 
+from svc.models.spectra import Spectra
 from svc.training.band_limit import BandLimit
-from svc.training.losses import Spectra
 
 CONFIG = tiny_config(*BASE_PARTS)
 HALF = torch.tensor([0.5])
@@ -18,7 +18,7 @@ def shaped_noise(gain, seed=0):
 
 def test_nothing_above_a_clips_band_reaches_a_loss_or_a_discriminator():
     low, high = shaped_noise(lambda x: x < 0.45), shaped_noise(lambda x: x > 0.6, 1)
-    spectra, limit = Spectra(CONFIG.audio, CONFIG.loss), BandLimit(CONFIG.audio)
+    spectra, limit = Spectra(CONFIG), BandLimit(CONFIG.audio)
     for bandwidth, is_heard in ((HALF, False), (torch.ones(1), True)):
         without, with_treble = (spectra(x, bandwidth)[1:] for x in (low, low + high))
         for one, other in zip(without, with_treble):
@@ -35,7 +35,7 @@ def test_nothing_above_a_clips_band_reaches_a_loss_or_a_discriminator():
 def test_treble_must_continue_the_clips_spectrum(treble, is_penalised):
     real = shaped_noise(lambda x: (x < 0.5) / np.maximum(x, 0.1))
     generated = shaped_noise(lambda x: np.where(x < 0.5, 1, treble(x)) / np.maximum(x, 0.1), 1)
-    magnitudes = [Spectra(CONFIG.audio, CONFIG.loss)(x).magnitude for x in (generated, real)]
+    magnitudes = [Spectra(CONFIG)(x).magnitude for x in (generated, real)]
     mask, limit = torch.ones(1, 1, magnitudes[0].shape[2]), BandLimit(CONFIG.audio)
     assert (limit.extension_loss(*magnitudes, HALF, mask) > 0.05) == is_penalised
     assert limit.extension_loss(*magnitudes, torch.ones(1), mask) == 0

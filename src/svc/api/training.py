@@ -18,7 +18,7 @@ from svc.checkpoint.model_file import Speaker, TrainingState, VoiceInfo
 from svc.config import Config, apply_settings
 from svc.config.bases import bases
 from svc.config.load import Settings, settings_tree
-from svc.data.batches import Example
+from svc.data.batches import Example, examples_of
 from svc.data.cache import Clip
 from svc.data.corpus import Corpus
 from svc.data.prepared import pitch_range
@@ -255,7 +255,7 @@ def _with_speakers(info: VoiceInfo, setup: Setup, clips: dict[str, list[Clip]]) 
 
 
 def _examples(clips: dict[str, list[Clip]], info: VoiceInfo) -> list[Example]:
-    return [Example(clip, info.speaker_number(name)) for name, own in clips.items() for clip in own]
+    return [example for name, own in clips.items() for example in examples_of(own, info.speaker_number(name))]
 
 
 def _starting_base(setup: Setup) -> str | None:

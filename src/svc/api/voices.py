@@ -17,6 +17,7 @@ from svc.audio import synthetic
 from svc.audio.marks import job_checksum
 from svc.audio.mixdown import plan_mixdown
 from svc.checkpoint.model_file import TRAINING_ONLY, StoredModel, Voice, checksum
+from svc.config.bases import bases
 from svc.config.load import with_encoder, without_local_paths
 from svc.config.schema import language_family
 from svc.dsp.chunks import regrouped
@@ -279,7 +280,9 @@ class LoadedVoice:
             centres = clusters.of(renderer.speaker.name, self.encoder.width, self.encoder.fingerprint)
             retrieval = Retrieval(centres, tuning.cluster_ratio)
         pad_seconds = preprocessor.pad_seconds if tuning.pad_seconds is None else tuning.pad_seconds
-        return Analyser(self.info.config, self.encoder, preprocessor, retrieval, pad_seconds)
+        base = None if retrieval else bases().get(self.info.base)  # clusters are of features less their own mean
+        mean = base.usual_mean() if base else None
+        return Analyser(self.info.config, self.encoder, preprocessor, retrieval, pad_seconds, mean)
 
     def _reader(self, name: PathLike | LoadedVoice | None, language: str | None, hz: float | None) -> LoadedVoice:
         """Load the voice that is named, or else the usual reader for that language and pitch."""

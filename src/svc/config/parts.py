@@ -7,7 +7,7 @@ import math
 from typing import Any, ClassVar, List, Literal, Optional, Union
 
 from pydantic import Field, model_validator
-from typing_extensions import Self
+from typing_extensions import Annotated, Self
 
 from svc import limits
 from svc.config.values import BelowOne, Count, Counts, Depth, FftSize, Section, Share, Width
@@ -77,10 +77,12 @@ class ConvNeXtPosteriorConfig(Section):
     kind: Literal["convnext"]
     channels: Width
     layers: Depth
+    detail: bool = False  # whether it also reads a spectrogram with a short window
 
 
 class WaveNetPosteriorConfig(Section):
     reads_mel: ClassVar[bool] = False
+    detail: ClassVar[bool] = False
 
     kind: Literal["wavenet"]
     channels: Width = 192
@@ -137,6 +139,8 @@ class SourceFilterDecoderConfig(_Decoder):
     n_fft: FftSize
     modulated: bool = False
     subframes: Literal[1, 2, 4] = 1  # filters for each frame
+    noise_bands: Optional[Annotated[int, Field(ge=8, le=limits.WIDTH)]] = None  # if the noise has fewer than `bands`
+    shared_filter: bool = False
     breath_depth: Share = 0  # how far the noise of a voiced frame swells and fades with each period
 
     @property
@@ -255,6 +259,7 @@ class ModelConfig(Section):
     latent: int = Field(ge=2, le=limits.WIDTH, multiple_of=2)
     speaker_channels: Width
     loudness_frames: int = Field(ge=0, le=200)
+    expression: bool = False  # whether the networks are also given effort and breathiness
     prior: Union[ConvNeXtPriorConfig, AttentionPriorConfig, SearchedPriorConfig, AlignedPriorConfig] = Field(
         discriminator="kind"
     )

@@ -84,6 +84,7 @@ class LossConfig(Section):
     adversarial: Weight
     feature_matching: Weight
     extension: Optional[Weight] = None  # above a clip's bandwidth, in place of all the others; null counts them there
+    envelope: Weight = 0
     pitch: Weight = 1  # with a pitch predictor
     subband: Weight = 1  # with an istft decoder whose merge is fixed
     duration: Weight = 1  # with a text prior
@@ -263,6 +264,8 @@ class Config(Section):
             raise ValueError(
                 "a reader needs model.prior.kind to be convnext; use the tts preset as it is, or drop reader"
             )
+        if self.model.expression and self.model.prior.kind != "convnext":
+            raise ValueError("model.expression needs model.prior.kind to be convnext; set it to false")
         if self.model.prior.searches_alignment and self.model.decoder.needs_pitch:
             raise ValueError(
                 "model.decoder needs a pitch, which the prior of kind text does not predict; "

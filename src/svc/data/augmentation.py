@@ -21,6 +21,8 @@ _MOST_WARP = 1.25  # about a man's formants to a woman's
 _EQUALISER_HZ = 60 * 2.0 ** np.arange(8)
 _EQUALISER_DB = 4.0
 _ROOM_CHANCE, _NOISE_CHANCE = 0.2, 0.3
+_PIECES_CHANCE, _PIECE_SECONDS = 0.4, (0.4, 1.6)
+_GAIN_DB = 8.0
 
 
 def with_augmented_copies(
@@ -28,7 +30,8 @@ def with_augmented_copies(
 ) -> np.ndarray:
     """Append the features of `data.disguises` copies to a clip's `content`, as further columns.
 
-    Each is played faster or slower, which moves the formants.
+    Each is played faster or slower, which moves the formants. An encoder's features also depend on the level and on
+    all that it hears at once, so each has another level, and some are heard in pieces as short as a word.
     """
     rate = encoder.sample_rate
     columns = [content]
@@ -36,12 +39,23 @@ def with_augmented_copies(
         random = np.random.default_rng([zlib.crc32(samples.tobytes()), number])
         speed = _MOST_WARP ** random.uniform(-1, 1)
         heard = soxr.resample(samples, config.audio.sample_rate * speed, rate)
-        features = encoder.encode(with_random_room(heard, rate, random))
+        heard = with_random_room(heard, rate, random)
+        pieces = _short_pieces(heard, encoder, random) if random.random() < _PIECES_CHANCE else [heard]
+        gains = 10 ** (random.uniform(-_GAIN_DB, _GAIN_DB, len(pieces)) / 20)
+        features = np.concatenate([encoder.encode(piece * np.float32(gain)) for piece, gain in zip(pieces, gains)])
         rows = (np.arange(len(content)) + 0.5) * encoder.frame_rate / Preprocessor.stored_rate / speed - 0.5
         features = interpolate_rows(features, rows)
         # Centred as the clip is within its recording: its own mean may be the one vowel that it holds.
         columns.append(features - config.content.centring * (features.mean(0) - content.mean(0)))
     return np.concatenate(columns, 1)
+
+
+def _short_pieces(samples: np.ndarray, encoder: ContentEncoder, random: np.random.Generator) -> list[np.ndarray]:
+    """Cut audio at random, between the encoder's frames."""
+    shortest, longest = (round(seconds * encoder.frame_rate) for seconds in _PIECE_SECONDS)
+    frames = len(samples) // encoder.hop
+    cuts = np.cumsum(random.integers(shortest, longest, frames))
+    return np.split(samples, cuts[cuts <= frames - shortest] * encoder.hop)
 
 
 def with_random_room(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:

@@ -16,10 +16,12 @@ from svc.config import Config
 from svc.data.cache import Clip, unpack_audio
 from svc.dsp.level import smooth_rms_at
 from svc.dsp.pitch import frame_phase
+from svc.features import expression
 from svc.models.types import Controls
 
 _ALL = slice(None)
 _LOUDER_SHARE = 1 / 3  # of `quieter_db`: the loudest window is this much above the working level
+_PLAIN_CHANCE = 0.15  # a text has no expression, so a voice must do without it too
 _ROUND_STEPS = 16  # so many steps' utterances are drawn together and sorted by length
 _PAD_FRAMES, _PAD_TOKENS = 16, 8  # few distinct shapes, since convolution libraries plan for each
 
@@ -29,10 +31,12 @@ class Batch(NamedTuple):
 
     audio: Tensor  # [batch, frames * hop]
     content: Tensor  # [batch, frames, width]; for text, [batch, tokens, 3]: id, duration, and 0 for padding
-    f0_hz: Tensor  # [batch, frames], as are the next four
+    f0_hz: Tensor  # [batch, frames], as are the next six
     phase: Tensor
     voiced: Tensor
     rms: Tensor
+    effort: Tensor
+    breathiness: Tensor
     mask: Tensor
     speaker: Tensor  # [batch]
     segment: Tensor  # [batch, segment frames]: the frames to decode
@@ -40,7 +44,7 @@ class Batch(NamedTuple):
     bandwidth: Tensor  # [batch]: the share of the band that the clip has
 
     def controls(self) -> Controls:
-        return Controls(self.f0_hz, self.phase, self.f0_hz, self.voiced, self.rms)
+        return Controls(self.f0_hz, self.phase, self.f0_hz, self.voiced, self.rms, self.effort, self.breathiness)
 
     def split(self, parts: int) -> list[Batch]:
         return [Batch(*fields) for fields in zip(*(field.chunk(parts) for field in self))]
@@ -49,6 +53,15 @@ class Batch(NamedTuple):
 class Example(NamedTuple):
     clip: Clip
     speaker: int
+    habit: expression.Habit = expression.Habit()  # the speaker's
+
+
+def examples_of(clips: Sequence[Clip], speaker: int) -> list[Example]:
+    habit = expression.Habit()
+    for clip in clips:
+        pitch = clip.open().pitch
+        habit = habit.heard(pitch[3:], pitch[1], pitch[2])
+    return [Example(clip, speaker, habit) for clip in clips]
 
 
 class Window(NamedTuple):
@@ -60,6 +73,7 @@ class Window(NamedTuple):
     segment: range
     gain: float = 1.0
     copy: int = 0  # which augmented copy gives the content; 0 for the clip itself
+    is_plain: bool = False  # whether the expression is withheld
 
 
 def collate(windows: Sequence[Window], config: Config, tokens: int = 0) -> Batch:
@@ -82,6 +96,9 @@ def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]
         audio = np.pad(audio, (0, window.frames * hop - len(audio)))
     f0_hz, voiced = arrays.pitch[:2, frames]
     rms = smooth_rms_at(arrays.pitch[2], config.model.loudness_frames, frames)
+    first = max(0, frames[0] - expression.REACH)
+    near = arrays.pitch[:, first : frames[-1] + expression.REACH + 1]
+    distances = window.example.habit.distances(near[3:], near[1], near[2])[:, frames - first]
     width = arrays.content.shape[1] // (1 + config.data.disguises)
     return (
         audio,
@@ -90,6 +107,7 @@ def _read(window: Window, config: Config, tokens: int) -> tuple[np.ndarray, ...]
         frame_phase(f0_hz, config.phase_rate),
         voiced * mask,
         rms * mask * gain,
+        *(distances * mask * (not window.is_plain)),
         mask,
         np.array(window.example.speaker, np.int64),
         np.array(segment, np.int64),
@@ -145,7 +163,8 @@ class BatchSampler:
             gain = 10 ** (train.quieter_db * random.uniform(-1, _LOUDER_SHARE) / 20)
             segment = range(offset, offset + train.segment_frames)
             copy = int(random.integers(1 + self.config.data.disguises))
-            windows.append(Window(self.examples[index], start, train.window_frames, segment, gain, copy))
+            is_plain = self.config.model.expression and random.random() < _PLAIN_CHANCE
+            windows.append(Window(self.examples[index], start, train.window_frames, segment, gain, copy, is_plain))
         return windows
 
 

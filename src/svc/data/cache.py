@@ -20,7 +20,9 @@ from svc.errors import UserError
 from svc.features.preprocessors import preprocessor_for
 from svc.utils import files
 
-VERSION = 6  # part of every key: raise it when the layout, or anything that is computed for it, changes
+VERSION = 7  # part of every key: raise it when the layout, or anything that is computed for it, changes
+
+PITCH_ROWS = 5
 
 _FULL_SCALE = 2.0  # headroom, since levelling can lift peaks past 1
 
@@ -37,7 +39,7 @@ class Arrays(NamedTuple):
 
     audio: np.ndarray  # [frames * hop], int16
     content: np.ndarray  # [content frames, width], float16; each augmented copy adds as many columns
-    pitch: np.ndarray  # [3, frames]: f0 with its gaps filled, voicing, rms
+    pitch: np.ndarray  # [PITCH_ROWS, frames]: f0 with its gaps filled, voicing, rms, and the expression as measured
 
 
 def pack(audio: np.ndarray, content: np.ndarray, pitch: np.ndarray) -> Arrays:

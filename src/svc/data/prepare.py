@@ -57,6 +57,7 @@ class Preparer(ABC):
         self.config = config
         self.separator = separator or Separator()
         settings = {"sample_rate": config.audio.sample_rate, "hop": config.audio.hop, **cache_settings}
+        settings["expression"] = config.model.expression
         self.cache = FeatureCache(settings)
         self.vocals_cache = FeatureCache({**settings, "separator": self.separator.key or uuid.uuid4().hex})
         self.result = Prepared(config.audio, base_fitting(config) is not None, skipped=list(corpus.skipped))
@@ -190,7 +191,8 @@ def is_usable(curves: Curves, config: Config) -> bool:
 def levelled_pitch(curves: Curves, preprocessor: Preprocessor) -> tuple[float, np.ndarray]:
     """Return the gain that levels a recording, and its `Arrays.pitch` at that level."""
     gain = preprocessor.training_gain(curves)
-    return gain, np.stack([preprocessor.fill_gaps(curves.f0_hz), curves.f0_hz > 0, curves.loudness * gain])
+    f0_hz = preprocessor.fill_gaps(curves.f0_hz)
+    return gain, np.stack([f0_hz, curves.f0_hz > 0, curves.loudness * gain, *curves.expression])
 
 
 def hold_out(clips: list[Clip], share: float) -> tuple[list[Clip], list[Clip]]:

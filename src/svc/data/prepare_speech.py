@@ -10,7 +10,7 @@ import numpy as np
 
 from svc.config import Config
 from svc.data.augmentation import with_augmented_copies
-from svc.data.cache import Arrays, Clip, TextUtterance, Utterance, pack
+from svc.data.cache import PITCH_ROWS, Arrays, Clip, TextUtterance, Utterance, pack
 from svc.data.corpus import Corpus, Label, require_short
 from svc.data.prepare import SHORTEST_SECONDS, Preparer, content_settings, is_usable, levelled_pitch
 from svc.data.prepared import Prepared
@@ -121,7 +121,7 @@ class _SpeechPreparer(Preparer):
                 samples = np.pad((samples - samples.mean()) * gain, (0, -len(samples) % hop))
                 yield pack(samples, self._content(samples), pitch)
             else:  # one frame holds its place, so that the clips and their labels stay in step
-                yield pack(np.zeros(hop), _NO_CONTENT, np.zeros((3, 1)))
+                yield pack(np.zeros(hop), _NO_CONTENT, np.zeros((PITCH_ROWS, 1)))
 
     def _content(self, samples: np.ndarray) -> np.ndarray:
         if self.encoder is None:

@@ -18,7 +18,7 @@ _ENOUGH_MINUTES = 5
 
 def pitch_range(clips: Sequence[Clip]) -> list[float]:
     """The 2nd, 50th and 98th percentile of the pitch, in Hz."""
-    f0_hz, voiced, _ = np.concatenate([np.array(clip.open().pitch) for clip in clips], 1)
+    f0_hz, voiced = np.concatenate([np.array(clip.open().pitch[:2]) for clip in clips], 1)
     return np.percentile(f0_hz[voiced > 0] if voiced.any() else f0_hz, [2, 50, 98]).tolist()
 
 

@@ -22,7 +22,8 @@ from svc.text.symbols import BLANK, is_sound
 from svc.utils.torch_compat import as_length
 
 Inputs = Dict[str, np.ndarray]
-_PER_FRAME = "content", "f0_hz", "voiced", "loudness", "latent_noise", "source_noise"
+EXPRESSION = "expression"  # an input that only some voices have, and that a program may leave out
+_PER_FRAME = "content", "f0_hz", "voiced", "loudness", "latent_noise", "source_noise", EXPRESSION
 
 
 class ExportGraph(nn.Module):
@@ -87,12 +88,15 @@ class ConvertingGraph(ExportGraph):
         speaker: Tensor,
         latent_noise: Tensor,
         source_noise: Tensor,
+        expression: Tensor | None = None,
     ) -> Tensor:
         advance = f0_hz.double() / self.info.config.phase_rate
         cycles = advance.cumsum(1) - advance
         phase = (cycles - cycles.floor()).float()
         register_hz = torch.minimum(torch.maximum(f0_hz, self.lowest_hz[speaker]), self.highest_hz[speaker])
-        controls = Controls(f0_hz, phase, register_hz, voiced, loudness)
+        controls = Controls.plain(f0_hz, phase, register_hz, voiced, loudness)
+        if expression is not None:
+            controls = controls._replace(effort=expression[:, :, 0], breathiness=expression[:, :, 1])
         noises = latent_noise.transpose(1, 2), source_noise.flatten(1)
         vector, contrast = self.generator.speaker(speaker), self.info.config.infer.contrast
         return self.generator(content.transpose(1, 2), controls, vector, *noises, contrast=contrast)
@@ -111,16 +115,20 @@ class ConvertingGraph(ExportGraph):
             "latent_noise": config.infer.noise_scale * random.standard_normal((1, size, config.model.latent)),
             "source_noise": random.standard_normal((1, size, self.hop)),
         }
+        if config.model.expression:
+            floats[EXPRESSION] = np.stack([np.sin(time / 11), np.cos(time / 15)], 2)
         return {name: x.astype(np.int64 if name == "speaker" else np.float32) for name, x in floats.items()}
 
 
 def graph_inputs(features: Features, renderer: Renderer, speaker_number: int) -> Inputs:
     """Turn features into the inputs of a `ConvertingGraph`."""
-    f0_hz, _, _, voiced, loudness = renderer.controls(features.f0_hz, features.voiced, features.loudness)
+    f0_hz, _, _, voiced, loudness, *_ = renderer.controls(*features.curves())
     content = np.concatenate([span.trim(span.content) for span in features.spans])
     latent_noise, source_noise = renderer.noises(0, len(f0_hz))
     inputs = {"content": content, "f0_hz": f0_hz, "voiced": voiced, "loudness": loudness}
     inputs.update(speaker=np.array(speaker_number, np.int64), latent_noise=latent_noise, source_noise=source_noise)
+    if renderer.config.model.expression:
+        inputs[EXPRESSION] = features.expression.T
     return {name: np.ascontiguousarray(array[None]) for name, array in inputs.items()}
 
 

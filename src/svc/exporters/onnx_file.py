@@ -13,7 +13,7 @@ from torch import Tensor
 
 from svc import __version__
 from svc.checkpoint.model_file import Voice, header_text
-from svc.exporters.graphs import Inputs, graph_of
+from svc.exporters.graphs import EXPRESSION, Inputs, graph_of
 from svc.importers.own_formats import ONNX_PRODUCER, ONNX_WEIGHT_PREFIX
 from svc.utils import torch_compat
 from svc.utils.extras import import_extra, quietly
@@ -34,16 +34,18 @@ def serialised(voice: Voice, weights: Mapping[str, Tensor], steps: int | None) -
     onnx, _ = import_onnx()
     graph = graph_of(voice, random=True)
     example = graph.example(graph.sizes[1], 0)
+    axes = {name: own for name, own in graph.axes.items() if name in (*example, "output")}
     # The exporter warns of lengths that it may have fixed, which the check would find.
     with quietly("torch.onnx"), torch.no_grad(), torch.random.fork_rng(devices=[]), Stage("Exporting"):
         tensors = {name: torch.from_numpy(x) for name, x in example.items()}
-        exported = onnx.load_from_string(torch_compat.export_onnx(graph, tensors, graph.axes))
+        exported = onnx.load_from_string(torch_compat.export_onnx(graph, tensors, axes))
         output = _declared(onnx, "output", graph.run(example), graph.axes["output"])
     # torch 2.0 merges equal weights, and leaves an Identity node under the name of each that it drops.
     names = {ONNX_WEIGHT_PREFIX + key for key in weights}
     others = [each for each in exported.graph.initializer if each.name not in names]
     renamed = {each.name: f"constant:{each.name}" for each in others}  # or buffers would be taken for weights
     types = _types(onnx, exported)
+    renamed[EXPRESSION] = f"{EXPRESSION}:or_zeros"
     nodes = [_plain(onnx, node, renamed, types) for node in exported.graph.node if names.isdisjoint(node.output)]
     read = {name for node in nodes for name in node.input}
     for each in others:
@@ -59,6 +61,8 @@ def serialised(voice: Voice, weights: Mapping[str, Tensor], steps: int | None) -
             result = name if is_half else f"{name}:unused"
             casts.append(onnx.helper.make_node("Cast", [stored[-1].name], [result], to=onnx.TensorProto.FLOAT))
     inputs = [_declared(onnx, name, x, graph.axes.get(name, {})) for name, x in example.items()]
+    if EXPRESSION in example:
+        nodes = [*_made_optional(onnx, inputs[-1], renamed[EXPRESSION]), *nodes]
     whole = onnx.helper.make_graph([*casts, *nodes], "voice", inputs, [output], [*stored, *others])
     producer = {"producer_name": ONNX_PRODUCER, "producer_version": __version__}
     model = onnx.helper.make_model(whole, ir_version=_IR_VERSION, opset_imports=exported.opset_import, **producer)
@@ -86,6 +90,28 @@ def _declared(onnx: Any, name: str, example: np.ndarray, axes: Mapping[int, str]
     """Declare an input or the output. Every voice takes the same inputs, even one that it does not use."""
     shape = [axes.get(axis, size) for axis, size in enumerate(example.shape)]
     return onnx.helper.make_tensor_value_info(name, onnx.helper.np_dtype_to_tensor_dtype(example.dtype), shape)
+
+
+def _made_optional(onnx: Any, declared: Any, result: str) -> list[Any]:
+    """Let a per-frame input be left out. Returns the nodes whose `result` is that input, or else zeros."""
+    make, name, width = onnx.helper.make_node, declared.name, declared.type.tensor_type.shape.dim[2].dim_value
+    declared.type.CopyFrom(onnx.helper.make_optional_type_proto(declared.type))
+
+    def branch(*nodes: Any) -> Any:
+        output = onnx.helper.make_tensor_value_info(nodes[-1].output[0], onnx.TensorProto.FLOAT, None)
+        return onnx.helper.make_graph(nodes, output.name, [], [output])
+
+    given = branch(make("OptionalGetElement", [name], [f"{name}:given"]))
+    zeros = branch(
+        make("Shape", ["f0_hz"], [f"{name}:frames"]),
+        make("Constant", [], [f"{name}:width"], value_ints=[width]),
+        make("Concat", [f"{name}:frames", f"{name}:width"], [f"{name}:shape"], axis=0),
+        make("ConstantOfShape", [f"{name}:shape"], [f"{name}:zeros"]),
+    )
+    return [
+        make("OptionalHasElement", [name], [f"{name}:is_given"]),
+        make("If", [f"{name}:is_given"], [result], then_branch=given, else_branch=zeros),
+    ]
 
 
 def repeatable(data: bytes) -> Callable[[Inputs], np.ndarray]:

@@ -10,7 +10,9 @@ import soxr
 import torch
 
 from svc.dsp.chunks import chunks
+from svc.dsp.flutter import find_flutter
 from svc.dsp.level import Meter, frame_rms
+from svc.features.expression import CURVES, measure_expression
 from svc.features.periodicity import SAMPLE_RATE
 from svc.features.tracker import track_pitch
 from svc.utils.extras import import_extra
@@ -37,6 +39,8 @@ class Curves(NamedTuple):
     samples: int
     loudness: np.ndarray  # as the networks are given it
     peak: float
+    expression: np.ndarray  # [curves, frames], as measured; zeros unless it was asked for
+    flutter: np.ndarray  # [2, frames]
 
 
 def measure(
@@ -47,6 +51,7 @@ def measure(
     device: torch.device | str = "cpu",
     loudness_of: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda samples, rms: rms,
     range_hz: tuple[float, float] = RANGE_HZ,
+    expression: bool = False,
 ) -> Curves:
     """Measure blocks of mono audio, a chunk at a time. `device` is for a tracker that is a network."""
     frame_rate = sample_rate / hop
@@ -54,14 +59,13 @@ def measure(
     lengths = round(_CHUNK_SECONDS * frame_rate), round(_CONTEXT_SECONDS * frame_rate)
     for chunk in chunks(meter.through(blocks), hop, *lengths):
         rms = frame_rms(chunk.samples, hop)
-        curves = (
-            _track(tracker, device, chunk.samples, sample_rate, hop, range_hz),
-            rms,
-            loudness_of(chunk.samples, rms),
-        )
+        f0_hz = _track(tracker, device, chunk.samples, sample_rate, hop, range_hz)
+        manner = measure_expression(chunk.samples, sample_rate, hop, f0_hz * expression)
+        flutter = find_flutter(chunk.samples, sample_rate, hop, f0_hz)
+        curves = f0_hz, rms, loudness_of(chunk.samples, rms), *manner, *flutter
         pieces.append([chunk.trim(curve) for curve in curves])
-    f0_hz, rms, loudness = map(np.concatenate, zip(*pieces))
-    return Curves(f0_hz, rms, meter.samples, loudness, meter.peak)
+    f0_hz, rms, loudness, *rest = map(np.concatenate, zip(*pieces))
+    return Curves(f0_hz, rms, meter.samples, loudness, meter.peak, np.stack(rest[:CURVES]), np.stack(rest[CURVES:]))
 
 
 def load_tracker(name: str) -> Any:

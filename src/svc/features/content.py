@@ -23,27 +23,28 @@ class Piece(NamedTuple):
 
 
 class RecordingContent:
-    """Gives each piece's features, less `content.centring` of the whole recording's mean.
+    """Gives each piece's features, less `content.centring` of a mean: the `usual_mean`, or else the recording's own.
 
-    That mean is mostly the singer and the room; pauses do not count towards it. All of `pieces` are encoded at once,
-    and wait in a temporary file.
+    All of `pieces` are encoded at once, and wait in a temporary file.
     """
 
-    def __init__(self, config: Config, encoder: ContentEncoder, pieces: Iterable[Piece]) -> None:
+    def __init__(
+        self, config: Config, encoder: ContentEncoder, pieces: Iterable[Piece], usual_mean: np.ndarray | None = None
+    ) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._ends = [0]  # of each piece in the file
         preprocessor, total, weight = preprocessor_for(config), np.zeros(encoder.width), 1e-12
-        for samples, own in pieces:
-            content = preprocessor.content_of(samples, encoder)
+        for piece in pieces:
+            content = preprocessor.content_of(piece.samples, encoder)
             with no_temporary_room():
                 self._ends.append(self._ends[-1] + self._file.write(content.tobytes()))
                 self._file.flush()
-            power = np.array([part.var() for part in np.array_split(samples, len(content))])
-            first, stop = (round(place * len(content) / len(samples)) for place in own.indices(len(samples))[:2])
-            weights = np.clip(power / SOUNDING_RMS**2, 1e-6, 1)[first:stop]
-            total += weights @ content[first:stop]
-            weight += weights.sum()
-        self._centre = (config.content.centring * total / weight).astype(np.float32)
+            if config.content.centring and usual_mean is None:
+                weights = _sounding(piece, len(content))
+                total += weights @ content
+                weight += weights.sum()
+        mean = total / weight if usual_mean is None else usual_mean
+        self._centre = (config.content.centring * mean).astype(np.float32)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Yield the features of each piece, `[content frames, width]`."""
@@ -56,3 +57,11 @@ class RecordingContent:
             self._file.close()
 
     __del__ = close
+
+
+def _sounding(piece: Piece, rows: int) -> np.ndarray:
+    """Weigh a piece's rows of features for the mean. Neither its pauses nor its context count."""
+    samples, own = piece
+    power = np.array([part.var() for part in np.array_split(samples, rows)])
+    first, stop = (round(place * rows / len(samples)) for place in own.indices(len(samples))[:2])
+    return np.pad(np.clip(power / SOUNDING_RMS**2, 1e-6, 1)[first:stop], (first, rows - stop))

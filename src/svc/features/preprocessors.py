@@ -27,15 +27,15 @@ class Preprocessor:
         self.audio = config.audio
         self.tracker = tracker or config.analysis.tracker
         self.device = device
+        self.expression = config.model.expression
 
     def require_tracker(self) -> None:
         if self.tracker != "builtin":
             load_tracker(self.tracker)
 
     def measure(self, blocks: Iterable[np.ndarray]) -> Curves:
-        return measure(
-            blocks, self.audio.sample_rate, self.audio.hop, self.tracker, self.device, self.loudness, self.range_hz
-        )
+        rate, hop = self.audio.sample_rate, self.audio.hop
+        return measure(blocks, rate, hop, self.tracker, self.device, self.loudness, self.range_hz, self.expression)
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
         return rms

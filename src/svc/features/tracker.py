@@ -17,6 +17,8 @@ _VOICING_CHANGE_COST = 0.4
 _STRAY_OCTAVES = 1.0
 _SURE_STRENGTH = 0.8
 _LONE_SHARE, _LONE_STRENGTH = 0.12, 0.9  # a whisper's formants ring for a moment, with no voice around
+_WORD_SHARE, _WORD_HZ = 0.15, 400  # but the vowel of a lone word is much of the sound, and lower than those
+_HISS_HZ = 1200
 
 # What dies away after a louder sound may be its reverb, so it has to be ever more exactly periodic to count as a note.
 _TAIL_SECONDS = 0.5
@@ -84,19 +86,26 @@ def _without_hum(f0_hz: np.ndarray, peak: np.ndarray, frame_rate: float) -> np.n
     return f0_hz * ~(is_quiet & (is_mains[:, :2].any(1) | stays))
 
 
-def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, weight: np.ndarray, reach: int) -> np.ndarray:
+def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, peak: np.ndarray, reach: int) -> np.ndarray:
     """Unvoice doubtful stretches far from the pitch around them: a ringing consonant is not a high note."""
-    kept = f0_hz.copy()
-    octaves = np.log2(np.maximum(f0_hz, 1))
-    weight = weight * (f0_hz > 0) + 1e-12
-    for start, stop in np.flatnonzero(np.diff(np.pad(f0_hz > 0, 1))).reshape(-1, 2):
-        near = slice(max(0, start - reach), stop + reach)
-        distance = octaves[start:stop].mean() - np.average(octaves[near], weights=weight[near])
-        is_stray = abs(distance) > _STRAY_OCTAVES and strength[start:stop].mean() < _SURE_STRENGTH
-        is_lone = np.count_nonzero(f0_hz[near]) < _LONE_SHARE * reach and strength[start:stop].mean() < _LONE_STRENGTH
-        if is_stray or is_lone:
-            kept[start:stop] = 0
+    f0_hz = f0_hz.copy()
+    for own in _stretches(f0_hz):  # first, so that a hiss cannot make the vowel beside it the stray
+        if np.median(f0_hz[own]) > _HISS_HZ and strength[own].mean() < _SURE_STRENGTH:
+            f0_hz[own] = 0
+    kept, octaves, weight = f0_hz.copy(), np.log2(np.maximum(f0_hz, 1)), peak * (f0_hz > 0) + 1e-12
+    for own in _stretches(f0_hz):
+        near = slice(max(0, own.start - reach), own.stop + reach)
+        distance = octaves[own].mean() - np.average(octaves[near], weights=weight[near])
+        is_stray = abs(distance) > _STRAY_OCTAVES and strength[own].mean() < _SURE_STRENGTH
+        is_lone = np.count_nonzero(f0_hz[near]) < _LONE_SHARE * reach and strength[own].mean() < _LONE_STRENGTH
+        is_word = weight[near].sum() > _WORD_SHARE * peak[near].sum() and np.median(f0_hz[own]) < _WORD_HZ
+        if is_stray or (is_lone and not is_word):
+            kept[own] = 0
     return kept
+
+
+def _stretches(f0_hz: np.ndarray) -> list[slice]:
+    return [slice(*ends) for ends in np.flatnonzero(np.diff(np.pad(f0_hz > 0, 1))).reshape(-1, 2)]
 
 
 def _best_path(hz: np.ndarray, strength: np.ndarray, cost_scale: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from svc.data.alignments import Alignment
 from svc.data.batches import Batch, Example, Window, collate
 from svc.data.cache import Utterance
 from svc.dsp.level import WORKING_RMS
-from svc.models.build import build_mel, posterior_input
+from svc.models.spectra import Spectra
 from svc.models.text_vits import CascadeTtsVits, EndToEndTtsVits
 from svc.text.symbols import BLANK, is_boundary, is_sound, is_stress, tokens
 from svc.text.timing import Interval
@@ -31,7 +31,7 @@ class Aligner:
         self.info = voice.info
         self.generator = voice.generator.to(device).eval()
         self.device = device
-        self.mel = build_mel(voice.info.config.audio).to(device)
+        self.spectra = Spectra(voice.info.config).to(device)
 
     def __call__(self, clip: Utterance, speaker: int, seconds: float) -> Alignment:
         """Time a clip's phones and words. `seconds` is the recording's exact length."""
@@ -56,7 +56,7 @@ class Aligner:
             ids = torch.tensor([clip.ids], device=self.device)
             text = generator.reader.encode(ids, content.new_zeros(1, 2, clip.tokens))
             return generator.reader.align(text, content, generator.bottleneck)
-        inputs = content, posterior_input(self.info.config, self.mel, batch.audio), batch.controls()
+        inputs = content, self.spectra.posterior_input(batch.audio), batch.controls()
         return generator.align(*inputs, generator.speaker(batch.speaker), batch.mask[:, None], noise=0)[1].durations
 
 

@@ -39,10 +39,16 @@ class Features(NamedTuple):
     voiced: np.ndarray
     loudness: np.ndarray  # at the working level, as the networks are given it
     rms: np.ndarray  # the level that the result should have
+    expression: np.ndarray  # [2, frames]: effort and breathiness, as `Controls` has them
     gain: float = 1.0  # from that level to the working level
     kept: slice = slice(None)  # the samples that belong in the result
     offset: int = 0  # the frames that came before these in a stream
     is_bottleneck: bool = False  # whether the content has been through the voice's content layers already
+    flutter: np.ndarray | None = None  # as `find_flutter` gives it
+
+    def curves(self) -> tuple[np.ndarray, ...]:
+        """List what `Renderer.controls` takes."""
+        return self.f0_hz, self.voiced, self.loudness, *self.expression
 
     def audible_hz(self) -> np.ndarray:
         return self.f0_hz[self.voiced & (self.rms > _AUDIBLE_RATIO * self.rms.max())]

@@ -14,6 +14,7 @@ from svc.dsp.level import smooth_rms
 from svc.features.clusters import Retrieval
 from svc.features.content import Piece, RecordingContent
 from svc.features.encoders import ContentEncoder
+from svc.features.expression import Habit
 from svc.features.preprocessors import Preprocessor
 from svc.inference.features import Features, Span
 from svc.utils.progress import Stage
@@ -30,19 +31,23 @@ class Analyser(NamedTuple):
     preprocessor: Preprocessor
     retrieval: Retrieval | None = None
     pad_seconds: float = 0.0  # of silence around a recording
+    usual_mean: np.ndarray | None = None  # of the content, to take the place of a recording's own
 
     def curves(self, audio: Iterable[np.ndarray]) -> Features:
         """Measure a recording's pitch and level. The result has no content."""
         measured = self.preprocessor.measure(self._padded(audio))
         gain = self.preprocessor.converting_gain(measured)
+        sung = measured.expression, measured.f0_hz > 0, measured.rms * gain
         return Features(
             spans=(),
             f0_hz=self.preprocessor.fill_gaps(measured.f0_hz),
             voiced=measured.f0_hz > 0,
             loudness=smooth_rms(measured.loudness, self.config.model.loudness_frames) * gain,
             rms=measured.rms,
+            expression=Habit().heard(*sung).distances(*sung),
             gain=gain,
             kept=slice(self._padding, measured.samples - self._padding),
+            flutter=measured.flutter,
         )
 
     def features(self, audio: Iterable[np.ndarray], chunk_seconds: float = 10.0, name: str = "") -> Features:
@@ -60,7 +65,7 @@ class Analyser(NamedTuple):
                 stage.advance(chunk.stop - chunk.start)
 
         with Stage(name and f"Analysing {name}", len(features.rms)) as stage:
-            content = RecordingContent(self.config, self.encoder, pieces(stage))
+            content = RecordingContent(self.config, self.encoder, pieces(stage), self.usual_mean)
         return features._replace(spans=_StoredSpans(self, content, places))
 
     def retrieved(self, content: np.ndarray) -> np.ndarray:

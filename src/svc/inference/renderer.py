@@ -11,6 +11,7 @@ from torch import Tensor
 
 from svc.checkpoint.model_file import Voice
 from svc.dsp.chunks import Chunk, chunks, join, regrouped
+from svc.dsp.flutter import with_flutter
 from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks
 from svc.dsp.notes import autotuned, scale_of
 from svc.dsp.pitch import frame_phase
@@ -85,12 +86,12 @@ class Renderer:
         rms = tuning.gate.apply(features.rms, frame_rate) if tuning.gate else features.rms
         return features._replace(f0_hz=f0_hz, rms=rms), semitones
 
-    def controls(self, f0_hz: np.ndarray, voiced: np.ndarray, loudness: np.ndarray) -> np.ndarray:
-        """Stack the fields of `Controls` as `[5, frames]`."""
+    def controls(self, f0_hz: np.ndarray, *others: np.ndarray) -> np.ndarray:
+        """Stack `Features.curves` as the fields of `Controls`, `[fields, frames]`."""
         f0_hz = np.minimum(f0_hz, 0.45 * self.audio.sample_rate)
         register_hz = self._register(f0_hz, self.speaker.low_hz, self.speaker.high_hz)
         phase = frame_phase(f0_hz, self.config.phase_rate)
-        return np.stack([f0_hz, phase, register_hz, voiced, loudness], dtype=np.float32)
+        return np.stack([f0_hz, phase, register_hz, *others], dtype=np.float32)
 
     def noises(self, first: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
         """Draw the latent's noise, scaled, and the source's. Each is `[frames, values]`."""
@@ -119,6 +120,9 @@ class Renderer:
         self, samples: np.ndarray, features: Features, frames: slice, follow: Follow = follow_level
     ) -> np.ndarray:
         """Bring the audio of those `frames` from the working level to the source's, within full scale."""
+        if self.tuning.follow_level and features.flutter is not None:
+            f0_hz, flutter = features.f0_hz[frames], features.flutter[:, frames]
+            samples = with_flutter(samples, self.audio.sample_rate, self.audio.hop, f0_hz, flutter)
         level = follow if self.tuning.follow_level else keep_silences
         samples = level(samples / np.float32(features.gain), features.rms[frames], self.audio.hop)
         return limit_peaks(samples, self.audio.hop)
@@ -126,7 +130,7 @@ class Renderer:
     def _generate_all(self, features: Features) -> Iterator[np.ndarray]:
         """Generate and join the spans. They share their phase and noise, so they agree where they overlap."""
         hop, rate, stretch = self.audio.hop, self.audio.sample_rate, Stretch(self.tuning.formant)
-        controls = self.controls(features.f0_hz, features.voiced, features.loudness)
+        controls = self.controls(*features.curves())
         controls = self._stretched(controls, stretch) if self.tuning.formant else controls
         fade = max(1, int(round(_FADE_SECONDS * self.audio.frame_rate) * stretch.ratio))
         reach = self.generator.decoder.reach()
@@ -146,8 +150,8 @@ class Renderer:
 
     def _stretched(self, controls: np.ndarray, stretch: Stretch) -> np.ndarray:
         """Make the controls for the slower and lower take."""
-        f0_hz, _, register_hz, voiced, loudness = stretch.curves(controls)
-        lowered = self.controls(f0_hz / stretch.ratio, voiced > 0.5, loudness)
+        f0_hz, _, register_hz, voiced, *rest = stretch.curves(controls)
+        lowered = self.controls(f0_hz / stretch.ratio, voiced > 0.5, *rest)
         if self.generator.decoder.has_free_register:  # so the note keeps its own timbre
             lowered[Controls._fields.index("register_hz")] = register_hz
         return lowered
@@ -157,7 +161,7 @@ class Renderer:
         """Predict the speaker's own pitch. It is centred on all of `sung_hz`, so that the spans agree."""
         sung_hz = features.f0_hz[features.voiced] if sung_hz is None else sung_hz
         centre = pitch_predictor.to_height(self._batched(sung_hz)).float().sum() / max(1, len(sung_hz))
-        curves, f0_hz = self.controls(features.f0_hz, features.voiced, features.loudness), []
+        curves, f0_hz = self.controls(*features.curves()), []
         for span in features.spans:
             controls = Controls(*map(self._batched, curves[:, span.frames]))
             mask = torch.ones_like(controls.rms).unsqueeze(1)

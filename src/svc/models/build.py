@@ -10,8 +10,6 @@ from torch import Tensor, nn
 
 from svc import limits
 from svc.config import Config
-from svc.config.schema import AudioConfig
-from svc.dsp.mel import MelSpectrogram
 from svc.errors import UserError
 from svc.models.decoders.hifi_gan import hifi_gan_decoder
 from svc.models.decoders.istft import IstftDecoder
@@ -23,6 +21,7 @@ from svc.models.discriminators import (
     WaveDiscriminator,
 )
 from svc.models.flow import convnext_flow, wavenet_flow
+from svc.models.layers.conditioning import CONTROL_CHANNELS
 from svc.models.pitch_predictor import PitchPredictor
 from svc.models.posterior import ConvNeXtPosterior, WaveNetPosterior
 from svc.models.priors.aligned import AlignedPrior
@@ -67,6 +66,7 @@ def build_generator(config: Config, content_width: int, speakers: int) -> Vits:
         bins=audio.n_fft // 2 + 1,
         mel_bands=audio.mel_bands,
         phase_rate=config.phase_rate,
+        controls=CONTROL_CHANNELS + 2 * model.expression,
     )
     with _limited("model"):
         parts = (
@@ -102,16 +102,6 @@ def build_discriminator(config: Config) -> Discriminators:
         if shape.kind == "light" and shape.mel_channels:
             parts.append(MelDiscriminator(shape.mel_channels))
     return Discriminators(parts)
-
-
-def build_mel(audio: AudioConfig) -> MelSpectrogram:
-    sizes = audio.sample_rate, audio.n_fft, audio.hop, audio.mel_bands
-    return MelSpectrogram(*sizes, audio.window, audio.mel_low_hz, audio.mel_high_hz)
-
-
-def posterior_input(config: Config, mel: MelSpectrogram, waveform: Tensor) -> Tensor:
-    """Compute the kind of spectrogram that the posterior encoder takes."""
-    return mel(waveform) if config.model.posterior.reads_mel else mel.stft(waveform).magnitude()
 
 
 def _limited(section: str) -> ContextManager[None]:

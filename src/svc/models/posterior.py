@@ -6,17 +6,21 @@ import torch
 from torch import Tensor, nn
 
 from svc.config.parts import ConvNeXtPosteriorConfig, WaveNetPosteriorConfig
-from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning, log_level
+from svc.models.layers.conditioning import conditioning, log_level
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.wavenet import WaveNet
+from svc.models.spectra import detail_bands
 from svc.models.types import Controls, Gaussian, Sizes
 
 
 class ConvNeXtPosterior(nn.Module):
     def __init__(self, sizes: Sizes, config: ConvNeXtPosteriorConfig) -> None:
         super().__init__()
-        conditions = CONTROL_CHANNELS + sizes.speaker
-        self.network = ConvNeXt(sizes.mel_bands, 2 * sizes.latent, conditions, config.channels, config.layers)
+        self.controls = sizes.controls
+        inputs = sizes.mel_bands + config.detail * 2 * len(detail_bands(sizes.sample_rate, sizes.hop))
+        self.network = ConvNeXt(
+            inputs, 2 * sizes.latent, sizes.controls + sizes.speaker, config.channels, config.layers
+        )
 
     def start_at(self, latents: Tensor) -> None:
         """Initialise the output to the mean and the standard deviation of `latents`, `[latent, frames]`."""
@@ -24,9 +28,9 @@ class ConvNeXtPosterior(nn.Module):
         self.network.output.bias.data.copy_(torch.cat([latents.mean(1), (latents.std(1) + 1e-3).log() + 1]))
 
     def forward(self, log_mel: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
-        """`log_mel` is `[batch, bands, frames]`."""
+        """`log_mel` is `[batch, bands, frames]`. With `detail`, each half frame's broad bands follow its own."""
         shape = (log_mel - log_level(controls.rms).unsqueeze(1) + 4) / 2  # roughly zero mean, unit spread
-        mean, log_scale = self.network(shape, conditioning(controls, speaker), mask).float().chunk(2, 1)
+        mean, log_scale = self.network(shape, conditioning(controls, speaker, self.controls), mask).float().chunk(2, 1)
         return Gaussian(mean, log_scale - 1)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -18,16 +19,25 @@ class Sizes(NamedTuple):
     bins: int  # of the linear spectrogram
     mel_bands: int
     phase_rate: float  # frames per second, as the decoder's oscillator counts them
+    controls: int = 3  # how many of them the networks are given: pitch, voicing and level, then the expression
 
 
 class Controls(NamedTuple):
-    """The pitch, voicing and loudness that condition the generator. Every field is `[batch, frames]`."""
+    """The pitch, voicing, loudness and expression that condition the generator. Every field is `[batch, frames]`."""
 
     f0_hz: Tensor  # the pitch to sound, gliding through unvoiced frames
     phase: Tensor  # of that pitch at the start of each frame, in cycles
     register_hz: Tensor  # the pitch that chooses the timbre: f0, kept within what the voice has sung
     voiced: Tensor  # 1 or 0
     rms: Tensor  # loudness
+    effort: Tensor  # this and the next are distances from the singer's habit, and 0 where they are not known
+    breathiness: Tensor
+
+    @classmethod
+    def plain(cls, f0_hz: Tensor, phase: Tensor, register_hz: Tensor, voiced: Tensor, rms: Tensor) -> Controls:
+        """Leave the expression to the voice."""
+        unknown = torch.zeros_like(rms)
+        return cls(f0_hz, phase, register_hz, voiced, rms, unknown, unknown)
 
     def crop(self, frames: Tensor) -> Controls:
         """Keep the frames whose indices are in `[batch, kept frames]`."""

@@ -160,7 +160,7 @@ def _analysed(
     curves[2] = smooth_rms(curves[2], config.model.loudness_frames)
     frames = np.minimum(np.arange(len(inputs)), curves.shape[1] - 1)
     content = preprocessor.content_at(preprocessor.content_of(samples * gain, encoder), frames, len(frames))
-    return torch.cat([inputs, torch.from_numpy(np.c_[content, curves.T[frames]]).to(inputs)], 1).half()
+    return torch.cat([inputs, torch.from_numpy(np.c_[content, curves[:3].T[frames]]).to(inputs)], 1).half()
 
 
 def _standardised(frames: Tensor, inputs: int, centring: float) -> Tensor:

@@ -12,23 +12,12 @@ from svc.config.schema import AudioConfig
 from svc.dsp.mel import band_averages
 from svc.dsp.precision import full_precision
 from svc.dsp.stft import MAGNITUDE_FLOOR, InverseStft, Spectrum, Stft
+from svc.models.spectra import beyond
 
 _BANDS = 128  # as fine as the decoder's filter: in a wider band, a whistle can hide behind a gap
 _NATS_PER_DB = math.log(10) / 20
 # A voice's spectrum falls by so much in each of the top octaves. Duller than that does less harm than brighter.
 _SLOPE_DB, _BRIGHTER_DB, _DULLER_DB = 8.0, 1.0, 12.0
-
-
-def within(magnitude: Tensor, bandwidth: Tensor) -> Tensor:
-    """Silence `[batch, bins, frames]` above each item's `bandwidth`, a share of the band."""
-    return magnitude.masked_fill(_above(magnitude, bandwidth), MAGNITUDE_FLOOR)
-
-
-def _above(bins: Tensor, bandwidth: Tensor) -> Tensor:
-    count = bins.shape[1]
-    return torch.arange(count, device=bins.device, dtype=torch.float32).unsqueeze(1) >= count * bandwidth.reshape(
-        -1, 1, 1
-    )
 
 
 class BandLimit(nn.Module):
@@ -45,7 +34,7 @@ class BandLimit(nn.Module):
     def low_passed(self, waveform: Tensor, bandwidth: Tensor) -> Tensor:
         """Filter `[batch, samples]` to each item's `bandwidth`."""
         real, imag = self.stft(waveform)
-        above = _above(real, bandwidth)
+        above = beyond(real, bandwidth)
         return self.inverse(Spectrum(real.masked_fill(above, 0), imag.masked_fill(above, 0)))
 
     def extension_loss(self, generated: Tensor, real: Tensor, bandwidth: Tensor, mask: Tensor) -> Tensor:

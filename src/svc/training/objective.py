@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from svc.config import Config
 from svc.data.batches import Batch
-from svc.models.build import posterior_input
 from svc.models.decoders.losses import silenced
 from svc.models.discriminators import DiscriminatorInput, Discriminators
+from svc.models.spectra import Spectra
 from svc.models.types import DiscriminatorOutput
 from svc.models.vits import Vits
 from svc.training import losses
@@ -21,7 +21,11 @@ Terms = Dict[str, Tensor]
 
 ADVERSARIAL_TERMS = ("adversarial", "feature_matching")
 # For the terms that leave out padding, which of `Objective.counts` they are a mean over.
-COUNTED_BY = {"kl": 0, "pitch": 0, "contour": 0, "mel": 1, "flatness": 1, "detail": 1, "extension": 1, "duration": 2}
+COUNTED_BY = {
+    **dict.fromkeys(("kl", "pitch", "contour"), 0),
+    **dict.fromkeys(("mel", "flatness", "detail", "envelope", "extension"), 1),
+    "duration": 2,
+}
 
 
 class Reconstruction(NamedTuple):
@@ -38,7 +42,7 @@ class Objective(nn.Module):
         self.config = config
         self.generator = generator
         self.discriminator = discriminator
-        self.spectra = losses.Spectra(config.audio, config.loss)
+        self.spectra = Spectra(config)
         self.band_limit = None if config.loss.extension is None else BandLimit(config.audio)
 
     def reconstruct(self, batch: Batch) -> Reconstruction:
@@ -52,10 +56,7 @@ class Objective(nn.Module):
         bandwidth = None if self.band_limit is None else batch.bandwidth
         target = self.spectra(real, bandwidth)
         whole = batch.segment.shape == batch.mask.shape
-        if whole:
-            spectrum = target.mel if self.config.model.posterior.reads_mel else target.magnitude
-        else:
-            spectrum = posterior_input(self.config, self.spectra.mel, batch.audio)
+        spectrum = self.spectra.posterior_input(batch.audio, bandwidth, target if whole else None)
         latents, other_terms = generator.forward_training(content, spectrum, controls, speaker, mask)
         terms = {"kl": losses.kl_divergence(latents, mask), **other_terms}
 
@@ -74,6 +75,8 @@ class Objective(nn.Module):
             terms["flatness"] = losses.masked_l1(spectra.flatness, target.flatness, mask)
         if spectra.detail is not None and target.detail is not None:
             terms["detail"] = (spectra.detail - target.detail).abs().mean() / mask.mean()  # padding is silent in both
+        if spectra.envelope is not None and target.envelope is not None:
+            terms["envelope"] = losses.masked_l1(spectra.envelope, target.envelope, mask)
         if self.band_limit is not None:
             terms["extension"] = self.band_limit.extension_loss(
                 spectra.magnitude, target.magnitude, batch.bandwidth, mask

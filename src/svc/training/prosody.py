@@ -97,7 +97,7 @@ def _aligned(generator: CascadeTtsVits, config: Config, example: Example) -> _Al
     reader, clip = generator.reader, example.clip
     assert isinstance(clip, Utterance)
     arrays, device = clip.open(), reader.voice.device
-    f0_hz, voiced, rms = np.array(arrays.pitch)
+    f0_hz, voiced, rms = np.array(arrays.pitch[:3])
     loud = np.flatnonzero(rms >= min(SOUNDING_RMS / 2, rms.max()))
     kept = np.arange(max(0, loud[0] - _MARGIN_FRAMES), min(clip.frames, loud[-1] + 1 + _MARGIN_FRAMES))
     kept = kept if len(kept) >= clip.tokens else np.arange(clip.frames)

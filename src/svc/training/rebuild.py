@@ -20,7 +20,6 @@ from svc.data.cache import Utterance
 from svc.data.prepare import levelled_pitch
 from svc.dsp.level import smooth_rms
 from svc.features.preprocessors import preprocessor_for
-from svc.models.build import posterior_input
 from svc.models.decoders.hifi_gan import PlainHifiGanDecoder
 from svc.models.posterior import ConvNeXtPosterior
 from svc.models.priors.searched import SearchedPrior
@@ -93,7 +92,7 @@ def _speak(objective: Objective, generator: EndToEndTtsVits, example: Example, n
     preprocessor = preprocessor_for(config)
     gain, curves = levelled_pitch(preprocessor.measure([synthesis.waveform[0].cpu().numpy()]), preprocessor)
     curves[2] = smooth_rms(curves[2], config.model.loudness_frames)
-    spectrum = posterior_input(config, objective.spectra.mel, synthesis.waveform * gain)
+    spectrum = objective.spectra.posterior_input(synthesis.waveform * gain)
     measured = torch.from_numpy(curves).float().to(device)
     latent, durations = synthesis.latent[0], synthesis.durations[0]
     return _Sample(speaker[0], spectrum[0], measured, latent, ids[0], durations, torch.tensor(gain))
@@ -109,8 +108,8 @@ def _latent_loss(generator: EndToEndTtsVits, samples: list[_Sample], random: np.
         fields = sample.spectrum, sample.curves, sample.latent, torch.ones_like(sample.latent[:1])
         rows.append([F.pad(field[:, start : start + _WINDOW_FRAMES], padding) for field in fields])
     spectrum, curves, latent, mask = map(torch.stack, zip(*rows))
-    f0_hz, voiced, rms = curves.unbind(1)
-    controls = Controls(f0_hz, torch.zeros_like(f0_hz), f0_hz.clamp(min=1), voiced, rms)
+    f0_hz, voiced, rms = curves.unbind(1)[:3]
+    controls = Controls.plain(f0_hz, torch.zeros_like(f0_hz), f0_hz.clamp(min=1), voiced, rms)
     speakers = torch.stack([sample.speaker for sample in samples])
     mean, log_scale = generator.posterior(spectrum, controls, speakers, mask)
     loss = ((log_scale + 0.5 * ((latent - mean) * torch.exp(-log_scale)).square()) * mask).sum() / mask.sum()

@@ -33,6 +33,7 @@ from svc.training import adapter, prosody, rebuild
 from svc.training.objective import Objective
 from svc.training.piper_start import can_read, open_reader, with_reader
 from svc.training.stages import StageLoop, TrainingStage
+from svc.utils import devices
 from svc.utils.files import real_path
 from svc.utils.hub import model_file
 
@@ -182,7 +183,8 @@ class _ContentTask(Task):
         name, advice = self.config.content.encoder, partial(setting, "content.encoder")
         if earlier and name != tools.named_encoder:
             name = stored_encoder(name, earlier.encoder_fingerprint, advice)
-        encoder = load_encoder(self.config.content, tools.device, name)
+        precision = devices.choose_precision("auto" if self.config.train.precision != "32" else "32", tools.device)
+        encoder = load_encoder(self.config.content, tools.device, name, precision)
         if earlier:
             encoder.require(earlier.encoder_fingerprint, earlier.content_width, advice)
         return apply_settings(self.config, {"content.encoder": encoder.model}), encoder

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from svc.data.batches import Batch, Example, Window, collate
-from svc.models.build import posterior_input
 from svc.models.vits import HeldOutClip
 from svc.training.objective import Objective
 
@@ -33,7 +32,6 @@ def validate(objective: Objective, examples: Sequence[Example], device: torch.de
     """
     config = objective.config
     generator = objective.generator
-    mel = objective.spectra.mel
     by_speaker = [[e for e in examples if e.speaker == number] for number in sorted({e.speaker for e in examples})]
     chosen = [example for turn in zip_longest(*by_speaker) for example in turn if example][:_MOST_CLIPS]
     random = torch.Generator().manual_seed(0)
@@ -50,7 +48,7 @@ def validate(objective: Objective, examples: Sequence[Example], device: torch.de
         with torch.no_grad():
             clip = HeldOutClip(
                 content=batch.content.transpose(1, 2),
-                spectrum=posterior_input(config, mel, batch.audio),
+                spectrum=objective.spectra.posterior_input(batch.audio),
                 controls=batch.controls(),
                 speaker_number=batch.speaker,
                 latent_noise=latent_noise.to(device),

@@ -104,7 +104,7 @@ class Stream:
         before, block = self._frames.before, self._frames.block
         coming = features.f0_hz[before:]
         f0_hz = np.r_[self._f0_hz if len(self._f0_hz) else coming[0].repeat(before), coming]
-        curves = (np.pad(each, (0, length - len(each)), "edge") for each in (f0_hz, features.voiced, features.loudness))
+        curves = (np.pad(each, (0, length - len(each)), "edge") for each in features._replace(f0_hz=f0_hz).curves())
         controls = self._renderer.controls(*curves)
         phase = controls[_PHASE].astype(np.float64)
         controls[_PHASE] = phase = (phase - phase[before] + self._phase) % 1

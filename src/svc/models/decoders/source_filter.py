@@ -18,7 +18,7 @@ from svc.dsp.oscillator import pulse_train, sample_phase
 from svc.dsp.precision import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, Stft
 from svc.models.decoders.base import Decoder
-from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
+from svc.models.layers.conditioning import conditioning
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.types import Controls, Sizes
 
@@ -58,6 +58,7 @@ class SourceFilterDecoder(Decoder):
     to_bins: Tensor
     to_phase: Tensor
     blur: Tensor
+    from_noise_bands: Tensor
     band_hz: Tensor
     initial_gain: Tensor
 
@@ -65,10 +66,12 @@ class SourceFilterDecoder(Decoder):
         super().__init__()
         self.sample_rate, self.hop = sizes.sample_rate, sizes.hop
         self.subframes, self.breath_depth = config.subframes, config.breath_depth
+        self.controls, self.shared = sizes.controls, config.shared_filter
+        self.bands = [config.bands, config.bands, config.noise_bands or config.bands]  # pulses' gain and phase; noise
         self.network = ConvNeXt(
             sizes.latent,
-            config.subframes * 3 * config.bands,
-            CONTROL_CHANNELS + sizes.speaker,
+            config.subframes * sum(self.bands),
+            sizes.controls + sizes.speaker,
             config.channels,
             config.layers,
             modulating=sizes.speaker * config.modulated,
@@ -87,6 +90,7 @@ class SourceFilterDecoder(Decoder):
         voice_like = 1.5 - 0.75 * np.log1p((band_hz / 500) ** 2)
         near = np.maximum(0, 1 - np.abs(band_hz[:, None] - band_hz) / _BLUR_HZ)
         tables = {"to_bins": to_bins, "to_phase": to_phase, "blur": near / near.sum(1, keepdims=True)}
+        tables["from_noise_bands"] = _interpolation(band_hz, mel_spaced_hz(self.bands[2], 0, self.sample_rate / 2))
         for name, value in {**tables, "band_hz": band_hz, "initial_gain": voice_like}.items():
             self.register_buffer(name, torch.from_numpy(value).float(), persistent=False)
 
@@ -97,15 +101,19 @@ class SourceFilterDecoder(Decoder):
         return _LIVE_REACH
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
-        filters = self.network(latent, conditioning(controls, speaker), mask)
+        filters = self.network(latent, conditioning(controls, speaker, self.controls), mask)
         with full_precision():
             pulses, hiss = self._sources(controls, noise)
             filters = filters.float().transpose(1, 2)
             if self.subframes > 1:
-                filters = filters.reshape(filters.shape[0], -1, 3 * len(self.band_hz))
+                filters = filters.reshape(filters.shape[0], -1, sum(self.bands))
                 filters = _steadied(filters, torch.stack([mask] * self.subframes, 3).reshape(mask.shape[0], -1, 1))
                 controls = Controls(*(torch.stack([curve] * self.subframes, 2).flatten(1) for curve in controls))
-            pulse_gain, phase_offset, noise_gain = filters.chunk(3, 2)
+            pulse_gain, phase_offset, noise_gain = filters.split(self.bands, 2)
+            if self.bands[2] != self.bands[0]:
+                noise_gain = F.linear(noise_gain, self.from_noise_bands)
+            if self.shared:
+                noise_gain = noise_gain + F.linear(pulse_gain, self.blur)
             if not self.training:
                 pulse_gain, phase_offset = (
                     self._blurred_below_range(bands, controls) for bands in (pulse_gain, phase_offset)

@@ -11,7 +11,7 @@ from svc.dsp.level import SILENT_RMS, WORKING_RMS
 from svc.models.types import Controls
 from svc.utils.torch_compat import is_exporting
 
-CONTROL_CHANNELS = 3
+CONTROL_CHANNELS = 3  # without the expression
 
 
 def log_level(rms: Tensor) -> Tensor:
@@ -35,19 +35,21 @@ def controls_from(pitch: Tensor, voicing: Tensor, level: Tensor, frame_rate: flo
     if is_exporting():  # torch sums in float64 of its own accord, but onnxruntime does not
         advance = advance.double()
     rms = (WORKING_RMS * torch.exp(2 * level - 1)).clamp(max=1)
-    return Controls(f0_hz, _fraction(advance.cumsum(1) - advance).float(), f0_hz, (voicing > 0).float(), rms)
+    return Controls.plain(f0_hz, _fraction(advance.cumsum(1) - advance).float(), f0_hz, (voicing > 0).float(), rms)
 
 
 def _fraction(x: Tensor) -> Tensor:
     return x - x.floor()
 
 
-def conditioning(controls: Controls, speaker: Tensor) -> Tensor:
-    """Stack the controls on `speaker`, `[batch, channels, 1]`, as `[batch, CONTROL_CHANNELS + channels, frames]`."""
+def conditioning(controls: Controls, speaker: Tensor, count: int = CONTROL_CHANNELS) -> Tensor:
+    """Stack `count` controls on `speaker`, `[batch, channels, 1]`, as `[batch, count + channels, frames]`."""
     curves = [
         scaled_pitch(controls.register_hz),
         2 * controls.voiced - 1,
         scaled_level(controls.rms),
-    ]
+        controls.effort,
+        controls.breathiness,
+    ][:count]
     frames = controls.rms.shape[1]
     return torch.cat([torch.stack(curves, 2), speaker.transpose(1, 2).expand(-1, frames, -1)], 2).transpose(1, 2)

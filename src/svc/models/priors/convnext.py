@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import ConvNeXtPriorConfig
-from svc.models.layers.conditioning import CONTROL_CHANNELS, conditioning
+from svc.models.layers.conditioning import conditioning
 from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.dropout import Dropout
 from svc.models.types import Controls, Gaussian, Sizes
@@ -17,7 +17,7 @@ class ConvNeXtPrior(nn.Module):
 
     def __init__(self, sizes: Sizes, config: ConvNeXtPriorConfig) -> None:
         super().__init__()
-        self.width = sizes.content
+        self.width, self.controls = sizes.content, sizes.controls
         self.dropout = Dropout(config.dropout)
         self.content = None
         if config.content_layers:
@@ -25,7 +25,7 @@ class ConvNeXtPrior(nn.Module):
         self.network = ConvNeXt(
             config.content_channels if config.content_layers else sizes.content,
             2 * sizes.latent,
-            CONTROL_CHANNELS + sizes.speaker,
+            sizes.controls + sizes.speaker,
             config.channels,
             config.layers,
             modulating=sizes.speaker * config.modulated,
@@ -38,7 +38,8 @@ class ConvNeXtPrior(nn.Module):
         return content if self.content is None else self.content(content, None, mask)
 
     def from_bottleneck(self, bottleneck: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
-        return Gaussian(*self.network(bottleneck, conditioning(controls, speaker), mask).float().chunk(2, 1))
+        condition = conditioning(controls, speaker, self.controls)
+        return Gaussian(*self.network(bottleneck, condition, mask).float().chunk(2, 1))
 
     def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
         return self.from_bottleneck(self.bottleneck(content, mask), controls, speaker, mask)

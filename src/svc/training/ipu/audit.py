@@ -96,6 +96,8 @@ def _batch(objective: Objective, content_width: int, size: int, padded: bool) ->
         phase=torch.rand(size, frames),
         voiced=torch.rand(size, frames).round() * mask,
         rms=0.1 * torch.rand(size, frames) * mask,
+        effort=torch.randn(size, frames) * mask,
+        breathiness=torch.randn(size, frames) * mask,
         mask=mask,
         speaker=torch.arange(size) % _SPEAKERS,
         segment=starts + torch.arange(kept),
