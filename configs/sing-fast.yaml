@@ -10,7 +10,7 @@ train:
   # With neither set, the steps are chosen from the amount of audio. With both, it ends at whichever comes first.
   max_steps: null
   max_minutes: null
-  init_from: svc:base-1   # the weights to start from: a base model, a voice's file or hub address, or null
+  init_from: svc:base-2   # the weights to start from: a base model, a voice's file or hub address, or null
   accelerator: auto       # auto, cpu, cuda, mps or ipu
   devices: 1              # devices per machine; each trains a copy of the model on batch_size examples
   num_nodes: 1            # the number of machines (docs/parallel.md)
@@ -60,6 +60,7 @@ loss:                     # the weight of each of the generator's losses
   mel: 45                 # matching the mel spectrogram
   flatness: 10            # the balance of tone and breath
   detail: 10              # sharp onsets
+  envelope: 15            # the formants, through a shorter window than the mel's
   kl: 0.15                # agreement between the prior (from the content) and the posterior (from the recording)
   adversarial: 4          # being rated as real by the discriminators
   feature_matching: 4     # matching the recording in the discriminators' inner layers

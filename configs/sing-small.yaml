@@ -12,6 +12,7 @@ train:
 fine_tuning: {speakers: 1, content: 1}
 
 loss:
+  envelope: 0
   extension: null
 
 # The rest defines the model's architecture, and cannot change once a run has started.
@@ -31,6 +32,7 @@ model:
   latent: 32              # numbers per frame that describe the sound
   speaker_channels: 16
   loudness_frames: 4      # frames each way to average loudness over; finer detail would leak the source's voice
+  expression: false       # whether the networks are also given the singer's effort and breathiness
   prior:                  # predicts the latent from content, pitch and loudness
     kind: convnext        # or attention (docs/config.md)
     channels: 192

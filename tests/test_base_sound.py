@@ -8,7 +8,7 @@ import soundfile
 import soxr
 import torch
 from helpers import decibels
-from stored.takes import RECORDING, SPEECH, WORDS, load
+from stored.takes import RECORDING, RELEASE, SPEECH, WORDS, load
 
 import svc
 
@@ -71,11 +71,15 @@ def periods(samples, rate):
     return np.array(found).T
 
 
-def held_vowel(f0_hz, seconds=2, rate=44100):
-    """An "ah" of harmonics alone, with no vibrato."""
-    time, hz = np.arange(seconds * rate) / rate, f0_hz * np.arange(1, 8000 // f0_hz)
-    formants = np.array([[850], [1300], [2900], [3900]])
+AH, EE = (850, 1300, 2900, 3900), (330, 2600, 3200, 4100)
+
+
+def held_vowel(f0_hz, seconds=2, rate=44100, formants=AH, effort_db=0):
+    """A vowel of harmonics alone, with no vibrato."""
+    time, hz = np.arange(round(seconds * rate)) / rate, f0_hz * np.arange(1, 8000 // f0_hz)
+    formants = np.array(formants)[:, None]
     response = (formants**2 / (formants**2 - hz**2 + 150j * hz)).prod(0) / hz
+    response *= 10 ** (np.interp(hz, (1000, 2000), (0, effort_db)) / 20)
     wave = (response @ np.exp(2j * np.pi * np.outer(hz, time))).real
     return 0.1 * wave / wave.std(), rate
 
@@ -100,7 +104,8 @@ def test_it_follows_the_melody_of_speech(voice, semitones):
 
 @pytest.mark.parametrize("f0_hz", [220, 294, 440])  # within the speaker's range, at its top, and above it
 def test_a_held_note_is_in_tune_steady_and_free_of_buzz(voice, f0_hz):
-    samples, rate = voice.convert(*held_vowel(f0_hz))
+    source, _ = held_vowel(f0_hz)
+    samples, rate = voice.convert(source, 44100)
     second = samples[rate // 2 :][:rate].astype(float)
     power = np.abs(np.fft.rfft(second * np.blackman(rate))[:5000]) ** 2
     hz = np.arange(len(power))
@@ -113,6 +118,40 @@ def test_a_held_note_is_in_tune_steady_and_free_of_buzz(voice, f0_hz):
     buzz_db = 10 * np.log10(power[off_hz > 20].max() / power.max())
     levels_db = [decibels(part) for part in np.split(second, 10)]
     assert harmonics_to_noise_db > 13
-    assert -25 < upper_harmonics_db < -6
+    assert bands_db(source)[2] - 2 < upper_harmonics_db < -6  # no duller than its source, whose effort it follows
     assert buzz_db < -33
     assert levels_db == pytest.approx([-20] * 10, abs=2)
+
+
+def bands_db(samples, rate=44100):
+    """The shares of the power under 600 Hz, up to 1,500 Hz and up to 4,000 Hz."""
+    power, hz = np.abs(np.fft.rfft(samples * np.hanning(len(samples)))) ** 2, np.fft.rfftfreq(len(samples), 1 / rate)
+    return 10 * np.log10(np.histogram(hz, (100, 600, 1500, 4000), weights=power)[0] / power.sum())
+
+
+def first_vowel_db(voice, formants, *company):
+    source = np.concatenate([held_vowel(220, 0.7, formants=formants)[0], *company])
+    return bands_db(voice.convert(source, 44100, speaker=0, check=False).samples[4410:][:22050])
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_lone_vowel_stays_open_or_closed(voice, is_stored):
+    """An open vowel has its first two formants in the middle band, and a closed one has neither."""
+    voice = load(RELEASE / "voice.safetensors") if is_stored else voice
+    assert first_vowel_db(voice, AH)[1] > -3 and first_vowel_db(voice, EE)[1] < -15
+
+
+def test_a_vowel_is_as_open_alone_as_in_company(voice):
+    speech = soxr.resample(*soundfile.read(SPEECH), 44100)
+    company = np.zeros(8000), 0.1 * speech / speech.std()
+    for formants in (AH, EE):
+        assert first_vowel_db(voice, formants)[:2] == pytest.approx(
+            first_vowel_db(voice, formants, *company)[:2], abs=5
+        )
+
+
+def test_a_belt_stays_brighter_than_a_soft_note(voice):
+    notes = [held_vowel(262, 1, effort_db=effort_db)[0] for effort_db in (-8, 8, -8)]
+    samples, _ = voice.convert(np.concatenate(notes), 44100, check=False)
+    soft, belted, soft_again = (bands_db(note[11025:-11025])[2] for note in np.split(samples, 3))
+    assert belted > max(soft, soft_again) + 8

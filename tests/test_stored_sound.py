@@ -1,4 +1,8 @@
-"""Stored voices give the samples that 0859f41 gave, from a file, a stream and a text, and its runs resume."""
+"""Stored voices give the samples that 0859f41 gave, from a file, a stream and a text, and its runs resume.
+
+They have since gained a fixed mean, steady notes, flutter, and a pitch in lone words. The samples are compared without
+those, which have tests of their own.
+"""
 
 import shutil
 from pathlib import Path
@@ -17,6 +21,13 @@ import svc
 @pytest.fixture(autouse=True)
 def _unpacked(_seeded_in_an_empty_folder):
     unpack()
+
+
+@pytest.fixture(autouse=True)
+def _without_later_gains(monkeypatch):
+    monkeypatch.setattr("svc.api.voices.bases", dict)
+    monkeypatch.setattr("svc.inference.renderer.with_flutter", lambda samples, *_: samples)
+    monkeypatch.setattr("svc.features.tracker._WORD_HZ", 0)
 
 
 def assert_as_released(name, samples, rate):

@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from takes import HOP
 
 from svc.config.bases import FIRST_BASE, bases
-from svc.dsp.level import SOUNDING_RMS, frame_rms
+from svc.dsp.level import SOUNDING_RMS, frame_rms, levelling_gain
 from svc.features.encoders import load_encoder
 from svc.features.preprocessors import preprocessor_for
 
@@ -26,6 +26,7 @@ def main():
     encoder, preprocessor = load_encoder(base.config.content), preprocessor_for(base.config)
     for path in sorted(parser.parse_args().speakers.glob("*/000.flac")):
         samples, _ = soundfile.read(path, dtype="float32")
+        samples *= levelling_gain(frame_rms(samples, HOP))
         sounding = np.flatnonzero(frame_rms(samples, HOP) > SOUNDING_RMS)
         content = preprocessor.content_of(samples, encoder)
         means.append(preprocessor.content_at(content, sounding, len(samples) // HOP).mean(0))

@@ -26,11 +26,13 @@ FEWEST_PEOPLE = 3
 
 def person(speaker):
     """Who a speaker is, at whatever speed."""
-    return "-".join(part for part in speaker.name.split("-")[:2] if not (part.isdigit() and len(part) < 3))
+    return speaker.name if speaker.name.startswith("kokoro") else speaker.name.rpartition("-")[0]
 
 
 def blended(speakers, table):
     """Average the people nearest to each of some centres. Returns them as speakers, lowest first, and their rows."""
+    kept = [number for number, speaker in enumerate(speakers) if not speaker.name.endswith("-sung")]  # by a vocoder
+    speakers, table = [speakers[number] for number in kept], table[kept]
     centres = KMeans(min(GROUPS, len(table)), n_init=4, random_state=0).fit(table.numpy()).cluster_centers_
     blends = []
     for centre in torch.from_numpy(centres):

@@ -58,7 +58,8 @@ def vowels(f0_hz, envelope):
 def nasal(f0_hz, envelope):
     """The loud, voiced frame that has least between 700 and 3,000 Hz, which is the middle of an m or an n."""
     low, high = (smoothed(band_db(envelope, *band), 0.03) for band in ((0, 500), (700, 3000)))
-    return np.argmax(np.where((around(f0_hz, 5).min(1) > 0) & (low > low.max() - 15), low - high, -np.inf))
+    low = np.where(around(f0_hz, SHORTEST_VOWEL // 2).min(1) > 0, low, -np.inf)
+    return np.argmax(np.where(low > low.max() - 10, low - high, -np.inf))
 
 
 def timing(spans, frames, random):

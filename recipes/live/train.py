@@ -13,15 +13,14 @@ from torch.nn import functional as F
 from svc.importers.opening import open_model
 from svc.inference.live.causal import TEACHER_KEY, teacher_checksum
 from svc.models.causal_encoder import FUTURE_ROWS, PAST_ROWS, REACH, CausalEncoder
-from svc.models.layers.conditioning import conditioning
 from svc.models.types import Controls
-from svc.utils import memory
+from svc.utils import devices, memory
 
 RATE, WARMUP_STEPS, WEIGHT_DECAY, DROPOUT = 3e-3, 100, 0.1, 0.05
 WINDOWS, FRAMES = 8, 96
-PLAIN_SHARE, PAUSE_WEIGHT, MEL_FEATURES = 0.1, 0.15, 160
-SHARPENING = 2.0  # of quick changes, which are consonants. They hold little power, so a regression smooths them away
-HELD_OUT = "-3-"  # each corpus's fourth speaker
+PLAIN_SHARE, PAUSE_WEIGHT, MEL_FEATURES = 0.5, 0.15, 160
+SHARPENING = 1.5  # of quick changes, which are consonants. They hold little power, so a regression smooths them away
+HELD_OUT = ("tsp-fa-", "kokoro-003-", "vocalset-m4-")
 # The last rows are guesses at what has not been heard yet.
 ROW_WEIGHTS = torch.tensor([1.0] * (PAST_ROWS - 2) + [0.5] * 2 + [0.2] * FUTURE_ROWS)
 
@@ -49,9 +48,9 @@ def sensitivity(generator, rows):
     latent = generator.flow.inverse(
         generator.prior.from_bottleneck(bottleneck, controls, speaker, mask).mean, speaker, mask
     )
-    filters = generator.decoder.network(latent, conditioning(controls, speaker), mask)
-    gains = filters.unflatten(1, (-1, 3, len(generator.decoder.band_hz)))[:, :, ::2, generator.decoder.band_hz < 7000]
-    direction = torch.randn_like(gains[..., ::6]).repeat_interleave(6, -1)
+    pulse_gain, _, noise_gain = generator.decoder.filters(latent, controls, speaker, mask)
+    gains = torch.stack([pulse_gain, noise_gain])[..., generator.decoder.band_hz < 7000]
+    direction = torch.randn_like(gains[..., ::6]).repeat_interleave(6, -1)[..., : gains.shape[-1]]
     slopes = torch.autograd.grad((gains * direction).sum(), bottleneck)[0].transpose(1, 2).flatten(0, 1)
     metric = slopes.T @ slopes
     return torch.linalg.cholesky(metric / metric.diag().mean() + PLAIN_SHARE * torch.eye(len(metric)))
@@ -62,7 +61,9 @@ def errors(model, features, rows, scaling):
     level = F.max_pool1d(features[..., :MEL_FEATURES].float().amax(2), 5, 1, 2)
     weights = ((level - level.mean(1, keepdim=True)) * 4 + 1.5).clamp(PAUSE_WEIGHT, 1)[:, REACH // 4 :, None]
     kept = (torch.rand(len(features), 1, features.shape[2]) > DROPOUT) / (1 - DROPOUT) if model.training else 1.0
-    squares = ((model(features.float() * kept) - rows)[:, REACH // 4 :] @ scaling).square().mean(3)
+    with devices.autocast(devices.choose_precision("auto", features.device), features.device):
+        scaled = (model(features.float() * kept) - rows.float())[:, REACH // 4 :] @ scaling
+    squares = scaled.float().square().mean(3)
     return (squares * weights).sum((0, 1)) / weights.sum()
 
 
@@ -76,7 +77,9 @@ def main():
     memory.keep_freed_memory()
     torch.manual_seed(0)
     paths = sorted(options.folder.glob("*.safetensors"))
-    (features, rows), held_out = (joined(x for x in paths if (HELD_OUT in x.name) == side) for side in (False, True))
+    (features, rows), held_out = (
+        joined(x for x in paths if x.name.startswith(HELD_OUT) == side) for side in (False, True)
+    )
     model, base = CausalEncoder(features.shape[1], rows.shape[2]), open_model("svc:base").voice()
     model.network.start_quiet(0.1)
     model.network.output.bias.data = rows[::50].float().mean(0).flatten()

@@ -17,7 +17,7 @@ TIME = np.arange(LENGTH, dtype=np.float32) / SAMPLE_RATE
 OCTAVES = np.log2(np.fft.rfftfreq(SIZE, 1 / SAMPLE_RATE) / 30 + 1).astype(np.float32)
 LEAST_NOISE_DB, LEAST_REVERB_DB = -35, -25
 CLEAN = ("tsp", "kokoro", "vocalset")  # the corpora whose own noise and rooms are below those
-SUNG = ("vocalset", "makam")
+SUNG = ("vocalset", "karoryfer")
 
 
 class Labels(NamedTuple):

@@ -2,7 +2,7 @@
 
     python recipes/tagger/train.py SPEAKERS MUSIC
 
-SPEAKERS is what recipes/base/gather.py wrote with --more. MUSIC is a folder with instrumental music under it.
+SPEAKERS is what recipes/base/gather.py wrote. MUSIC is a folder with instrumental music under it.
 """
 
 import argparse

@@ -205,7 +205,7 @@ def test_only_a_fixed_shape_pads_every_batch_alike(tones):
         return {(batch.mask.shape[1], batch.content.shape[1]) for batch in batches}
 
     ((frames, tokens),) = shapes(True)
-    assert all(clip.frames <= frames and len(clip.ids) <= tokens for clip, _ in examples)
+    assert all(clip.frames <= frames and len(clip.ids) <= tokens for clip, *_ in examples)
     assert len(shapes(False)) > 1
 
 

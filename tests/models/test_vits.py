@@ -39,7 +39,7 @@ def test_flow_inverts():
 def test_padding_does_not_reach_the_latents(architecture):
     module = tiny_module(*architecture)
     generator, batch = shake(module.objective.generator).eval(), random_batch(module.config)
-    bands = 257 if module.config.model.posterior.kind == "wavenet" else 40
+    bands = module.objective.spectra.posterior_input(batch.audio).shape[1]
     log_mel, speaker = torch.randn(4, bands, 32), generator.speaker(batch.speaker)
 
     def encode(frames):

@@ -39,7 +39,7 @@ def set_up(config=None, init_from=None, **settings):
 
 def test_the_base_is_small_and_is_what_the_preset_and_the_recipe_describe(whisper):
     base = open_model("svc:base")
-    assert BASE_FILE.stat().st_size <= 30e6
+    assert BASE_FILE.stat().st_size <= 30e6 and sum(path.stat().st_size for path in bases.FOLDER.iterdir()) < 40e6
     assert load_config().train.init_from == base.info.base == f"svc:{BASE_FILE.stem}"
     assert base.info.encoder_fingerprint == whisper.fingerprint
     for config in (load_config(), load_config(ROOT / "recipes" / "base" / "base.yaml")):
@@ -84,7 +84,7 @@ def test_too_few_minutes_are_not_called_finished(duet, config_file):
     [
         ({"init_from": "none"}, "Training from nothing."),
         ({"config": "sing-small"}, "Training from nothing."),
-        ({"config": RELEASED_INIT}, "Training from nothing: model.speaker_channels is 16, but the base model has 64."),
+        ({"config": RELEASED_INIT}, "Training from nothing: content.centring is 1.0, but the base model has 0.0."),
         ({"audio": {"mel_bands": 80}}, "Training from nothing: audio.mel_bands is 80, but the base model has 128."),
         ({"content": {"encoder": "me/other"}}, "Training from nothing: content.encoder is me/other, but the base"),
     ],
@@ -161,22 +161,22 @@ def as_first_released(path):
     save_file(tensors, str(path), {"svc": json.dumps(header)})
 
 
-def install_second_base(monkeypatch):
+def install_later_base(monkeypatch):
     """It has other sizes, content layers and preprocessing, and the default preset gets another recipe for it."""
     first = open_model("svc:base-1").info
     shape = {"model": {"latent": 16, "prior": {"content_layers": 2, "content_channels": 48}}, "content.centring": 0}
-    info = replace(first, config=apply_settings(first.config, {**shape, "train.init_from": "svc:base-2"}))
+    info = replace(first, config=apply_settings(first.config, {**shape, "train.init_from": "svc:base-3"}))
     folder = shutil.copytree(bases.FOLDER, Path("weights").absolute())
     weights = {"generator": info.build().state_dict()}
-    write_model_file(folder / "base-2.safetensors", replace(info, base="svc:base-2"), weights)
+    write_model_file(folder / "base-3.safetensors", replace(info, base="svc:base-3"), weights)
     preset = Path("sing-fast.yaml").absolute()
-    preset.write_text(preset_text("sing-fast").replace("svc:base-1", "svc:base-2").replace("kl: 0.15", "kl: 0.5"))
+    preset.write_text(preset_text("sing-fast").replace("svc:base-2", "svc:base-3").replace("kl: 0.15", "kl: 0.5"))
     shipped = {**presets(), "sing-fast": preset}
     monkeypatch.setattr("svc.config.load.presets", lambda: shipped)
     monkeypatch.setattr(bases, "FOLDER", folder)
 
 
-def test_a_second_base_changes_nothing_that_was_stored(whisper, monkeypatch):
+def test_a_later_base_changes_nothing_that_was_stored(whisper, monkeypatch):
     take, init = write_song(Path("take.wav"), 0), ROOT / "tests" / "training" / "init-of-the-first-base.yaml"
     svc("train", take, "-c", init, "-m", "old", "--max-steps", 1, *QUICK)
     svc("export", "-m", "old", "-o", "old.safetensors")
@@ -201,17 +201,17 @@ def test_a_second_base_changes_nothing_that_was_stored(whisper, monkeypatch):
         }
 
     before = behaviour()
-    install_second_base(monkeypatch)
+    install_later_base(monkeypatch)
     assert behaviour() == before
     assert before["bases"] == ["svc:base-1"] * 2 and before["starts"][0] == "base-1.safetensors"
     assert max(before["latencies"]) <= 0.11
     assert "Changed since the last call: train.max_steps is 2." in svc("train", "-m", "old", "--max-steps", 2)
 
-    assert "the base model, svc:base-2" in svc("train", take, "-m", "new", "--max-steps", 1, *QUICK)
+    assert "the base model, svc:base-3" in svc("train", take, "-m", "new", "--max-steps", 1, *QUICK)
     old, new = (find_model(Path(run)).info for run in ("old", "new"))
-    assert (old.base, new.base, new.config.model.latent, new.config.loss.kl) == ("svc:base-1", "svc:base-2", 16, 0.5)
-    assert open_model("svc:base").info.base == "svc:base-2"
-    assert "no svc:base-3" in svc("train", take, "-m", "newer", "--init-from", "svc:base-3", status=1)
+    assert (old.base, new.base, new.config.model.latent, new.config.loss.kl) == ("svc:base-1", "svc:base-3", 16, 0.5)
+    assert open_model("svc:base").info.base == "svc:base-3"
+    assert "no svc:base-4" in svc("train", take, "-m", "newer", "--init-from", "svc:base-4", status=1)
 
 
 def test_a_voice_of_the_bases_shape_that_began_from_nothing_has_no_base(whisper):

@@ -280,9 +280,9 @@ class LoadedVoice:
             centres = clusters.of(renderer.speaker.name, self.encoder.width, self.encoder.fingerprint)
             retrieval = Retrieval(centres, tuning.cluster_ratio)
         pad_seconds = preprocessor.pad_seconds if tuning.pad_seconds is None else tuning.pad_seconds
-        base = None if retrieval else bases().get(self.info.base)  # clusters are of features less their own mean
-        mean = base.usual_mean() if base else None
-        return Analyser(self.info.config, self.encoder, preprocessor, retrieval, pad_seconds, mean)
+        base = bases().get(self.info.base)
+        mean = base.usual_mean() if base and not retrieval else None  # clusters are of features less their own mean
+        return Analyser(self.info.config, self.encoder, preprocessor, retrieval, pad_seconds, mean, bool(base))
 
     def _reader(self, name: PathLike | LoadedVoice | None, language: str | None, hz: float | None) -> LoadedVoice:
         """Load the voice that is named, or else the usual reader for that language and pitch."""

@@ -140,7 +140,7 @@ class SourceFilterDecoderConfig(_Decoder):
     modulated: bool = False
     subframes: Literal[1, 2, 4] = 1  # filters for each frame
     noise_bands: Optional[Annotated[int, Field(ge=8, le=limits.WIDTH)]] = None  # if the noise has fewer than `bands`
-    shared_filter: bool = False
+    shared_filter: bool = False  # whether the noise also passes through the pulses' filter, blurred
     breath_depth: Share = 0  # how far the noise of a voiced frame swells and fades with each period
 
     @property

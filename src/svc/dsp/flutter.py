@@ -28,6 +28,7 @@ def find_flutter(samples: np.ndarray, sample_rate: int, hop: int, f0_hz: np.ndar
     regularity = np.ptp(products, axis=0) / (2 * np.square(near).mean(1) + 1e-9)  # 1 for a sine
     sure = np.interp(regularity, _REGULARITY, (0, 1)) * np.interp(depth, _DEPTH, (0, 1))
     sure *= around(f0_hz > 0, _REGULAR_FRAMES).mean(1) > 0.9
+    sure[:_REGULAR_FRAMES] = sure[-_REGULAR_FRAMES:] = 0  # a recording's ends are steps of level
     return np.stack([swing, sure]).astype(np.float32)
 
 

@@ -122,13 +122,13 @@ class ConvertingGraph(ExportGraph):
 
 def graph_inputs(features: Features, renderer: Renderer, speaker_number: int) -> Inputs:
     """Turn features into the inputs of a `ConvertingGraph`."""
-    f0_hz, _, _, voiced, loudness, *_ = renderer.controls(*features.curves())
+    f0_hz, _, _, voiced, loudness, *expression = renderer.controls(*features.curves())
     content = np.concatenate([span.trim(span.content) for span in features.spans])
     latent_noise, source_noise = renderer.noises(0, len(f0_hz))
     inputs = {"content": content, "f0_hz": f0_hz, "voiced": voiced, "loudness": loudness}
     inputs.update(speaker=np.array(speaker_number, np.int64), latent_noise=latent_noise, source_noise=source_noise)
     if renderer.config.model.expression:
-        inputs[EXPRESSION] = features.expression.T
+        inputs[EXPRESSION] = np.stack(expression, 1)
     return {name: np.ascontiguousarray(array[None]) for name, array in inputs.items()}
 
 

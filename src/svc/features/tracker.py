@@ -18,7 +18,7 @@ _STRAY_OCTAVES = 1.0
 _SURE_STRENGTH = 0.8
 _LONE_SHARE, _LONE_STRENGTH = 0.12, 0.9  # a whisper's formants ring for a moment, with no voice around
 _WORD_SHARE, _WORD_HZ = 0.15, 400  # but the vowel of a lone word is much of the sound, and lower than those
-_HISS_HZ = 1200
+_HISS_HZ, _HISS_SECONDS = 1200, 0.25  # a longer one may be a breathy whistle note
 
 # What dies away after a louder sound may be its reverb, so it has to be ever more exactly periodic to count as a note.
 _TAIL_SECONDS = 0.5
@@ -90,7 +90,8 @@ def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, peak: np.ndarray, r
     """Unvoice doubtful stretches far from the pitch around them: a ringing consonant is not a high note."""
     f0_hz = f0_hz.copy()
     for own in _stretches(f0_hz):  # first, so that a hiss cannot make the vowel beside it the stray
-        if np.median(f0_hz[own]) > _HISS_HZ and strength[own].mean() < _SURE_STRENGTH:
+        is_brief = own.stop - own.start < _HISS_SECONDS * reach
+        if is_brief and np.median(f0_hz[own]) > _HISS_HZ and strength[own].mean() < _SURE_STRENGTH:
             f0_hz[own] = 0
     kept, octaves, weight = f0_hz.copy(), np.log2(np.maximum(f0_hz, 1)), peak * (f0_hz > 0) + 1e-12
     for own in _stretches(f0_hz):

@@ -8,6 +8,7 @@ import numpy as np
 
 from svc.checkpoint.model_file import Speaker
 from svc.errors import UserError, option
+from svc.features.expression import CURVES
 
 Transpose = Union[float, Literal["auto", "octave"]]
 
@@ -39,16 +40,17 @@ class Features(NamedTuple):
     voiced: np.ndarray
     loudness: np.ndarray  # at the working level, as the networks are given it
     rms: np.ndarray  # the level that the result should have
-    expression: np.ndarray  # [2, frames]: effort and breathiness, as `Controls` has them
     gain: float = 1.0  # from that level to the working level
     kept: slice = slice(None)  # the samples that belong in the result
     offset: int = 0  # the frames that came before these in a stream
     is_bottleneck: bool = False  # whether the content has been through the voice's content layers already
+    expression: np.ndarray | None = None  # [2, frames]: effort and breathiness, as `Controls` has them
     flutter: np.ndarray | None = None  # as `find_flutter` gives it
 
     def curves(self) -> tuple[np.ndarray, ...]:
         """List what `Renderer.controls` takes."""
-        return self.f0_hz, self.voiced, self.loudness, *self.expression
+        expression = np.zeros((CURVES, len(self.f0_hz))) if self.expression is None else self.expression
+        return self.f0_hz, self.voiced, self.loudness, *expression
 
     def audible_hz(self) -> np.ndarray:
         return self.f0_hz[self.voiced & (self.rms > _AUDIBLE_RATIO * self.rms.max())]

@@ -16,6 +16,7 @@ from svc.features.content import Piece, RecordingContent
 from svc.features.encoders import ContentEncoder
 from svc.features.expression import Habit
 from svc.features.preprocessors import Preprocessor
+from svc.features.steadying import band_levels, steadied
 from svc.inference.features import Features, Span
 from svc.utils.progress import Stage
 
@@ -32,6 +33,7 @@ class Analyser(NamedTuple):
     retrieval: Retrieval | None = None
     pad_seconds: float = 0.0  # of silence around a recording
     usual_mean: np.ndarray | None = None  # of the content, to take the place of a recording's own
+    steadies: bool = False  # whether a recording's held notes get steady content
 
     def curves(self, audio: Iterable[np.ndarray]) -> Features:
         """Measure a recording's pitch and level. The result has no content."""
@@ -59,14 +61,15 @@ class Analyser(NamedTuple):
 
         def pieces(stage: Stage) -> Iterator[Piece]:
             for chunk in chunks(self._padded(audio), hop, frames, context):
-                places.append((chunk.first, chunk.start, chunk.stop, len(chunk.samples) // hop))
+                levels = band_levels(chunk.samples, self.config.audio.sample_rate, hop) if self.steadies else None
+                places.append(_Place(chunk.first, chunk.start, chunk.stop, len(chunk.samples) // hop, levels))
                 own = slice((chunk.start - chunk.first) * hop, (chunk.stop - chunk.first) * hop)
                 yield Piece(chunk.samples * np.float32(features.gain), own)
                 stage.advance(chunk.stop - chunk.start)
 
         with Stage(name and f"Analysing {name}", len(features.rms)) as stage:
             content = RecordingContent(self.config, self.encoder, pieces(stage), self.usual_mean)
-        return features._replace(spans=_StoredSpans(self, content, places))
+        return features._replace(spans=_StoredSpans(self, content, places, features.voiced))
 
     def retrieved(self, content: np.ndarray) -> np.ndarray:
         return self.retrieval.blend(content) if self.retrieval else content
@@ -90,13 +93,23 @@ class Replay:
         return (block[:, 0] for block in self._spool)
 
 
+class _Place(NamedTuple):
+    first: int  # this and the next two are as in `Span`
+    start: int
+    stop: int
+    frames: int
+    levels: np.ndarray | None  # to steady its content by
+
+
 class _StoredSpans:
     """Reads a recording's content back from its temporary file, at the voice's frame rate."""
 
-    def __init__(self, analyser: Analyser, content: RecordingContent, places: list[tuple[int, int, int, int]]) -> None:
-        self._analyser, self._content, self._places = analyser, content, places
+    def __init__(self, analyser: Analyser, content: RecordingContent, places: list[_Place], voiced: np.ndarray) -> None:
+        self._analyser, self._content, self._places, self._voiced = analyser, content, places, voiced
 
     def __iter__(self) -> Iterator[Span]:
-        for rows, (first, start, stop, frames) in zip(self._content, self._places):
+        for rows, (first, start, stop, frames, levels) in zip(self._content, self._places):
             content = self._analyser.preprocessor.content_at(self._analyser.retrieved(rows), np.arange(frames), frames)
+            if levels is not None:
+                content = steadied(content, levels, self._voiced[first:][:frames])
             yield Span(content, first, start, stop)

@@ -9,7 +9,7 @@ import numpy as np
 
 from svc.checkpoint.model_file import Voice
 from svc.dsp.level import SOUNDING_RMS, frame_rms, levelling_gain, smooth_rms
-from svc.features.expression import CURVES, Habit, measure_expression
+from svc.features.expression import Habit, measure_expression
 from svc.features.tracker import MovingTracker
 from svc.inference.features import Features, Span
 from svc.inference.live.causal import CausalContent, find_causal_encoder
@@ -84,16 +84,14 @@ class LiveSource:
             voiced,
             loudness,
             rms,
-            self._expression(tracked, held_rms * gain),
             gain,
             offset=wanted.start + frames.before,
             is_bottleneck=self.content.is_bottleneck,
+            expression=self._expression(tracked, held_rms * gain) if self.config.model.expression else None,
         )
 
     def _expression(self, f0_hz: np.ndarray, rms: np.ndarray) -> np.ndarray:
         """Give the window's expression, from the pitch and the level of all the samples that are held."""
-        if not self.config.model.expression:
-            return np.zeros((CURVES, self._window), np.float32)
         sung = measure_expression(self._samples, self.audio.sample_rate, self.audio.hop, f0_hz), f0_hz > 0, rms
         self._habit = self._habit.fading(self._memory).heard(*(x[..., -self._window :][..., self._block] for x in sung))
         return self._habit.distances(*sung)[:, -self._window :]

@@ -100,20 +100,27 @@ class SourceFilterDecoder(Decoder):
     def live_reach(self) -> int:
         return _LIVE_REACH
 
-    def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
+    def filters(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+        """Predict the pulses' log gain, their phase, and the noise's log gain. Each is `[batch, subframes, bands]`."""
         filters = self.network(latent, conditioning(controls, speaker, self.controls), mask)
         with full_precision():
-            pulses, hiss = self._sources(controls, noise)
             filters = filters.float().transpose(1, 2)
             if self.subframes > 1:
                 filters = filters.reshape(filters.shape[0], -1, sum(self.bands))
                 filters = _steadied(filters, torch.stack([mask] * self.subframes, 3).reshape(mask.shape[0], -1, 1))
-                controls = Controls(*(torch.stack([curve] * self.subframes, 2).flatten(1) for curve in controls))
             pulse_gain, phase_offset, noise_gain = filters.split(self.bands, 2)
             if self.bands[2] != self.bands[0]:
                 noise_gain = F.linear(noise_gain, self.from_noise_bands)
-            if self.shared:
+            if self.shared:  # blurred, or the noise could be shaped into harmonics
                 noise_gain = noise_gain + F.linear(pulse_gain, self.blur)
+            return pulse_gain, phase_offset, noise_gain
+
+    def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
+        pulse_gain, phase_offset, noise_gain = self.filters(latent, controls, speaker, mask)
+        with full_precision():
+            pulses, hiss = self._sources(controls, noise)
+            if self.subframes > 1:
+                controls = Controls(*(torch.stack([curve] * self.subframes, 2).flatten(1) for curve in controls))
             if not self.training:
                 pulse_gain, phase_offset = (
                     self._blurred_below_range(bands, controls) for bands in (pulse_gain, phase_offset)
