@@ -30,7 +30,7 @@ def main():
         sounding = np.flatnonzero(frame_rms(samples, HOP) > SOUNDING_RMS)
         content = preprocessor.content_of(samples, encoder)
         means.append(preprocessor.content_at(content, sounding, len(samples) // HOP).mean(0))
-    save_file({"mean": np.mean(means, 0)}, base.path.with_name(f"mean-of-{base.path.name}"))
+    save_file({"mean": np.mean(means, 0)}, base.mean_path)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from svc.dsp.resample import resampled
 from svc.errors import UserError, option
 from svc.exporters.graphs import graph_inputs
 from svc.features.clusters import Clusters, Retrieval, read_clusters
+from svc.features.content import usual_mean_of
 from svc.features.encoders import ContentEncoder, load_encoder
 from svc.features.encoders.names import stored_encoder
 from svc.features.preprocessors import preprocessor_for
@@ -281,7 +282,7 @@ class LoadedVoice:
             retrieval = Retrieval(centres, tuning.cluster_ratio)
         pad_seconds = preprocessor.pad_seconds if tuning.pad_seconds is None else tuning.pad_seconds
         base = bases().get(self.info.base)
-        mean = base.usual_mean() if base and not retrieval else None  # clusters are of features less their own mean
+        mean = usual_mean_of(base) if base and not retrieval else None  # clusters are of features less their own mean
         return Analyser(self.info.config, self.encoder, preprocessor, retrieval, pad_seconds, mean, bool(base))
 
     def _reader(self, name: PathLike | LoadedVoice | None, language: str | None, hz: float | None) -> LoadedVoice:

@@ -11,9 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from safetensors import safe_open
-from safetensors.numpy import load_file
 
 from svc.config.schema import Config
 from svc.config.shape import VOICE_SHAPE, Change, shape_change
@@ -29,13 +27,10 @@ class Base(NamedTuple):
     config: Config  # its shape, and the recipe for fine-tuning that it shipped with
     encoder_fingerprint: str
 
-    def usual_mean(self) -> np.ndarray | None:
-        """The mean content of many voices, if this model learned from recordings that had their own subtracted.
-
-        Its voices convert better with this one, which does not change with what else is in a file.
-        """
-        path = self.path.with_name(f"mean-of-{self.path.name}")
-        return load_file(path)["mean"] if path.exists() else None
+    @property
+    def mean_path(self) -> Path:
+        """Where the mean content of many voices is, if this model has one."""
+        return self.path.with_name(f"mean-of-{self.path.name}")
 
     def misfit(self, config: Config) -> str:
         """Name the first setting that the weights do not fit, if any. An encoder in a folder may be theirs, moved."""

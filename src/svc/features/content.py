@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
+from safetensors.numpy import load_file
 
 from svc.config import Config
+from svc.config.bases import Base
 from svc.dsp.level import SOUNDING_RMS
 from svc.features.encoders import ContentEncoder
 from svc.features.preprocessors import preprocessor_for
@@ -20,6 +22,14 @@ _BYTES_IN_MEMORY = 32 << 20  # about five minutes
 class Piece(NamedTuple):
     samples: np.ndarray  # at the working level
     own: slice = slice(None)  # those that are not context, shared with a neighbouring piece
+
+
+def usual_mean_of(base: Base) -> np.ndarray | None:
+    """Read the mean content of many voices, for a base model whose recordings each had their own subtracted.
+
+    Its voices convert better with this one, which does not change with what else is in a file.
+    """
+    return load_file(base.mean_path)["mean"] if base.mean_path.exists() else None
 
 
 class RecordingContent:
