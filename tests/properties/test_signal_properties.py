@@ -52,7 +52,7 @@ def test_padding_changes_nothing(architecture, frames, seed):
     """Whatever it holds, and however long it is, the latents are those of the clip alone."""
     module = tiny_module(*architecture)
     generator, batch = shake(module.objective.generator).eval(), random_batch(module.config, 2, seed)
-    bands = 257 if module.config.model.posterior.kind == "wavenet" else 40
+    bands = module.objective.spectra.posterior_input(batch.audio).shape[1]
     spectrum, speaker = torch.rand(2, bands, 32), generator.speaker(batch.speaker)
 
     def encode(length):

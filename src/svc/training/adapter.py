@@ -53,6 +53,9 @@ def train_adapter(loop: StageLoop, generator: CascadeTtsVits, info: VoiceInfo, e
         _listen(loop, generator, info, examples, _FRAMES_PER_STEP * steps, random)
         spoken = torch.cat([each.to(reader.voice.device).half() for each in loop.kept.pop("spoken")])
         loop.kept["frames"] = [_standardised(spoken, reader.inputs, info.config.content.centring)]
+        if not info.config.content.centring:  # their mean is then half of the features, and need not be learned
+            content = loop.kept["frames"][0][:, reader.inputs :][:, : reader.width]
+            reader.bridge.output.bias.data[: reader.width] = content.mean(0, dtype=torch.float32)
     frames = loop.kept["frames"][0] = loop.kept["frames"][0].to(reader.voice.device).half()
 
     def loss() -> Tensor:
