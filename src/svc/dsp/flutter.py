@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 import soxr
 
-from svc.dsp.level import SILENT_RMS, around
+from svc.dsp.level import SILENT_RMS, around, hann_weights
 
 _SLOW_FRAMES = 4  # each way. What is slower than this is not flutter
 _REGULAR_FRAMES = 10  # each way, over which the swing must go on and repeat
@@ -52,5 +52,4 @@ def _swing(samples: np.ndarray, sample_rate: int, hop: int, f0_hz: np.ndarray) -
     middles = np.clip(middles, half, len(samples) - half)
     before, after = (energy.take(np.round(middles + side * half).astype(int), mode="clip") for side in (-1, 1))
     level = np.log((after - before) / (2 * half) + SILENT_RMS**2) / 2
-    window = np.hanning(2 * _SLOW_FRAMES + 3)[1:-1]
-    return level - around(level, _SLOW_FRAMES) @ (window / window.sum())
+    return level - around(level, _SLOW_FRAMES) @ hann_weights(_SLOW_FRAMES)

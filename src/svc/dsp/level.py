@@ -80,6 +80,17 @@ def narrowed(marked: np.ndarray, reach: int) -> np.ndarray:
     return around(marked, reach).min(1)
 
 
+def stretches(marked: np.ndarray) -> list[slice]:
+    """List each run of marks."""
+    return [slice(*ends) for ends in np.flatnonzero(np.diff(np.pad(marked, 1))).reshape(-1, 2)]
+
+
+def hann_weights(reach: int) -> np.ndarray:
+    """A Hann window of `reach` values on either side. None is 0, and they add up to 1."""
+    window = np.hanning(2 * reach + 3)[1:-1]
+    return window / window.sum()
+
+
 def smooth_rms(rms: np.ndarray, reach: int) -> np.ndarray:
     """The level under a Hann window of `reach` frames on either side."""
     return _hann_level(around(rms.astype(np.float64) ** 2, reach))
@@ -91,8 +102,7 @@ def smooth_rms_at(rms: np.ndarray, reach: int, frames: np.ndarray) -> np.ndarray
 
 
 def _hann_level(powers: np.ndarray) -> np.ndarray:
-    window = np.hanning(powers.shape[1] + 2)[1:-1]
-    return np.sqrt(powers @ (window / window.sum())).astype(np.float32)
+    return np.sqrt(powers @ hann_weights(powers.shape[1] // 2)).astype(np.float32)
 
 
 def follow_level(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from svc.dsp.level import around
+from svc.dsp.level import around, stretches
 
 CHROMATIC = "chromatic"
 
@@ -47,7 +47,7 @@ def is_sung(f0_hz: np.ndarray, frame_rate: float) -> bool:
     """Tell singing from speech, by its held notes and its long unbroken voicing. `f0_hz` is 0 where unvoiced."""
     evidence = 0.0
     reach = round(_HELD_SECONDS * frame_rate / 2)
-    for run in _runs(f0_hz > 0):
+    for run in stretches(f0_hz > 0):
         centre = _smoothed(semitones_of(f0_hz[run]), 2 * _GLIDE_SECONDS * frame_rate)
         is_held = np.ptp(around(centre, reach), axis=1) < _HELD_SEMITONES
         evidence += is_held.sum() * (len(centre) > 2 * reach) + len(centre) ** 2 / frame_rate / _PHRASE_SECONDS
@@ -60,7 +60,7 @@ def autotuned(
     """Move the centre of each note that share of the way onto the scale. Vibrato and glides ride on top."""
     sung = semitones_of(f0_hz)
     correction = np.zeros(len(sung))
-    for run in _runs(voiced):
+    for run in stretches(voiced):
         # A wide vibrato crosses other notes, so where its centre holds still, that is what is sung.
         centre = _smoothed(sung[run], _VIBRATO_SECONDS * frame_rate)
         reach = round(_VIBRATO_SECONDS * frame_rate / 4)
@@ -75,10 +75,6 @@ def autotuned(
     if voiced.any():
         correction = np.interp(np.arange(len(sung)), np.flatnonzero(voiced), correction[voiced])
     return (f0_hz * 2 ** (strength * correction / 12)).astype(np.float32)
-
-
-def _runs(marked: np.ndarray) -> list[slice]:
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(np.pad(marked, 1))).reshape(-1, 2)]
 
 
 def _smoothed(values: np.ndarray, frames: float, weights: np.ndarray | float = 1.0) -> np.ndarray:

@@ -12,7 +12,7 @@ import soxr
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from svc.dsp.level import WORKING_RMS
+from svc.dsp.level import WORKING_RMS, hann_weights
 
 CURVES = 2  # effort and breathiness
 REACH = 20  # the frames each way that they are averaged over, which blurs single sounds and keeps single notes
@@ -54,7 +54,7 @@ class Habit(NamedTuple):
         mean = (self.total + _USUAL_FRAMES * _USUAL_DB) / (self.weight + _USUAL_FRAMES)
         # Held notes are clearer than anyone's speech, and stay so in a voice that has only spoken.
         mean[1] = max(mean[1], _USUAL_DB[1])
-        weights, window = _weights(voiced, rms), np.hanning(2 * REACH + 3)[1:-1] / (REACH + 1)
+        weights, window = _weights(voiced, rms), hann_weights(REACH)
         rows = [*(weights * (measured - mean[:, None]) / _UNITS_DB), weights]
         *sums, support = (np.convolve(row, window)[REACH:-REACH] for row in rows)
         return np.clip(sums / (support + _PAUSE_WEIGHT), -_FARTHEST, _FARTHEST).astype(np.float32)

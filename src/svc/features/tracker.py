@@ -7,7 +7,7 @@ import math
 import numpy as np
 import soxr
 
-from svc.dsp.level import around, narrowed, widened
+from svc.dsp.level import around, narrowed, stretches, widened
 from svc.features.periodicity import REACH_SECONDS, SAMPLE_RATE, Candidates, find_candidates
 
 _VOICING_THRESHOLD = 0.45
@@ -89,12 +89,12 @@ def _without_hum(f0_hz: np.ndarray, peak: np.ndarray, frame_rate: float) -> np.n
 def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, peak: np.ndarray, reach: int) -> np.ndarray:
     """Unvoice doubtful stretches far from the pitch around them: a ringing consonant is not a high note."""
     f0_hz = f0_hz.copy()
-    for own in _stretches(f0_hz):  # first, so that a hiss cannot make the vowel beside it the stray
+    for own in stretches(f0_hz > 0):  # first, so that a hiss cannot make the vowel beside it the stray
         is_brief = own.stop - own.start < _HISS_SECONDS * reach
         if is_brief and np.median(f0_hz[own]) > _HISS_HZ and strength[own].mean() < _SURE_STRENGTH:
             f0_hz[own] = 0
     kept, octaves, weight = f0_hz.copy(), np.log2(np.maximum(f0_hz, 1)), peak * (f0_hz > 0) + 1e-12
-    for own in _stretches(f0_hz):
+    for own in stretches(f0_hz > 0):
         near = slice(max(0, own.start - reach), own.stop + reach)
         distance = octaves[own].mean() - np.average(octaves[near], weights=weight[near])
         is_stray = abs(distance) > _STRAY_OCTAVES and strength[own].mean() < _SURE_STRENGTH
@@ -103,10 +103,6 @@ def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, peak: np.ndarray, r
         if is_stray or (is_lone and not is_word):
             kept[own] = 0
     return kept
-
-
-def _stretches(f0_hz: np.ndarray) -> list[slice]:
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(np.pad(f0_hz > 0, 1))).reshape(-1, 2)]
 
 
 def _best_path(hz: np.ndarray, strength: np.ndarray, cost_scale: float) -> np.ndarray:
