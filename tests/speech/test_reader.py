@@ -115,7 +115,7 @@ def test_a_speaker_who_joins_later_gets_their_own_pitch(run):
     for speaker in ("low", "high"):
         assert "".join(letter for letter, _ in heard("copy/run", speaker)) == "cabacb"
     for speaker, octaves in {"low": 0, "low:1,high:1": 0.25 / 2}.items():
-        svc("infer", "--text", "bbb.", "-m", "copy/run", "-s", speaker, "-o", "note.wav")
+        svc("infer", "--text", "b b.", "-m", "copy/run", "-s", speaker, "-o", "note.wav")
         samples, rate = soundfile.read("note.wav")
         peak_hz = np.abs(np.fft.rfft(samples, 4 * rate)[150 * 4 : 350 * 4]).argmax() / 4 + 150
         assert peak_hz == pytest.approx(LETTERS["b"][0] * 2**octaves, rel=0.04)
