@@ -12,7 +12,7 @@ scores only what has changed. After a change to training or to the base model, n
 
 from pathlib import Path
 
-from support import controls, converting, covers, difficult, speaking, streaming, tasks
+from support import controls, converting, covers, detection, difficult, lines, speaking, streaming, tasks
 from support.studio import Studio
 
 DEFAULT = [converting.speech, converting.singing, difficult.difficult, speaking.reading]
@@ -21,6 +21,10 @@ OTHERS = [
     converting.precision,
     streaming.live,
     covers.covers,
+    covers.cover_speed,
+    detection.bands,
+    detection.singers,
+    lines.lines,
     controls.controls,
     speaking.tts,
     speaking.tts_presets,

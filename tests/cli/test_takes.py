@@ -139,7 +139,7 @@ def test_a_named_file_is_replaced_only_while_it_is_unedited(infer, suffix):
 @FORMATS
 def test_an_edited_take_is_kept_even_from_the_same_job(suffix):
     place, notes = Destination(Path(f"a.{suffix}"), is_named=False), []
-    take = [[synthetic.sing(synthetic.ALTO, 0.5, 0)]], synthetic.SAMPLE_RATE, "1" * 16, notes.append
+    take = [synthetic.sing(synthetic.ALTO, 0.5, 0)], synthetic.SAMPLE_RATE, "1" * 16, notes.append
     place.write(*take)
     place.write(*take)
     assert not notes

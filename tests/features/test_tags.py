@@ -39,6 +39,14 @@ def test_no_lone_voice_is_taken_for_a_mix():
             assert heard.has_voice or (version is noisy and "49hz" in name)  # which is just like mains hum in hiss
 
 
+def test_a_quiet_band_and_a_short_song_are_noticed_and_a_fan_is_not():
+    heard = {
+        name: tag([read(reference("data", "hard", f"{name}.ogg"))])
+        for name in ("quiet-band", "short-song", "fan", "together")
+    }
+    assert [name for name, tags in heard.items() if tags.may_have_band] == ["quiet-band", "short-song"]
+
+
 def test_a_few_seconds_of_a_mix_are_noticed_and_a_test_tone_is_not():
     lead, instruments = (read(reference("data", "songs", "francium", f"{x}.ogg")) for x in ("lead", "instruments"))
     assert all(tag([(lead + instruments)[start:][:128000]]).has_band for start in range(0, 600000, 100000))

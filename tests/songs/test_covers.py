@@ -8,18 +8,19 @@ import numpy as np
 import pytest
 import soundfile
 import torch
-from helpers import band, decibels, reverberant, strongest_hz, svc
+from helpers import band, decibels, reverberant, strongest_hz, svc, tone
 from safetensors.torch import save_file
 
 import svc as api
 from svc.audio import synthetic
 from svc.audio.reading import AudioFile
 from svc.features.analysis import measure
-from svc.songs import separation
+from svc.features.tags import tag
+from svc.songs import detection, separation
 from svc.songs.separator import Separator
 
 RATE = synthetic.SAMPLE_RATE
-SUNG, INTRO = slice(3 * RATE, 6 * RATE), slice(0, 2 * RATE)
+SUNG, INTRO = slice(round(3.15 * RATE), round(5.85 * RATE)), slice(0, 3 * RATE)
 PLUG_IN = """
 import soundfile
 
@@ -66,7 +67,7 @@ def test_a_song_becomes_a_cover_in_key_over_its_own_band(trained, song):
     assert "+12 semitones" in printed and soundfile.info("song.out.wav").samplerate == RATE
     mix, sung, kept = (read(f"song.out{stem}.wav") for stem in ("", ".vocal", ".band"))
     assert mix.shape == vocal.shape and np.abs(mix - sung - kept).max() < 1e-6
-    assert np.abs(kept - instruments).max() < 1e-3 and np.abs(mix - instruments)[INTRO].max() < 1e-6
+    assert np.abs(kept - instruments)[SUNG].max() < 1e-6 and np.abs(mix - instruments)[INTRO].max() < 1e-6
     assert semitones_between(sung, vocal) == pytest.approx(12, abs=0.1)
     assert [decibels(side) for side in sung.T] == pytest.approx([decibels(side) for side in vocal.T], abs=1)
     assert Path("calls.txt").read_text() == f"float32 {vocal.shape} {RATE}\n"
@@ -148,6 +149,37 @@ def test_without_a_separator_a_mix_is_refused_and_the_rest_is_converted(trained,
     assert read("song.out.wav").shape[1] == 1 and not Path("calls.txt").exists()
     cover(voice, "vocal.wav", separate=True)
     assert read("vocal.out.wav").shape[1] == 2
+
+
+@pytest.mark.parametrize("has_band", [True, False])
+def test_where_the_tagger_is_unsure_the_separator_decides(voice, song, monkeypatch, has_band):
+    monkeypatch.setattr(detection, "tag", lambda blocks: tag(blocks)._replace(band=0.4))
+    rest = song[1] / 4 if has_band else 0.01 * np.random.randn(*song[1].shape)
+    soundfile.write("song.wav", song[0] + rest, RATE, "FLOAT")
+    (refusal,) = cover(voice, separator=None).failed
+    assert "may have accompaniment" in refusal and "separate=False" in refusal and "demucs>=" in refusal
+    said = []
+    cover(voice, say=said.append)
+    assert read("song.out.wav").shape[1] == 1 + has_band
+    assert ("Making a cover" if has_band else "found no band") in said[0]
+
+
+def test_a_lead_instrument_that_the_separator_lets_through_is_not_sung(voice, song):
+    melody = tone(np.repeat([440, 523, 494, 392, 440, 587], RATE // 3), 2, RATE)
+    lead = np.pad(melody, (0, len(song[0]) - len(melody)))[:, None]
+    soundfile.write("song.wav", sum(song) + lead, RATE, "FLOAT")
+    cover(voice, separator=lambda mix, rate: song[0] + lead)
+    assert np.abs(read("song.out.wav") - song[1] - lead)[: round(2.9 * RATE)].max() < 1e-6
+
+
+def test_the_reverb_follows_the_song(voice, song):
+    sung = np.concatenate([np.pad(synthetic.sing(synthetic.ALTO, 1.5, seed), (0, RATE // 2)) for seed in range(4)])
+    soundfile.write("take.wav", np.r_[sung, reverberant(sung, RATE, -6, 1.2)] / 2, RATE)
+    cover(voice, "take.wav", separator=None, backing="band.wav", stems=True)
+    left, right = read("take.out.vocal.wav").T
+    dry, wet = slice(0, 5 * RATE), slice(10 * RATE, 16 * RATE)
+    assert decibels((left - right + 1e-9)[dry]) < decibels(left[dry]) - 60
+    assert decibels((left - right)[wet]) > decibels(left[wet]) - 12
 
 
 def test_an_instrumental_is_not_sung(voice, song):

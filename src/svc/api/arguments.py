@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
+from functools import reduce
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Sequence, Union, get_args
@@ -59,6 +61,15 @@ def tuning(value: Any) -> None:
     within(formant=(value.formant, -limits.FORMANT_SEMITONES, limits.FORMANT_SEMITONES))
     if value.autotune is not None and not (isinstance(value.autotune, str) and scale_of(value.autotune)):
         raise UserError(f"{option('autotune', value.autotune)} is not a key. Give one such as C, F#m or {CHROMATIC}.")
+    most = limits.HARMONY_STEPS
+    if not isinstance(value.harmony, (list, tuple)):
+        raise UserError(f"harmony is {value.harmony!r}. Give a list of steps, such as [2, -3].")
+    for steps in value.harmony:
+        if not (isinstance(steps, Integral) and 0 < abs(int(steps)) <= most):
+            raise UserError(
+                f"{option('harmony', steps)} is no harmony. Give whole steps of the scale, up to {most} either way: "
+                "2 is a third above, and -2 a third below."
+            )
     one_of("tracker", value.tracker or "builtin", get_args(Tracker))
 
 
@@ -74,6 +85,16 @@ def transpose(value: Any) -> Any:
         return one_of("transpose, if not a number,", value, ("auto", "octave"))
     within(transpose=(value, -limits.SEMITONES, limits.SEMITONES))
     return float(value or 0)
+
+
+def seconds(value: Any, name: str) -> float | None:
+    """Read a time: a number of seconds, or a text such as 83.5, 1:23.5 or 0:01:23,5."""
+    if not isinstance(value, str):
+        within(**{name: (value, 0, float("inf"))})
+        return None if value is None else float(value)
+    if not re.fullmatch(r"\d{1,9}(:[0-5]?\d){0,2}([.,]\d*)?|[.,]\d+", value.strip(), re.ASCII):
+        raise UserError(f"{option(name, value)} is not a time. Give seconds, or minutes and seconds as in 1:23.5.")
+    return reduce(lambda total, part: 60 * total + float(part), value.replace(",", ".").split(":"), 0.0)
 
 
 def seed(value: Any) -> int:

@@ -36,7 +36,7 @@ from svc.evaluation.samples import Sample, SampleReader, SpeakerSamples
 from svc.evaluation.saving import ReportFiles
 from svc.evaluation.verdict import FEWEST_CLIPS, Standing, verdict
 from svc.importers.opening import open_model
-from svc.inference.features import Transpose
+from svc.inference.shifts import Transpose
 from svc.training.schedule import usual_steps
 from svc.training.tasks import task_for
 from svc.utils import devices

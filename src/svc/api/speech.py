@@ -12,8 +12,8 @@ from svc.api.voices import LoadedVoice, loaded
 from svc.audio.marks import job_checksum
 from svc.audio.writing import check_output_format
 from svc.errors import UserError, option, printable
-from svc.inference.features import Transpose
 from svc.inference.output_paths import plan_speech
+from svc.inference.shifts import Transpose
 from svc.inference.speak import SpeechOptions
 from svc.inference.speakers import blend_of
 from svc.text.symbols import named
@@ -64,5 +64,5 @@ def speak(
             say(printable(f"Warning: left out, since the voice lacks them: {named(speech.lacking)}."))
         checksums = [each.checksum for each in speech.voices]
         job = job_checksum(given, checksums, blend_of(voice.info, speaker).shares, options, transpose)
-        target.write([speech.blocks], rate, job, say)
+        target.write(speech.blocks, rate, job, say)
         return target.path

@@ -34,13 +34,13 @@ from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
 from svc.importers.piper.defaults import CATALOGUE, reader_for
 from svc.importers.so_vits.kmeans import read_kmeans
-from svc.inference.features import Transpose
 from svc.inference.live.source import LiveSource
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.recording import Analyser, Replay
 from svc.inference.renderer import Renderer
+from svc.inference.shifts import Transpose
 from svc.inference.speak import SpeechOptions, passage_of, read_aloud
 from svc.inference.speakers import blend_of
 from svc.inference.tuning import Tuning
@@ -158,12 +158,14 @@ class LoadedVoice:
         """
         audio, transpose = self._mono(samples, sample_rate), arguments.transpose(transpose)
         renderer = self.renderer(speaker, tuning, seed)
-        if check and tag(resampled(audio, self.sample_rate, tagger.SAMPLE_RATE)).has_band:
+        if check and (heard := tag(resampled(audio, self.sample_rate, tagger.SAMPLE_RATE))).may_have_band:
             raise UserError(
-                "samples has accompaniment. Save it, and make a cover with svc.convert; "
+                f"samples {heard.finding}. Save it, and make a cover with svc.convert; "
                 "or if it is one voice alone, add check=False."
             )
-        features = self.analyser(renderer).features(audio)
+        analyser = self.analyser(renderer)
+        features = analyser.features(audio)
+        features = analyser.with_singers(features, audio) if isinstance(transpose, str) else features
         return Audio(np.concatenate(list(renderer.render(features, transpose).blocks)), self.sample_rate)
 
     def stream(
@@ -243,7 +245,7 @@ class LoadedVoice:
         """Compute the inputs with which this voice's ONNX graph converts a recording in one piece."""
         audio, transpose = self._mono(samples, sample_rate), arguments.transpose(transpose)
         renderer = self.renderer(speaker, Tuning(pad_seconds=0), seed)
-        features, _ = renderer.tuned(self.analyser(renderer).features(audio), transpose)
+        features = renderer.arrange(self.analyser(renderer).features(audio)._replace(second=None), transpose).lead
         return graph_inputs(features, renderer, self.info.speaker_number(speaker))
 
     def sample(self, speaker: str | int | None) -> Audio:

@@ -23,8 +23,6 @@ _BLOCK_VALUES = 1 << 17
 _CODEC_SLACK = 4096  # samples that an encoder's delay and padding may leave unaccounted for
 # Some of FFmpeg's other formats are lists of files and addresses.
 _FORMATS = "wav,w64,aiff,au,caf,nistsphere,flac,wv,ogg,mp3,aac,ac3,eac3,amr,mov,matroska,asf,avi,flv,mpeg,mpegts"
-# FFmpeg may open nothing itself, and decodes no picture to learn what the file holds.
-_RESTRICTIONS = {"protocol_whitelist": "none", "codec_whitelist": "none"}
 # Before 19, PyAV refuses a file whose tags are not UTF-8, unless told otherwise.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _IS_PYAV_12 = av.library_versions["libavcodec"][0] < 61
@@ -41,6 +39,13 @@ class Decoded(NamedTuple):
 @contextmanager
 def decode(path: Path) -> Iterator[Decoded]:
     """Open a recording. Any fault, on opening or on reading the blocks, is an `AudioError`."""
+    with open_media(path) as (media, header):
+        yield _sound_track(path, media, header)
+
+
+@contextmanager
+def open_media(path: Path, pictures: bool = False) -> Iterator[tuple[Any, ContainerInfo]]:
+    """Open a file in FFmpeg, which may open no others. It decodes pictures only if they are to be copied."""
     with open_regular(path) as file:
         if not file.read(1):
             raise AudioError(f"{path} is empty. Export or copy it again.")
@@ -52,10 +57,11 @@ def decode(path: Path) -> Iterator[Decoded]:
         file.seek(0)
         file.name = ""  # or FFmpeg takes it as a hint of the format
         kind, options = header.read_as or (None, {})
-        options = {**options, **_RESTRICTIONS, "format_whitelist": kind or _FORMATS}
+        options = {**options, "protocol_whitelist": "none", "format_whitelist": kind or _FORMATS}
+        options.update({} if pictures else {"codec_whitelist": "none"})
         try:
             with av.open(file, "r", kind, container_options=options, **_ANY_TAGS) as media:
-                yield _sound_track(path, media, header)
+                yield media, header
         except av.FFmpegError as error:
             raise _undecodable(path, error.strerror or "it is damaged") from None
 
@@ -92,12 +98,16 @@ def _undecodable(path: Path, cause: str) -> AudioError:
     return AudioError(f"{path} cannot be decoded ({cause.rstrip('.')}). Export it as WAV or FLAC.")
 
 
-def _sound_track(path: Path, media: Any, header: ContainerInfo) -> Decoded:
+def sound_stream(path: Path, media: Any) -> Any:
     if media.streams.video and not media.streams.audio:
         raise AudioError(f"{path} is a video with no sound track. Export it with its sound, or give another file.")
     if not (tracks := [each for each in media.streams.audio if each.codec_context is not None]):
         raise _undecodable(path, "it has no sound track of a known kind")
-    stream = max(tracks, key=_is_default)  # or else the first
+    return max(tracks, key=_is_default)  # or else the first
+
+
+def _sound_track(path: Path, media: Any, header: ContainerInfo) -> Decoded:
+    stream = sound_stream(path, media)
     kind = media.format.name.partition(",")[0]
     pieces = _pieces(path, media, stream, kind)
     if header.is_rifx and (width := re.fullmatch(r"pcm_.(\d+)le", stream.codec_context.name)):

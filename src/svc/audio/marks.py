@@ -8,7 +8,7 @@ import os
 import re
 from enum import Enum
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from svc.audio.decoding import digest_file
 
 _DIGITS = 16
 _BLANK = "0" * _DIGITS
-_TAG = re.compile(rb"(svc(?:-[a-z]+)?)( stem)?(?: job=(\w{16}) sum=(\w{16}))? \(libsndfile")
-_TAG_BYTES = 512
+_TAG = re.compile(rb"(svc(?:-[a-z]+)?)( stem)?(?: job=(\w{16}) sum=(\w{16}))? \((?:libsndfile|FFmpeg)")
+_TAG_BYTES = 4096  # at either end of a file
 _OGG_PAGE, _OGG_CRC = 58, slice(80, 84)  # where the page with the tag starts, and its own checksum
 
 
@@ -61,14 +61,12 @@ def job_checksum(*parts: object) -> str:
 
 
 def read_mark(path: Path) -> Mark | None:
-    """Read svc's tag, which is near the start of a file or at the end of an MP3. None if it has none."""
+    """Read svc's tag. None if a file has none."""
     if not os.path.isfile(path):
         return None
     try:
         with open(path, "rb") as file:
-            start = file.read(_TAG_BYTES)
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 128))
-            tag = _TAG.search(start + file.read())
+            _, tag = _find_tag(file)
         return Mark(Purpose(tag[1].decode()), (tag[3] or b"").decode(), bool(tag[2])) if tag else None
     except (OSError, ValueError):
         return None
@@ -91,28 +89,39 @@ def seal(path: Path) -> None:
     if not place:
         return
     with open(path, "r+b") as file:
-        start = bytearray(file.read(_OGG_PAGE + (1 << 16)))
-        start[place : place + _DIGITS] = found
-        if start.startswith(b"OggS"):
-            start[_OGG_CRC] = bytes(4)
-            start[_OGG_CRC] = _ogg_crc(start[_OGG_PAGE:])
+        file.seek(place)
+        file.write(found)
         file.seek(0)
-        file.write(start)
+        if (start := bytearray(file.read(_OGG_PAGE + (1 << 16)))).startswith(b"OggS"):
+            start[_OGG_CRC] = bytes(4)
+            file.seek(_OGG_CRC.start)
+            file.write(_ogg_crc(start[_OGG_PAGE:]))
+
+
+def _find_tag(file: BinaryIO) -> tuple[int, re.Match[bytes] | None]:
+    """Search a file's start, and then its end, as for an MP4. Also returns the place that the match counts from."""
+    for offset in (0, max(0, file.seek(0, os.SEEK_END) - _TAG_BYTES)):
+        file.seek(offset)
+        if tag := _TAG.search(file.read(_TAG_BYTES)):
+            return offset, tag
+    return 0, None
 
 
 def _checksums(path: Path) -> tuple[int, bytes, bytes]:
     """Return where the tag's checksum is (0 if nowhere), what it says, and the checksum of all the other bytes."""
     with open(path, "rb") as file:
-        start = bytearray(file.read(_TAG_BYTES))
-        if not (tag := _TAG.search(bytes(start))) or not tag[4]:
+        offset, tag = _find_tag(file)
+        if not tag or not tag[4]:
             return 0, b"", b""
-        del start[tag.start(4) : tag.end(4)]
-        if start.startswith(b"OggS"):
-            del start[_OGG_CRC]
-        digest = hashlib.sha256(start)
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return tag.start(4), tag[4], digest.hexdigest()[:_DIGITS].encode()
+        place, digest = offset + tag.start(4), hashlib.sha256()
+        file.seek(0)
+        for stop in (place, os.fstat(file.fileno()).st_size):
+            while block := bytearray(file.read(min(1 << 20, stop - file.tell()))):
+                if file.tell() == len(block) and block.startswith(b"OggS"):
+                    del block[_OGG_CRC]
+                digest.update(block)
+            file.seek(place + _DIGITS)
+    return place, tag[4], digest.hexdigest()[:_DIGITS].encode()
 
 
 def _ogg_crc(pages: bytearray) -> bytes:

@@ -2,7 +2,7 @@
 
 destination = Destination(path, is_named, overwrite)
 destination.check()  # before the work
-destination.write([blocks], sample_rate, job_checksum(source, voice.checksum, options), say)
+destination.write(blocks, sample_rate, job_checksum(source, voice.checksum, options), say)
 """
 
 from __future__ import annotations
@@ -10,25 +10,36 @@ from __future__ import annotations
 import itertools
 import re
 from pathlib import Path
-from typing import Callable, Collection, Iterable, NamedTuple, Sequence
+from typing import Callable, Collection, Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from svc import limits
 from svc.audio.decoding import decode
 from svc.audio.marks import Mark, Purpose, is_unedited, read_mark
-from svc.audio.writing import check_output_format, encode
+from svc.audio.video import check_video, encode_video, is_video
+from svc.audio.writing import check_output_format, checked_pieces, encode
 from svc.errors import AudioError, printable
 from svc.utils import files
 
-STEMS = ("vocal", "band")
+VOCAL, BAND, DOUBLE = "vocal", "band", "double"
 
-_STEM = rf"(\.({'|'.join(STEMS)}))?"
+
+def harmony_name(steps: int) -> str:
+    return f"harmony{steps:+d}"
+
+
+_STEPS = [steps for steps in range(-limits.HARMONY_STEPS, limits.HARMONY_STEPS + 1) if steps]
+STEMS = (VOCAL, BAND, *map(harmony_name, _STEPS), DOUBLE)
+
+_STEM = rf"(\.({'|'.join(map(re.escape, STEMS))}))?"
 _COMMANDS = {Purpose.RESULT: "infer", Purpose.TRIMMED: "pre-resample", Purpose.SPLIT: "pre-split"}
 
 
-def with_stems(path: Path) -> list[Path]:
-    """A result, and the places of its stems."""
-    return [path, *(path.with_name(f"{path.stem}.{stem}{path.suffix}") for stem in STEMS)]
+def with_stems(path: Path, stems: Iterable[str] = STEMS) -> list[Path]:
+    """A result, and the places of its stems. Those of a video are WAV files."""
+    suffix = ".wav" if is_video(path) else path.suffix
+    return [path, *(path.with_name(f"{path.stem}.{stem}{suffix}") for stem in stems)]
 
 
 def unnumbered(path: Path) -> Path:
@@ -52,31 +63,40 @@ class Destination(NamedTuple):
     overwrite: bool = False  # replace what would be refused
     inputs: Collection[Path] = ()  # real paths, which are never taken for old stems
     purpose: Purpose = Purpose.RESULT
+    picture: Path | None = None  # the file whose picture a video gets
 
-    def check(self, stems: bool = False) -> None:
+    def check(self, stems: Sequence[str] = ()) -> None:
         """Refuse, before the work, what `write` could not or should not do."""
 
         def is_own(path: Path) -> bool:
             mark = self._mark(path)
             return mark is not None and (not self.is_named or not mark.job or is_unedited(path))
 
-        for path in with_stems(self.path) if stems else [self.path]:
-            check_output_format(path)
+        for path in with_stems(self.path, stems):
+            check_output_format(path, videos=self.picture is not None)
             files.check_output(path, f"an unedited result of svc {_COMMANDS[self.purpose]}", is_own, self.overwrite)
+        if self.picture and is_video(self.path):
+            check_video(self.picture, self.path)
 
     def write(
         self,
-        tracks: Sequence[Iterable[np.ndarray]],
+        blocks: Iterable[np.ndarray],
         sample_rate: int,
         job: str,
         say: Callable[[str], None],
         bits: int | None = None,
+        stems: Mapping[str, Iterable[np.ndarray]] | None = None,
     ) -> None:
-        """Write a take's blocks, and those of its stems if there are more `tracks`. All files change, or none does."""
+        """Write a take's blocks, and those of its `stems`, by name. All files change, or none does."""
+        stems = stems or {}
         with files.workspace(self.path) as folder:
-            new = {path: folder / f"new-{n}" for n, path in enumerate(with_stems(self.path)[: len(tracks)])}
-            for (path, partial), blocks in zip(new.items(), tracks):
-                encode(partial, path, blocks, sample_rate, Mark(self.purpose, job, path != self.path), bits)
+            new = {path: folder / f"new-{n}" for n, path in enumerate(with_stems(self.path, stems))}
+            for (path, partial), track in zip(new.items(), [blocks, *stems.values()]):
+                mark = Mark(self.purpose, job, path != self.path)
+                if self.picture and is_video(path):
+                    encode_video(partial, self.picture, path, checked_pieces(track, path), sample_rate, mark)
+                else:
+                    encode(partial, path, track, sample_rate, mark, bits)
             kept, numbered = self._to_keep(new, job), files.kept_names(self.path, with_stems)
             moves = [(path, numbered[path]) for path in kept]
             try:

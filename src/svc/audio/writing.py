@@ -12,6 +12,7 @@ from typing import Iterable, Iterator
 import numpy as np
 import soundfile
 
+from svc.audio import video
 from svc.audio.marks import Mark, Purpose, seal
 from svc.errors import UserError, option
 from svc.utils.files import atomic
@@ -36,6 +37,8 @@ def is_writable(path: Path) -> bool:
 
 
 def _holds_rate(path: Path, sample_rate: int) -> bool:
+    if video.is_video(path):
+        return sample_rate in video.rates_of(path)
     container, encoding = _FORMATS[path.suffix.lower()]
     if container == "OGG":  # its encoder crashes on other rates, instead of failing
         return _LOWEST_VORBIS_HZ <= sample_rate <= _HIGHEST_VORBIS_HZ
@@ -52,13 +55,14 @@ def rate_for(path: Path, natural: int) -> int:
 
 
 def check_output_format(
-    path: Path, sample_rate: int | None = None, seconds: float = 0, bits: int | None = None
+    path: Path, sample_rate: int | None = None, seconds: float = 0, bits: int | None = None, videos: bool = False
 ) -> None:
     """Check that the suffix names a format, and that it can hold such audio. `seconds` counts all channels."""
-    if not is_writable(path):
-        raise UserError(f"Cannot write {path}: end the name with one of {', '.join(_FORMATS)}.")
-    container, _ = _FORMATS[path.suffix.lower()]
-    if bits and not soundfile.check_format(container, ENCODINGS[bits]):
+    suffixes = [*_FORMATS, *(video.FORMATS if videos else ())]
+    if path.suffix.lower() not in suffixes:
+        raise UserError(f"Cannot write {path}: end the name with one of {', '.join(suffixes)}.")
+    container = _FORMATS[path.suffix.lower()][0] if is_writable(path) else "a video"
+    if bits and not (is_writable(path) and soundfile.check_format(container, ENCODINGS[bits])):
         advice = f"Leave out {option('bits')}, or end the name with .wav."
         raise UserError(f"Cannot write {path}: {container} cannot hold samples of {bits} bits. {advice}")
     if sample_rate is None:
@@ -91,7 +95,7 @@ def encode(
     check_output_format(path)
     container, usual = _FORMATS[path.suffix.lower()]
     encoding = ENCODINGS[bits] if bits else usual
-    pieces = _pieces(blocks, path)
+    pieces = checked_pieces(blocks, path)
     if (unwritten := _write_file(partial, pieces, sample_rate, container, encoding, mark)) is not None:
         if container != "WAV":
             raise _too_long(path)
@@ -102,7 +106,7 @@ def encode(
     seal(partial)
 
 
-def _pieces(blocks: Iterable[np.ndarray], path: Path) -> Iterator[np.ndarray]:
+def checked_pieces(blocks: Iterable[np.ndarray], path: Path) -> Iterator[np.ndarray]:
     for block in blocks:
         if not np.isfinite(block).all():
             raise UserError(f"{path} was not written: the voice gave NaN. Use an earlier checkpoint.")

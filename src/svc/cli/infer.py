@@ -38,7 +38,8 @@ _FOR_BOTH |= {"noise_scale", "transpose"}
     "--output-path",
     type=PATH,
     metavar="OUT",
-    help="A file, a folder, or - for WAV on standard output.  [default: NAME.out.wav, or FOLDER.out/]",
+    help="A file, a video if the input is one, a folder, or - for WAV on standard output.  "
+    "[default: NAME.out.wav, or FOLDER.out/]",
 )
 @shared.force
 @shared.speaker
@@ -49,7 +50,17 @@ _FOR_BOTH |= {"noise_scale", "transpose"}
 @shared.separate
 @shared.separator
 @click.option("--backing", type=PATH, metavar="FILE", help="Mix the result over this band.")
-@click.option("--stems", is_flag=True, help="For a cover: also write its vocal and its band.")
+@click.option("--stems", is_flag=True, help="Also write the vocal, the band and each added line.")
+@click.option("--start", metavar="TIME", help="Convert from here, as 83.5 or 1:23.5, and leave the rest as it is.")
+@click.option("--end", metavar="TIME", help="Convert up to here.")
+@click.option(
+    "--harmony",
+    type=int,
+    multiple=True,
+    metavar="STEPS",
+    help="Add a line so many steps of the scale away: 2 is a third above. May be repeated.",
+)
+@click.option("--double", is_flag=True, help="Add a second take, and spread the two left and right.")
 @click.option(
     "--autotune",
     is_flag=False,

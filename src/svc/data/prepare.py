@@ -31,7 +31,7 @@ from svc.features.preprocessors import Preprocessor, preprocessor_for
 from svc.features.tags import tag
 from svc.models import tagger
 from svc.songs.separator import Separator
-from svc.songs.stems import Mono, separated_stems
+from svc.songs.stems import Mono, Separated
 from svc.utils import memory
 from svc.utils.progress import Stage, check_cancelled
 
@@ -147,7 +147,7 @@ class Preparer(ABC):
 
     def _vocal(self, song: AudioFile) -> Iterable[np.ndarray]:
         heard = tag(song.at(tagger.SAMPLE_RATE))
-        stems = separated_stems(song, heard, self.separator, bool(self.config.data.separate))
+        stems = Separated(song, heard, self.separator, bool(self.config.data.separate)).stems()
         return Mono(stems.vocal, stems.rate, song.sample_rate)
 
 

@@ -10,13 +10,13 @@ from typing import Iterable, Iterator, Mapping, NamedTuple
 import numpy as np
 
 from svc.audio.reading import AudioFile
-from svc.data import cache
 from svc.dsp.level import SILENT_RMS
 from svc.dsp.resample import resampled
-from svc.features.tags import STEP_SECONDS, tag
+from svc.features.tags import PART_SECONDS, tag
 from svc.models.tagger import SAMPLE_RATE
 from svc.utils import files
 
+_VERSION = "tagger-2"  # of what is cached
 _HEAVY_NOISE_DB = -20
 _HEAVY_REVERB_DB, _LONG_DECAY_SECONDS = -7, 0.5
 _CLIPPED_SHARE = 1e-3
@@ -46,7 +46,7 @@ class Findings(NamedTuple):
 
 def screen(file: AudioFile, digest: str) -> Findings:
     """Listen to a recording, or read what was found before. `digest` is of its bytes."""
-    path = files.cache_folder() / "findings" / f"{cache.VERSION}-{digest[:32]}.json"
+    path = files.cache_folder() / "findings" / f"{_VERSION}-{digest[:32]}.json"
     with suppress(OSError, ValueError, TypeError):
         return Findings(**json.loads(path.read_bytes()))
     clipping = _Clipping()
@@ -55,7 +55,7 @@ def screen(file: AudioFile, digest: str) -> Findings:
         bool(tags.rms.max() <= SILENT_RMS),
         tags.has_band,
         tags.has_voice,
-        float(tags.voice.sum() * STEP_SECONDS),
+        float(tags.voice.sum() * PART_SECONDS),
         tags.noise_db,
         tags.reverb_db,
         tags.decay_seconds,

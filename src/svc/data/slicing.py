@@ -152,6 +152,6 @@ def _slice(
         job = job_checksum(path)  # other settings only renew a recording's own clips
         for piece, blocks in zip(kept, excerpts(file, [(each.start, each.stop) for each in kept])):
             scaled = ((block * np.float32(piece.gain)).clip(-1, 1) for block in blocks)
-            Destination(piece.path, False, overwrite, purpose=purpose).write([scaled], rate, job, notes.append, bits=16)
+            Destination(piece.path, False, overwrite, purpose=purpose).write(scaled, rate, job, notes.append, bits=16)
         written += len(kept)
     return Sliced(written, skipped, failed, notes)

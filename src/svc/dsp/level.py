@@ -180,6 +180,20 @@ def limited(blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
     return regrouped((block.clip(-1, 1) for block in within), samples)  # for the gain's rounding
 
 
+def following(blocks: Iterable[np.ndarray], gains: np.ndarray, step: float) -> Iterator[np.ndarray]:
+    """Scale `[samples, channels]` by `gains`, which are `[steps]` or `[steps, channels]`, gliding between steps."""
+    gains, place = gains.reshape(len(gains), -1).astype(np.float32), 0
+    for block in blocks:
+        steps = (place + np.arange(len(block))) / step - 0.5
+        first, place = min(max(0, int(place / step) - 1), len(gains) - 1), place + len(block)
+        near = gains[first : int(place / step) + 2]
+        if (near == near[0]).all():
+            yield block * near[0]
+        else:
+            known = first + np.arange(len(near))
+            yield block * np.array([np.interp(steps, known, each) for each in near.T], np.float32).T
+
+
 def _scaled(samples: np.ndarray, frame_gain: np.ndarray, hop: int) -> np.ndarray:
     gain = np.interp(np.arange(len(samples)), (np.arange(len(frame_gain)) + 0.5) * hop, frame_gain)
     return (samples.T * gain).T.astype(np.float32)

@@ -1,4 +1,4 @@
-"""The notes in a pitch curve: their names, whether there are any, and moving them onto a scale."""
+"""The notes in a pitch curve: their names, whether there are any, and moving them onto a scale or along it."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ import numpy as np
 from svc.dsp.level import around, stretches
 
 CHROMATIC = "chromatic"
+NAMES = "C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B"
 
-_NAMES = "C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B"
 _MODES = {"major": (0, 2, 4, 5, 7, 9, 11), "minor": (0, 2, 3, 5, 7, 8, 10)}
 _VIBRATO_SECONDS = 0.36  # a Hann window so long cancels 5.5 Hz, and all but a few percent of 4.5 Hz and over
 _CHANGE_COST = 0.035  # of a new note, in squared semitones times seconds. More than a swing of vibrato could gain
 _GLIDE_SECONDS = 0.04
 _DRIFT_SEMITONES = 0.5
+_SAME_NOTE_SEMITONES = 0.65
 _HELD_SECONDS, _HELD_SEMITONES = 0.12, 0.4
 _PHRASE_SECONDS = 4.0  # voicing that lasts so long counts as much as holding a note
 _SUNG_SHARE = 0.37
@@ -28,7 +29,7 @@ def semitones_of(f0_hz: np.ndarray) -> np.ndarray:
 
 def note_name(hz: float) -> str:
     octave, step = divmod(round(float(semitones_of(np.array(hz)))), 12)
-    return f"{_NAMES[step]}{octave - 1}"
+    return f"{NAMES[step]}{octave - 1}"
 
 
 def scale_of(key: str) -> list[int] | None:
@@ -39,7 +40,7 @@ def scale_of(key: str) -> list[int] | None:
     pattern = f"([a-g])(?:({sharp})|({flat}))?[ _:-]?(?:(min|minor|(?-i:m))|m|maj|major)?"
     if not (found := re.fullmatch(pattern, key.strip(), re.IGNORECASE)):
         return None
-    tonic = _NAMES.index(found[1].upper()) + bool(found[2]) - bool(found[3])
+    tonic = NAMES.index(found[1].upper()) + bool(found[2]) - bool(found[3])
     return [(tonic + step) % 12 for step in _MODES["minor" if found[4] else "major"]]
 
 
@@ -55,26 +56,70 @@ def is_sung(f0_hz: np.ndarray, frame_rate: float) -> bool:
 
 
 def autotuned(
-    f0_hz: np.ndarray, voiced: np.ndarray, frame_rate: float, scale: list[int], strength: float
+    f0_hz: np.ndarray, voiced: np.ndarray, frame_rate: float, scale: list[int], strength: float, tuning: float = 0.0
 ) -> np.ndarray:
-    """Move the centre of each note that share of the way onto the scale. Vibrato and glides ride on top."""
-    sung = semitones_of(f0_hz)
+    """Move the centre of each note that share of the way onto the scale. Vibrato and glides ride on top.
+
+    The scale is `tuning` semitones above that of A = 440 Hz.
+    """
+    sung = semitones_of(f0_hz) - tuning
     correction = np.zeros(len(sung))
     for run in stretches(voiced):
-        # A wide vibrato crosses other notes, so where its centre holds still, that is what is sung.
-        centre = _smoothed(sung[run], _VIBRATO_SECONDS * frame_rate)
-        reach = round(_VIBRATO_SECONDS * frame_rate / 4)
-        is_held = np.ptp(around(centre, reach), axis=1) < _DRIFT_SEMITONES
-        error = (notes := _notes(np.where(is_held, centre, sung[run]), scale, frame_rate)) - sung[run]
+        meant, is_held = _without_vibrato(sung[run], frame_rate)
+        error = (notes := _notes(meant, scale, frame_rate)) - sung[run]
         for note in np.split(np.arange(len(notes)), np.flatnonzero(np.diff(notes)) + 1):
             # The glides at a note's ends must not pull its centre.
             off = np.abs(error[note] - np.median(error[note]))
             weights = np.maximum(is_held[note], 1 / (1 + (off / max(0.3, 2 * np.median(off))) ** 6))
             error[note] = _smoothed(error[note], _VIBRATO_SECONDS * frame_rate, weights)
         correction[run] = _smoothed(error, _GLIDE_SECONDS * frame_rate)
+    return _moved(f0_hz, voiced, strength * correction)
+
+
+def harmonised(
+    f0_hz: np.ndarray, voiced: np.ndarray, frame_rate: float, scale: list[int], tuning: float, steps: int
+) -> np.ndarray:
+    """Move each note as a whole by so many steps of the scale. A note outside it counts from the nearest step."""
+    sung, intervals = semitones_of(f0_hz) - tuning, np.zeros(len(f0_hz))
+    ladder = np.flatnonzero(np.isin(np.arange(240) % 12, scale)) - 48
+    for run in stretches(voiced):
+        for note, centre in _whole_notes(sung[run], frame_rate):
+            step = np.abs(ladder - centre).argmin()
+            origin = ladder[step] if abs(ladder[step] - centre) < _SAME_NOTE_SEMITONES else round(centre)
+            intervals[run][note] = ladder[step + steps] - origin
+        intervals[run] = _smoothed(intervals[run], _GLIDE_SECONDS * frame_rate)
+    return _moved(f0_hz, voiced, intervals)
+
+
+def note_centres(f0_hz: np.ndarray, voiced: np.ndarray, frame_rate: float) -> np.ndarray:
+    """Give the pitch, in semitones, of the note that each voiced frame belongs to."""
+    notes = (each for run in stretches(voiced) for each in _whole_notes(semitones_of(f0_hz[run]), frame_rate))
+    return np.array([centre for note, centre in notes for _ in note])
+
+
+def _moved(f0_hz: np.ndarray, voiced: np.ndarray, semitones: np.ndarray) -> np.ndarray:
     if voiced.any():
-        correction = np.interp(np.arange(len(sung)), np.flatnonzero(voiced), correction[voiced])
-    return (f0_hz * 2 ** (strength * correction / 12)).astype(np.float32)
+        semitones = np.interp(np.arange(len(f0_hz)), np.flatnonzero(voiced), semitones[voiced])
+    return (f0_hz * 2 ** (semitones / 12)).astype(np.float32)
+
+
+def _without_vibrato(sung: np.ndarray, frame_rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """A wide vibrato crosses other notes, so where its centre holds still, that is what is sung. Also marks where."""
+    centre = _smoothed(sung, _VIBRATO_SECONDS * frame_rate)
+    is_held = np.ptp(around(centre, round(_VIBRATO_SECONDS * frame_rate / 4)), axis=1) < _DRIFT_SEMITONES
+    return np.where(is_held, centre, sung), is_held
+
+
+def _whole_notes(sung: np.ndarray, frame_rate: float) -> list[tuple[np.ndarray, float]]:
+    """Give the frames and the centre of each note in a voiced run. One that drifts between semitones stays whole."""
+    meant, _ = _without_vibrato(sung, frame_rate)
+    found = _notes(meant, list(range(12)), frame_rate)
+    notes: list[np.ndarray] = []
+    for note in np.split(np.arange(len(sung)), np.flatnonzero(np.diff(found)) + 1):
+        if notes and abs(np.median(meant[note]) - np.median(meant[notes[-1]])) < _SAME_NOTE_SEMITONES:
+            note = np.r_[notes.pop(), note]
+        notes.append(note)
+    return [(note, float(np.median(meant[note]))) for note in notes]
 
 
 def _smoothed(values: np.ndarray, frames: float, weights: np.ndarray | float = 1.0) -> np.ndarray:

@@ -5,6 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 _NEUTRAL_HZ = 200.0
+_INAUDIBLE_SEMITONES = 0.03
+
+
+def band_shift(semitones: float) -> float:
+    """The least shift that keeps a band in the key of a vocal moved by `semitones`."""
+    shift = semitones - 12 * round(semitones / 12)
+    return shift if abs(shift) > _INAUDIBLE_SEMITONES else 0.0
 
 
 def fill_gaps(f0_hz: np.ndarray) -> np.ndarray:

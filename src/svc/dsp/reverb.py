@@ -1,4 +1,4 @@
-"""Puts a mono voice in a made-up room."""
+"""The reverb of a made-up room."""
 
 from __future__ import annotations
 
@@ -15,17 +15,15 @@ _BAND_LEVELS = np.array([0, 0.3, 1, 1, 0.8, 0.3])
 _DAMPED_HZ = 4000  # higher sounds die away in half the time
 
 
-def in_room(blocks: Iterable[np.ndarray], rate: int, decibels: float, decay_seconds: float) -> Iterator[np.ndarray]:
-    """Add a stereo reverb, `decibels` against the voice, and keep the level. Blocks are at most `BLOCK_SAMPLES`."""
-    wet = 10 ** (decibels / 20)
-    response = wet * _tail(rate, decay_seconds)
-    response[:, 0] = 1
-    size = 1 << (BLOCK_SAMPLES + response.shape[1]).bit_length()
-    spectrum = torch.fft.rfft(torch.from_numpy(response / np.hypot(1, wet)).float(), size)
+def reverb_of(blocks: Iterable[np.ndarray], rate: int, decay_seconds: float) -> Iterator[np.ndarray]:
+    """Give a stereo reverb that is as loud as the voice. Blocks are `[samples, 1 or 2]`, of at most `BLOCK_SAMPLES`."""
+    response = _tail(rate, decay_seconds)
+    size = BLOCK_SAMPLES * (2 + response.shape[1] // BLOCK_SAMPLES)
+    spectrum = torch.fft.rfft(torch.from_numpy(response).float(), size)
     ringing = torch.zeros(2, size)
     for block in blocks:
         if block.any():
-            ringing += torch.fft.irfft(torch.fft.rfft(torch.from_numpy(block), size) * spectrum)
+            ringing += torch.fft.irfft(torch.fft.rfft(torch.from_numpy(block).T, size) * spectrum)
         yield ringing[:, : len(block)].T.numpy().copy()
         ringing = torch.nn.functional.pad(ringing[:, len(block) :], (0, len(block)))
 

@@ -20,7 +20,7 @@ from svc.errors import AudioError, UserError, option
 from svc.features.tags import tag
 from svc.models import tagger
 from svc.songs.separator import Separator
-from svc.songs.stems import Mono, separated_stems
+from svc.songs.stems import Mono, Separated
 
 LONGEST_SECONDS = 30  # the most that Whisper takes at once
 
@@ -142,7 +142,7 @@ class SampleReader:
         file = AudioFile(path, self.sample_rate)
         audio = self._start_of(file)
         if len(audio) and tag(resampled([audio], self.sample_rate, tagger.SAMPLE_RATE)).has_band:
-            stems = separated_stems(file, tag(file.at(tagger.SAMPLE_RATE)), self._separator, forced=None)
+            stems = Separated(file, tag(file.at(tagger.SAMPLE_RATE)), self._separator, forced=None).stems()
             self.notes.append(f"{path} has accompaniment, so its separated vocal is scored.")
             return self._start_of(Mono(stems.vocal, stems.rate, self.sample_rate))
         return audio

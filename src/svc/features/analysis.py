@@ -12,8 +12,9 @@ import torch
 from svc.dsp.chunks import chunks
 from svc.dsp.flutter import find_flutter
 from svc.dsp.level import Meter, frame_rms
-from svc.features.expression import CURVES, measure_expression
+from svc.features.expression import CLEAR_DB, CURVES, measure_expression
 from svc.features.periodicity import SAMPLE_RATE
+from svc.features.second_line import follow_lines
 from svc.features.tracker import track_pitch
 from svc.utils.extras import import_extra
 
@@ -41,6 +42,7 @@ class Curves(NamedTuple):
     peak: float
     expression: np.ndarray  # [curves, frames], as measured; zeros unless it was asked for
     flutter: np.ndarray  # [2, frames]
+    second: np.ndarray  # [2, frames]: a second line's pitch and share of the power; zeros unless it was asked for
 
 
 def measure(
@@ -52,6 +54,7 @@ def measure(
     loudness_of: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda samples, rms: rms,
     range_hz: tuple[float, float] = RANGE_HZ,
     expression: bool = False,
+    second_line: bool = False,
 ) -> Curves:
     """Measure blocks of mono audio, a chunk at a time. `device` is for a tracker that is a network."""
     frame_rate = sample_rate / hop
@@ -60,12 +63,17 @@ def measure(
     for chunk in chunks(meter.through(blocks), hop, *lengths):
         rms = frame_rms(chunk.samples, hop)
         f0_hz = _track(tracker, device, chunk.samples, sample_rate, hop, range_hz)
+        second = list(np.zeros((2, len(rms)), np.float32))
+        if second_line and tracker == "builtin":
+            f0_hz, *second = follow_lines(chunk.samples, sample_rate, hop, f0_hz, rms)
+        # Two lines beat against each other, which is neither breath nor flutter.
         manner = measure_expression(chunk.samples, sample_rate, hop, f0_hz * expression)
-        flutter = find_flutter(chunk.samples, sample_rate, hop, f0_hz)
-        curves = f0_hz, rms, loudness_of(chunk.samples, rms), *manner, *flutter
+        manner[1, second[1] > 0] = CLEAR_DB
+        flutter = find_flutter(chunk.samples, sample_rate, hop, f0_hz * (second[1] == 0))
+        curves = f0_hz, rms, loudness_of(chunk.samples, rms), *manner, *flutter, *second
         pieces.append([chunk.trim(curve) for curve in curves])
     f0_hz, rms, loudness, *rest = map(np.concatenate, zip(*pieces))
-    return Curves(f0_hz, rms, meter.samples, loudness, meter.peak, np.stack(rest[:CURVES]), np.stack(rest[CURVES:]))
+    return Curves(f0_hz, rms, meter.samples, loudness, meter.peak, *np.split(np.stack(rest), [CURVES, CURVES + 2]))
 
 
 def load_tracker(name: str) -> Any:

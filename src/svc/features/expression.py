@@ -16,6 +16,7 @@ from svc.dsp.level import WORKING_RMS, hann_weights
 
 CURVES = 2  # effort and breathiness
 REACH = 20  # the frames each way that they are averaged over, which blurs single sounds and keeps single notes
+CLEAR_DB = -14.0  # the breathiness of an ordinary sung note
 
 _RATE = 8000  # every recording has this band, so none measures as dull for its microphone or its format
 _WINDOW = 256

@@ -33,9 +33,9 @@ class Preprocessor:
         if self.tracker != "builtin":
             load_tracker(self.tracker)
 
-    def measure(self, blocks: Iterable[np.ndarray]) -> Curves:
-        rate, hop = self.audio.sample_rate, self.audio.hop
-        return measure(blocks, rate, hop, self.tracker, self.device, self.loudness, self.range_hz, self.expression)
+    def measure(self, blocks: Iterable[np.ndarray], second_line: bool = False) -> Curves:
+        how = self.tracker, self.device, self.loudness, self.range_hz, self.expression, second_line
+        return measure(blocks, self.audio.sample_rate, self.audio.hop, *how)
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
         return rms

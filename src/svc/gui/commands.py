@@ -12,6 +12,8 @@ _FLAGS.update({"config": "-c", "overwrite": "--force", "data": "DATA"})
 
 
 def _words(name: str, value: object) -> list[str]:
+    if isinstance(value, (list, tuple)):
+        return [word for each in value for word in _words(name, each)]
     flag = _FLAGS.get(name, f"--{'no-' * (value is False)}{name.replace('_', '-')}")
     return [flag] if value is None or isinstance(value, bool) else [flag, str(value)]
 

@@ -26,6 +26,9 @@ _KEYS = [
 _NOTES = "C", "C#", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B"
 _SCALES = [("Off", ""), ("Nearest semitone", "chromatic")]
 _SCALES += [(note + name, note + mark) for name, mark in ((" major", ""), (" minor", "m")) for note in _NOTES]
+_INTERVALS = {2: "A third", 3: "A fourth", 4: "A fifth", 5: "A sixth", 7: "An octave"}
+_HARMONIES = [(f"{name} above", steps) for steps, name in _INTERVALS.items()]
+_HARMONIES += [(f"{name} below", -steps) for steps, name in _INTERVALS.items()]
 _SEPARATING = {"If a band is heard": None, "Always": True, "Never": False}
 _TUNING = {each.name for each in dataclasses.fields(svc.Tuning)}
 _MOST_SHOWN = 30
@@ -63,17 +66,23 @@ def convert_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Vo
             reach = limits.FORMANT_SEMITONES
             formant = gr.Slider(-reach, reach, 0, step=0.5, label="Formant", info="Above 0 the singer sounds smaller")
         with gr.Row():
+            harmony = gr.Dropdown(_HARMONIES, multiselect=True, label="Harmony", filterable=False)
+            double = gr.Checkbox(label="Double the vocal")
+        with gr.Row():
+            start = gr.Textbox(label="Convert from", info="Such as 1:23.5", placeholder="The start")
+            end = gr.Textbox(label="Convert up to", info="The rest stays as it is", placeholder="The end")
+        with gr.Row():
             seed = _seed()
             noise = gr.Textbox(label="Variation", info="0 is steadiest", placeholder="The voice's own")
             contrast = gr.Textbox(label="Contrast", info="From 0.5 to 2", placeholder="The voice's own")
         separate = gr.Radio(list(_SEPARATING), value=next(iter(_SEPARATING)), label="Separate the vocal")
-        stems = gr.Checkbox(label="Also give a cover's vocal and band")
+        stems = gr.Checkbox(label="Also give the vocal, the band and each added line")
         backing = gr.File(label="A band to mix the vocal over", height=150, elem_id="backing")
 
     def convert(watch: dict[str, Any], upload: str | None, name: str, speaker: str | None, key: str, *rest: Any) -> str:
         if not upload:
             raise svc.UserError("Drop a vocal or a song first.")
-        scale, strength, formant, seed, noise, contrast, separate, stems, backing = rest
+        scale, strength, formant, harmony, double, start, end, seed, noise, contrast, separate, stems, backing = rest
         voice, recording = session.voice(name), store.kept(upload)
         options = given(
             speaker=(speaker, None),
@@ -81,6 +90,10 @@ def convert_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Vo
             autotune=(scale, None),
             autotune_strength=(strength if scale else 1, 1),
             formant=(formant, 0),
+            harmony=(harmony or None, None),
+            double=(double, False),
+            start=((start or "").strip(), None),
+            end=((end or "").strip(), None),
             seed=(seed, 0),
             noise_scale=(_number("Variation", noise), None),
             contrast=(_number("Contrast", contrast), None),
@@ -104,7 +117,7 @@ def convert_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Vo
             store.record(folder, store.Take(heading, _settings(options), line, results, str(recording), None, notes))
         return ""
 
-    finer = [scale, strength, formant, seed, noise, contrast, separate, stems, backing]
+    finer = [scale, strength, formant, harmony, double, start, end, seed, noise, contrast, separate, stems, backing]
     job = session.job(gr.Button("Convert", variant="primary").click, convert, [source, *picker.inputs, key, *finer])
     _listed(page, session, job, spoken=False)
     return picker

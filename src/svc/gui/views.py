@@ -76,7 +76,8 @@ def takes(link: Link, numbered: Iterable[tuple[int, Take]]) -> str:
     for number, take in numbered:
         players = [player(link, Path(take.source), "Source")] if take.source else []
         players += [
-            player(link, Path(path), label, True) for path, label in zip(take.results, ("Take", "Vocal", "Band"))
+            player(link, Path(path), Path(path).stem.rpartition(".")[2].capitalize() if number else "Take", True)
+            for number, path in enumerate(take.results)
         ]
         words = (take.text or "")[:_LONGEST_TEXT] + "…" * (len(take.text or "") > _LONGEST_TEXT)
         cards.append(

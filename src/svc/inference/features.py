@@ -1,16 +1,12 @@
-"""What a source gives and the renderer takes, and the edits that can be made in between."""
+"""What a source gives and the renderer takes."""
 
 from __future__ import annotations
 
-from typing import Iterable, Literal, NamedTuple, Union
+from typing import Iterable, NamedTuple
 
 import numpy as np
 
-from svc.checkpoint.model_file import Speaker
-from svc.errors import UserError, option
 from svc.features.expression import CURVES
-
-Transpose = Union[float, Literal["auto", "octave"]]
 
 _AUDIBLE_RATIO = 0.05  # of the loudest frame: quieter pitch, such as hum in a pause, does not count
 
@@ -32,6 +28,11 @@ class Span(NamedTuple):
         return per_frame[self.start - self.first : self.stop - self.first]
 
 
+class SecondLine(NamedTuple):
+    f0_hz: np.ndarray  # 0 where unvoiced
+    share: np.ndarray  # of the power
+
+
 class Features(NamedTuple):
     """What is sung or said, and how. Each curve has a value for every frame."""
 
@@ -46,24 +47,17 @@ class Features(NamedTuple):
     is_bottleneck: bool = False  # whether the content has been through the voice's content layers already
     expression: np.ndarray | None = None  # [2, frames]: effort and breathiness, as `Controls` has them
     flutter: np.ndarray | None = None  # as `find_flutter` gives it
+    second: SecondLine | None = None  # which sings the same content at the same time
+    singers: np.ndarray | None = None  # as `find_singers` numbers them, if each is to get a transposition of their own
+    band: np.ndarray | None = None  # the chroma of a band that the result will be mixed over
 
     def curves(self) -> tuple[np.ndarray, ...]:
         """List what `Renderer.controls` takes."""
         expression = np.zeros((CURVES, len(self.f0_hz))) if self.expression is None else self.expression
         return self.f0_hz, self.voiced, self.loudness, *expression
 
+    def audible(self) -> np.ndarray:
+        return self.voiced & (self.rms > _AUDIBLE_RATIO * self.rms.max())
+
     def audible_hz(self) -> np.ndarray:
-        return self.f0_hz[self.voiced & (self.rms > _AUDIBLE_RATIO * self.rms.max())]
-
-
-def interval(transpose: Transpose, sung_hz: np.ndarray, speaker: Speaker) -> float:
-    """Find the semitones that `transpose` stands for, when these pitches are given to that speaker."""
-    if not isinstance(transpose, str):
-        return transpose
-    if not speaker.median_hz:
-        raise UserError(
-            f"{option('transpose', transpose)} needs the pitch range of {speaker.name}, which imported models do not "
-            f"record. Give semitones, or use {option('predict_pitch', True)} for speech."
-        )
-    octaves = float(np.log2(speaker.median_hz / np.median(sung_hz))) if len(sung_hz) else 0.0
-    return 12.0 * (round(octaves) if transpose == "octave" else octaves)
+        return self.f0_hz[self.audible()]

@@ -31,13 +31,13 @@ def plan_conversions(
     output: Path | None,
     overwrite: bool,
     keep_suffix: bool = False,
-    stems: bool = False,
+    stems: Sequence[str] = (),
     backing: Path | None = None,
 ) -> list[Planned]:
     """Pair each recording with its output.
 
     By default `song.mp3` goes to `song.out.wav` beside it, and `songs/` to `songs.out/`.
-    With `keep_suffix`, it goes to `song.out.mp3`. `stems` are checked too, and `backing` is another input.
+    With `keep_suffix`, it goes to `song.out.mp3`. The `stems` are checked too, and `backing` is another input.
     """
     if missing := [source for source in sources if not source.exists()]:
         raise UserError(f"{missing[0]} does not exist. Give an audio file or a folder of them.")
@@ -60,9 +60,11 @@ def plan_conversions(
             place = output / f"{name}.wav" if output else source.with_name(name + RESULT_MARK + suffix)
             pairs.append(FilePair(source, place))
     inputs = [path for path in (backing, *(pair.source for pair in pairs)) if path]
-    _check_apart([FilePair(x.source, path) for x in pairs for path in with_stems(x.output)] if stems else pairs, inputs)
+    _check_apart([FilePair(x.source, path) for x in pairs for path in with_stems(x.output, stems)], inputs)
     others = {real_path(path) for path in (*inputs, *(pair.output for pair in pairs))}
-    planned = [Planned(source, Destination(path, path == output, overwrite, others)) for source, path in pairs]
+    planned = [
+        Planned(source, Destination(path, path == output, overwrite, others, picture=source)) for source, path in pairs
+    ]
     for each in planned:
         each.destination.check(stems)
     return planned

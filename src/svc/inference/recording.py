@@ -11,13 +11,16 @@ from svc.audio.spool import Spool
 from svc.config import Config
 from svc.dsp.chunks import chunks
 from svc.dsp.level import smooth_rms
+from svc.dsp.resample import resampled
 from svc.features.clusters import Retrieval
 from svc.features.content import Piece, RecordingContent
 from svc.features.encoders import ContentEncoder
 from svc.features.expression import Habit
 from svc.features.preprocessors import Preprocessor
+from svc.features.singers import find_singers
 from svc.features.steadying import band_levels, steadied
-from svc.inference.features import Features, Span
+from svc.inference.features import Features, SecondLine, Span
+from svc.models import tagger
 from svc.utils.progress import Stage
 
 _CONTEXT_SECONDS = 0.8
@@ -37,7 +40,7 @@ class Analyser(NamedTuple):
 
     def curves(self, audio: Iterable[np.ndarray]) -> Features:
         """Measure a recording's pitch and level. The result has no content."""
-        measured = self.preprocessor.measure(self._padded(audio))
+        measured = self.preprocessor.measure(self._padded(audio), second_line=True)
         gain = self.preprocessor.converting_gain(measured)
         sung = measured.expression, measured.f0_hz > 0, measured.rms * gain
         return Features(
@@ -50,6 +53,7 @@ class Analyser(NamedTuple):
             gain=gain,
             kept=slice(self._padding, measured.samples - self._padding),
             flutter=measured.flutter,
+            second=SecondLine(*measured.second),
         )
 
     def features(self, audio: Iterable[np.ndarray], chunk_seconds: float = 10.0, name: str = "") -> Features:
@@ -70,6 +74,15 @@ class Analyser(NamedTuple):
         with Stage(name and f"Analysing {name}", len(features.rms)) as stage:
             content = RecordingContent(self.config, self.encoder, pieces(stage), self.usual_mean)
         return features._replace(spans=_StoredSpans(self, content, places, features.voiced))
+
+    def with_singers(self, features: Features, audio: Iterable[np.ndarray]) -> Features:
+        """Find out who sings when in the recording that has those features."""
+
+        def heard() -> Iterator[np.ndarray]:
+            return resampled(self._padded(audio), self.config.audio.sample_rate, tagger.SAMPLE_RATE)
+
+        f0_hz = features.f0_hz * features.audible()
+        return features._replace(singers=find_singers(heard, f0_hz, features.rms, self.config.audio.frame_rate))
 
     def retrieved(self, content: np.ndarray) -> np.ndarray:
         return self.retrieval.blend(content) if self.retrieval else content

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+import itertools
+from functools import lru_cache, reduce
 from typing import Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ from torch import Tensor
 from svc.checkpoint.model_file import Voice
 from svc.dsp.chunks import Chunk, chunks, join, regrouped
 from svc.dsp.flutter import with_flutter
-from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks
-from svc.dsp.notes import autotuned, scale_of
+from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, limited
 from svc.dsp.pitch import frame_phase
 from svc.dsp.resample import resampled
 from svc.errors import UserError, option
 from svc.features.preprocessors import preprocessor_for
-from svc.inference.features import Features, Span, Transpose, interval
+from svc.inference.arrangement import Arrangement, arrange
+from svc.inference.features import Features, Span
 from svc.inference.formants import Stretch
+from svc.inference.shifts import Transpose, interval
 from svc.inference.speakers import Blend
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
@@ -57,34 +59,44 @@ class Renderer:
             )
 
     def render(self, features: Features, transpose: Transpose = 0.0, name: str = "") -> Rendering:
-        """Render features of any length, a span at a time. With a `name`, its progress is shown."""
-        features, semitones = self.tuned(features, transpose)
+        """Render features of any length, with all their lines in one channel. With a `name`, its progress is shown."""
+        arrangement = self.arrange(features, transpose)
+        parts = self.render_parts(arrangement, name)
+        gains = [np.float32(np.mean(arrangement.sides(part))) for part in parts]
+        blocks = (_sum(gain * block for gain, block in zip(gains, each)) for each in zip(*parts.values()))
+        return Rendering(limited(blocks, self.samples(features)) if len(parts) > 1 else blocks, arrangement.semitones)
+
+    def arrange(self, features: Features, transpose: Transpose, sung_hz: np.ndarray | None = None) -> Arrangement:
+        """Apply the tuning. A stream gives the `sung_hz` of its last seconds, since its features are of a moment."""
+        if self.tuning.predict_pitch:
+            features = features._replace(f0_hz=self._predicted_pitch(features, sung_hz), second=None, singers=None)
+        if sung_hz is not None:
+            transpose = interval(transpose, sung_hz, self.speaker)
+        return arrange(features, transpose, self.tuning, self.speaker, self.audio.frame_rate, self.seed)
+
+    def render_parts(self, arrangement: Arrangement, name: str = "") -> dict[str, Iterator[np.ndarray]]:
+        """Render each part as blocks that are computed as they are read. The parts' blocks are of the same lengths."""
+        parts, numbers = {}, itertools.count()
+        for part, lines in arrangement.parts.items():
+            takes = [self._line(line, next(numbers), name) for line in lines]
+            parts[part] = limited(map(_sum, zip(*takes)), self.samples(lines[0])) if len(takes) > 1 else takes[0]
+        return {part: regrouped(blocks, self.samples(arrangement.lead)) for part, blocks in parts.items()}
+
+    def samples(self, features: Features) -> int:
+        return len(range(len(features.rms) * self.audio.hop)[features.kept])
+
+    def _line(self, features: Features, number: int, name: str) -> Iterator[np.ndarray]:
+        """Render a line, a span at a time. Each has noise of its own, and the first shows the progress."""
         hop = self.audio.hop
+        features = features._replace(offset=features.offset + number * len(features.rms))
 
         def blocks() -> Iterator[np.ndarray]:
-            with Stage(name, len(features.rms)) as stage:
+            with Stage(name * (number == 0), len(features.rms)) as stage:
                 for chunk in chunks(self._generate_all(features), hop, _LEVELLED_FRAMES, LEVEL_REACH):
-                    yield chunk._replace(samples=self.levelled(chunk.samples, features, chunk.frames(hop))).own(hop)
                     stage.advance(chunk.stop - chunk.start)
+                    yield chunk._replace(samples=self.levelled(chunk.samples, features, chunk.frames(hop))).own(hop)
 
-        return Rendering(_cut(blocks(), *features.kept.indices(len(features.rms) * hop)[:2]), semitones)
-
-    def tuned(
-        self, features: Features, transpose: Transpose, sung_hz: np.ndarray | None = None
-    ) -> tuple[Features, float]:
-        """Transpose, autotune and gate. Also returns the semitones.
-
-        A stream gives the `sung_hz` of its last seconds, since its features cover only a moment.
-        """
-        tuning, frame_rate = self.tuning, self.audio.frame_rate
-        if tuning.predict_pitch:
-            features = features._replace(f0_hz=self._predicted_pitch(features, sung_hz))
-        semitones = interval(transpose, features.audible_hz() if sung_hz is None else sung_hz, self.speaker)
-        f0_hz = features.f0_hz * 2 ** (semitones / 12)
-        if tuning.autotune and (scale := scale_of(tuning.autotune)):
-            f0_hz = autotuned(f0_hz, features.voiced, frame_rate, scale, tuning.autotune_strength)
-        rms = tuning.gate.apply(features.rms, frame_rate) if tuning.gate else features.rms
-        return features._replace(f0_hz=f0_hz, rms=rms), semitones
+        return _cut(blocks(), *features.kept.indices(len(features.rms) * hop)[:2])
 
     def controls(self, f0_hz: np.ndarray, *others: np.ndarray) -> np.ndarray:
         """Stack `Features.curves` as the fields of `Controls`, `[fields, frames]`."""
@@ -191,3 +203,7 @@ def _cut(blocks: Iterable[np.ndarray], start: int, stop: int) -> Iterator[np.nda
     for block in blocks:
         yield block[start:stop]
         start, stop = max(0, start - len(block)), max(0, stop - len(block))
+
+
+def _sum(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.add, blocks)

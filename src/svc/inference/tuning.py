@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from typing import Sequence
 
 import numpy as np
 
+from svc.audio.takes import DOUBLE, harmony_name
 from svc.dsp.level import smooth_rms
 from svc.features.clusters import Clusters
 
@@ -40,3 +42,10 @@ class Tuning:
     autotune: str | None = None  # the key of the result, such as "F#m", or "chromatic"
     autotune_strength: float = 1.0
     formant: float = 0.0  # in semitones
+    harmony: Sequence[int] = ()  # a further line for each, so many steps of the scale away
+    double: bool = False
+
+    @property
+    def added_lines(self) -> list[str]:
+        """Name them, as their stems are named."""
+        return [*dict.fromkeys(map(harmony_name, self.harmony)), *[DOUBLE] * bool(self.double)]

@@ -12,6 +12,7 @@ from svc.dsp.mel import mel_filters
 SAMPLE_RATE = 16000
 HOP, WINDOW_FRAMES, STEP_FRAMES = 320, 160, 8  # it hears 3.2 s at a time, and answers for each 0.16 s
 WINDOW = HOP * WINDOW_FRAMES
+PARTS = 4  # of a step, in which it places the starts and ends of singing
 BANDS, HIDDEN, EMBEDDING = 112, 96, 48
 SUMMARY = 2 * BANDS + HIDDEN
 
@@ -22,7 +23,8 @@ _FLOOR = 1e-5  # of the window's mean power
 class Prediction(NamedTuple):
     """Each is `[windows]` unless noted."""
 
-    voice: Tensor  # [windows, steps]: logits, as is the next
+    voice: Tensor  # [windows, steps]: logits, as are the next two. A test tone counts as a voice
+    singing: Tensor  # [windows, steps * PARTS]: only a person counts, who may also be speaking
     band: Tensor
     noise_db: Tensor  # against the voice, as is the next
     reverb_db: Tensor
@@ -47,7 +49,7 @@ class Tagger(nn.Module):
             nn.Sequential(nn.BatchNorm1d(HIDDEN), nn.ReLU(), nn.Conv1d(HIDDEN, HIDDEN, 3, 1, reach, reach))
             for reach in (1, 2, 4)
         )
-        self.voice = nn.Conv1d(HIDDEN, 1, 1)
+        self.voice = nn.Conv1d(HIDDEN, 1 + PARTS, 1)
         self.whole = nn.Sequential(nn.Linear(2 * HIDDEN, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 4))
         self.speaker = nn.Linear(SUMMARY, EMBEDDING)  # a discriminant analysis, fitted after the rest
 
@@ -65,7 +67,9 @@ class Tagger(nn.Module):
             hidden = hidden + layer(hidden)
         hidden = hidden.relu()
         band, noise, reverb, log_decay = self.whole(torch.cat([hidden.mean(2), hidden.amax(2)], 1)).unbind(1)
-        return Prediction(self.voice(hidden).squeeze(1), band, 10 * noise - 25, 10 * reverb - 15, log_decay, hidden)
+        voice = self.voice(hidden)
+        singing = voice[:, 1:].transpose(1, 2).flatten(1)
+        return Prediction(voice[:, 0], singing, band, 10 * noise - 25, 10 * reverb - 15, log_decay, hidden)
 
     def summary(self, spectrogram: Tensor, prediction: Prediction) -> Tensor:
         """Describe the voice in each window as `[windows, SUMMARY]`: its spectrum's mean and spread, and more."""

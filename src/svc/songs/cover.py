@@ -1,51 +1,58 @@
-"""Mixes a converted vocal back over its band."""
+"""Gives a new vocal the old one's place in a song: its side, its room, and a band in its key."""
 
 from __future__ import annotations
 
+import itertools
 from typing import Iterable, Iterator
 
 import numpy as np
 
-from svc.audio.spool import Spool
-from svc.dsp.chunks import regrouped
+from svc.dsp.chunks import chunks, regrouped
+from svc.dsp.level import following, hann_weights
+from svc.dsp.pitch import band_shift
 from svc.dsp.pitch_shift import pitch_shifted
-from svc.dsp.reverb import in_room
-from svc.songs.stems import Stems
+from svc.dsp.reverb import reverb_of
+from svc.features.tags import PART_SECONDS
+from svc.songs.stems import Blocks, Mono, Stems
 
-_COVER, _VOCAL, _BAND = slice(0, 2), slice(2, 4), slice(4, 6)  # the channels that `mixed` gives
-
-_DRY_DB = -22.0  # the tagger cannot tell less reverb from none
+_DRY_DB = -22.0, -19.0  # the tagger cannot tell less reverb than the first from none. The second counts in full
 _DECAY_SECONDS = 0.2, 3.0
-_INAUDIBLE_SEMITONES = 0.03
+_BALANCE_SECONDS, _BALANCE_REACH = 0.02, 10  # a step, and how many of them are averaged each way
+_MOST_BALANCE = 2.5  # a voice on one side alone has 2
 
 
-def band_shift(semitones: float) -> float:
-    """The least shift that keeps the band in the key of a vocal moved by `semitones`."""
-    shift = semitones - 12 * round(semitones / 12)
-    return shift if abs(shift) > _INAUDIBLE_SEMITONES else 0.0
+class Balance:
+    """Each channel's level against the mono vocal's, from moment to moment."""
+
+    def __init__(self, vocal: Blocks, mono: Mono, rate: int) -> None:
+        self._step = step = round(_BALANCE_SECONDS * rate)
+        rows = []
+        for chunk in chunks(vocal(), step, 100, 0):
+            signals = np.vstack([mono.mixdown(chunk.samples), chunk.samples.T])
+            rows.append(signals.reshape(len(signals), -1, step).var(2))
+        window = hann_weights(_BALANCE_REACH)
+        powers = np.array([np.convolve(row, window)[_BALANCE_REACH:-_BALANCE_REACH] for row in np.hstack(rows)])
+        powers += 1e-6 * powers.mean(1, keepdims=True) + 1e-30  # a rest has the usual balance
+        self._gains = np.sqrt(powers[1:] / powers[0]).T.clip(0, _MOST_BALANCE)
+
+    def __call__(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        return following(blocks, self._gains, self._step)
 
 
-def mixed(stems: Stems, sung: Iterable[np.ndarray], balance: np.ndarray, semitones: float) -> Iterator[np.ndarray]:
-    """Lay the mono `sung`, at the stems' rate, over the band, in the old vocal's room and with its channels' gains."""
-    vocals: Iterable[np.ndarray] = regrouped(sung, stems.samples)
-    if stems.tags.reverb_db > _DRY_DB:
-        decay_seconds = float(np.clip(stems.tags.decay_seconds, *_DECAY_SECONDS))
-        vocals = in_room(vocals, stems.rate, min(stems.tags.reverb_db, 0), decay_seconds)
-    bands = regrouped(stems.band(), stems.samples)
-    if shift := band_shift(semitones):
-        bands = pitch_shifted(bands, stems.samples, stems.rate, shift)
-    for vocal, band in zip(vocals, bands):
-        block = np.empty((len(band), _BAND.stop), np.float32)
-        block[:, _VOCAL], block[:, _BAND] = vocal.reshape(len(band), -1) * balance, band
-        block[:, _COVER] = block[:, _VOCAL] + block[:, _BAND]
-        yield block
+def in_room(stems: Stems, sung: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Add as much reverb to `[samples, 1 or 2]` as the old vocal has at each moment, and none where that is silent."""
+    decibels, step = stems.tags.reverbs_db, stems.rate * PART_SECONDS
+    wet = 10 ** (decibels.clip(max=0) / 20) * np.interp(decibels, _DRY_DB, (0, 1))
+    if not wet.any():
+        return iter(sung)
+    dry, sent = itertools.tee(following(regrouped(sung, stems.samples), 1 / np.hypot(1, wet), step))
+    decay_seconds = float(np.clip(stems.tags.decay_seconds, *_DECAY_SECONDS))
+    return map(
+        np.add, dry, following(reverb_of(following(sent, wet, step), stems.rate, decay_seconds), stems.sung, step)
+    )
 
 
-def cover_tracks(blocks: Iterable[np.ndarray], stems: bool) -> list[Iterable[np.ndarray]]:
-    """Take the cover from what `mixed` gave, and its vocal and its band if `stems`."""
-
-    def track(channels: slice) -> Iterator[np.ndarray]:
-        return (block[:, channels] for block in blocks)
-
-    blocks = Spool.of(blocks) if stems else blocks
-    return [track(channels) for channels in ((_COVER, _VOCAL, _BAND) if stems else (_COVER,))]
+def band_in_key(stems: Stems, semitones: float) -> Iterator[np.ndarray]:
+    """Give the band, in the key of a vocal that moved by `semitones`."""
+    band, shift = regrouped(stems.band(), stems.samples), band_shift(semitones)
+    return pitch_shifted(band, stems.samples, stems.rate, shift) if shift else band

@@ -28,7 +28,9 @@ def separated_vocals(song: AudioFile, separator: Separator) -> Spool:
     """Return the vocals in the shape of `song.stereo()`."""
     if separator.key is None:
         return Spool.of(_separated(song, separator))
-    key = hashlib.sha256(ascii([_VERSION, separator.key, digest_file(song.path)]).encode()).hexdigest()
+    key = hashlib.sha256(
+        ascii([_VERSION, separator.key, digest_file(song.path), song.seconds_read]).encode()
+    ).hexdigest()
     entry = files.cache_folder() / "vocals" / key[:32]
     if not (path := _intact(entry)):
         with files.workspace(entry) as folder:

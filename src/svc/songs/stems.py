@@ -9,22 +9,22 @@ import numpy as np
 
 from svc.audio.mixdown import plan_mixdown
 from svc.audio.reading import AudioFile
-from svc.dsp.chunks import BLOCK_SAMPLES, regrouped
-from svc.dsp.level import SILENT_RMS, around, narrowed, widened
+from svc.audio.spool import Spool
+from svc.dsp.chunks import regrouped
+from svc.dsp.level import following, widened
 from svc.dsp.resample import resampled
 from svc.errors import Unusable, option
-from svc.features.tags import STEP_SECONDS, Tags, tag
+from svc.features.tags import PART_SECONDS, Tags, tag
 from svc.models.tagger import SAMPLE_RATE
+from svc.songs.presence import sung_parts
 from svc.songs.separation import separated_vocals
 from svc.songs.separator import Separator, Unavailable
 
 Blocks = Callable[[], Iterator[np.ndarray]]  # reads `[samples, 1 or 2]` again
 
-_SURE_VOICE, _SURE_STEPS = 0.9, 3
-_SURE_OF_MIX, _LEAST_OF_MIX = 0.25, 0.15  # what a separator finds further down is mostly instruments
-_SUNG_SHARE, _SUNG_SECONDS = 0.08, 6  # with less than either, a song is an instrumental that fooled it now and then
-_LOUD, _AUDIBLE = 0.4, 0.1  # of the vocal's usual level
-_GAP_STEPS, _STEPS_BEFORE, _STEPS_AFTER = 3, 1, 3
+_SUNG_SHARE, _SUNG_SECONDS = 0.05, 4  # with less than either, a song is an instrumental that fooled it now and then
+_SILENT = 3e-3  # of a given vocal's loudest part
+_FAINTEST_BAND = 0.08  # of the vocal's level
 
 
 class Mono:
@@ -45,55 +45,55 @@ class Stems:
     vocal: Blocks
     band: Blocks
     tags: Tags  # of the vocal
+    sung: np.ndarray  # marks the parts, of `PART_SECONDS`, in which the vocal sounds
 
 
-def given_stems(vocal: AudioFile, backing: AudioFile) -> Stems:
+def given_stems(vocal: AudioFile, backing: AudioFile, tags: Tags) -> Stems:
+    """Pair a vocal, of which `tags` are the tags, with its band."""
     rate = backing.own_rate
     samples = max(each.samples_at(rate) for each in (vocal, backing))
-    return Stems(rate, samples, lambda: vocal.stereo(rate), backing.stereo, tag(vocal.at(SAMPLE_RATE)))
+    sung = widened(np.pad(tags.rms > _SILENT * tags.rms.max(), (0, 2)), 1)
+    return Stems(rate, samples, lambda: vocal.stereo(rate), backing.stereo, tags, sung)
 
 
-def separated_stems(song: AudioFile, heard: Tags, separator: Separator, forced: bool | None = False) -> Stems:
-    """Separate a song, of which `heard` are the tags. The two stems add up to it.
+class Separated:
+    """What a separator makes of a recording, of which `heard` are the tags.
 
-    Where nobody sings, whatever the separator took is left in the band. `forced` is whether the user asked for
-    separating, and None where there is no such option to advise.
+    `forced` is whether the user asked for separating, and None where there is no such option to advise.
     """
-    rate, samples = song.own_rate, song.samples_at(song.own_rate)
-    alone = f" If it is one voice alone, add {option('separate', False)}." * (forced is False)
-    try:
-        vocals = separated_vocals(song, separator)
-    except Unavailable as error:
-        finding = f"{song.path} has accompaniment." if heard.has_band else f"{song.path} cannot be separated."
-        raise Unusable(f"{finding}{alone} {' '.join(str(error).splitlines())}") from None
-    tags = tag(Mono(vocals.__iter__, rate, SAMPLE_RATE))
-    of_mix = tags.rms / (np.resize(heard.rms, len(tags.rms)) + SILENT_RMS)
-    is_sure = narrowed((of_mix > _SURE_OF_MIX) & (tags.voice > _SURE_VOICE), _SURE_STEPS // 2)
-    if forced and not is_sure.any():
-        is_sure = (tags.voice > 0.5) & (tags.rms > tags.rms.max() * _LOUD)
-    if is_sure.sum() <= (0 if forced else min(_SUNG_SHARE * len(is_sure), _SUNG_SECONDS / STEP_SECONDS)):
-        advice = f", or add {option('separate', True)} if this has one" * (forced is False)
-        raise Unusable(f"{song.path} is an instrumental: no voice was found. Give a song with a vocal{advice}.")
-    sung = _sung_steps(tags, of_mix, is_sure)
 
-    def vocal() -> Iterator[np.ndarray]:
-        for number, block in enumerate(regrouped(vocals, samples)):
-            steps = (number * BLOCK_SAMPLES + np.arange(len(block))) / (rate * STEP_SECONDS) - 0.5
-            near = np.arange(max(0, int(steps[0])), min(len(sung), int(steps[-1]) + 2))
-            yield block * np.interp(steps, near, sung[near]).astype(np.float32)[:, None]
+    def __init__(self, song: AudioFile, heard: Tags, separator: Separator, forced: bool | None = False) -> None:
+        self._song, self._heard, self._forced = song, heard, forced
+        self._rate, self._samples = song.own_rate, song.samples_at(song.own_rate)
+        try:
+            self._vocals: Spool = separated_vocals(song, separator)
+        except Unavailable as error:
+            finding = heard.finding if heard.may_have_band else "cannot be separated"
+            alone = f" If it is one voice alone, add {option('separate', False)}." * (forced is False)
+            raise Unusable(f"{song.path} {finding}.{alone} {' '.join(str(error).splitlines())}") from None
+        self._tags = self._tagged(iter(self._vocals))
 
-    def band() -> Iterator[np.ndarray]:
-        return map(np.subtract, regrouped(song.stereo(), samples), vocal())
+    def has_band(self) -> bool:
+        """Whether the separator left music behind, and not just noise or traces of the voice."""
+        rest = self._tagged(self._without(iter(self._vocals)))
+        return rest.has_band and np.linalg.norm(rest.rms) > _FAINTEST_BAND * np.linalg.norm(self._tags.rms)
 
-    return Stems(rate, samples, vocal, band, tags)
+    def stems(self) -> Stems:
+        """The two add up to the song. Where nobody sings, whatever the separator took is left in the band."""
+        sung = sung_parts(self._tags, self._heard, bool(self._forced))
+        if sung.sum() <= (0 if self._forced else min(_SUNG_SHARE * len(sung), _SUNG_SECONDS / PART_SECONDS)):
+            advice = f", or add {option('separate', True)} if this has one" * (self._forced is False)
+            raise Unusable(
+                f"{self._song.path} is an instrumental: no voice was found. Give a song with a vocal{advice}."
+            )
 
+        def vocal() -> Iterator[np.ndarray]:
+            return following(regrouped(self._vocals, self._samples), sung, self._rate * PART_SECONDS)
 
-def _sung_steps(vocal: Tags, of_mix: np.ndarray, is_sure: np.ndarray) -> np.ndarray:
-    """Mark the phrases that have a sure or a loud step, generously: what is missed keeps its old singer."""
-    level = vocal.rms / np.median(vocal.rms[is_sure])
-    is_sung = is_sure | ((level > _LOUD) & (vocal.voice > 0.5))
-    may_be = is_sung | (level > _LOUD) | ((vocal.voice > 0.5) & (level > _AUDIBLE) & (of_mix > _LEAST_OF_MIX))
-    phrases = narrowed(widened(may_be, _GAP_STEPS), _GAP_STEPS)
-    numbers = np.cumsum(~phrases)
-    kept = phrases & np.isin(numbers, numbers[is_sung])
-    return around(kept, _STEPS_AFTER)[:, : _STEPS_AFTER + 1 + _STEPS_BEFORE].max(1)
+        return Stems(self._rate, self._samples, vocal, lambda: self._without(vocal()), self._tags, sung)
+
+    def _without(self, vocal: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        return map(np.subtract, regrouped(self._song.stereo(), self._samples), regrouped(vocal, self._samples))
+
+    def _tagged(self, blocks: Iterator[np.ndarray]) -> Tags:
+        return tag(resampled(map(self._song.stereo_to_mono, blocks), self._rate, SAMPLE_RATE))

@@ -32,7 +32,7 @@ class Stream:
                 f"A stream cannot use {option('transpose', transpose)}, since {cause}. "
                 f"Give semitones, as in {option('transpose', 12)}."
             )
-        for name in ("autotune", "formant"):
+        for name in ("autotune", "formant", "harmony", "double"):
             if getattr(renderer.tuning, name):
                 raise UserError(f"A stream cannot use {option(name)}, which needs whole phrases. Leave it out.")
         self._source, self._renderer = source, renderer
@@ -87,7 +87,7 @@ class Stream:
 
     def _convert_block(self, samples: np.ndarray) -> np.ndarray:
         renderer, frames, hop, skipped = self._renderer, self._frames, self._audio.hop, self._first_decoded
-        features, _ = renderer.tuned(self._source(samples), self._transpose, self._source.sung_hz)
+        features = renderer.arrange(self._source(samples), self._transpose, self._source.sung_hz).lead
         (span,) = features.spans
         controls = self._continued(features, len(span.content))
         output = renderer.generate(features, span, controls, slice(skipped, None))
