@@ -6,6 +6,7 @@ from scipy import signal
 
 from support import praat, recordings
 from support.recordings import RATE, read
+from svc.features.tags import tag
 
 INTERVALS = {"A third": 4, "A fifth": 7, "A sixth": 9}
 TOGETHER_SOURCE = "singing/nit_song070_f001/nitech_jp_song070_f001_007.ogg"
@@ -63,6 +64,7 @@ def lines(studio):
     yield "`together.ogg`:", [_together(voice)]
     paths = [*recordings.sung_clips(), *recordings.split("pjs").own][: studio.clips]
     clips, rows = [read(path)[: 10 * RATE] for path in paths], []
+    doubtful = []
     for name, semitones in INTERVALS.items():
         row = {"Interval": name}
         for decibels in (0, 6):
@@ -70,10 +72,13 @@ def lines(studio):
             for clip in clips:
                 moved = semitones * (1 if np.nanmedian(praat.notes(clip)) < -7 else -1)
                 mix = (clip + _transposed(clip, moved) * 10 ** (-decibels / 20)) / 2
-                found.append([_both(each, clip, moved).mean() for each in (voice.convert(mix, RATE).samples, mix)])
+                sung = voice.convert(mix, RATE, check=False).samples
+                found.append([_both(each, clip, moved).mean() for each in (sung, mix)])
+                doubtful.append(tag([soxr.resample(mix, RATE, 16000)]).may_have_band)
             row[f"{decibels} dB down"] = "{:.0%} ({:.0%})".format(*np.mean(found, 0))
         rows.append(row)
     yield "The frames in which both notes sound, and in brackets the same for the input:", rows
+    yield "Those inputs:", [{"May have a band": f"{sum(doubtful)} of {len(doubtful)}"}]
     analyser, solos = voice.analyser(voice.renderer()), recordings.clips(recordings.data("singing"))[: studio.clips]
     gained = sum(analyser.curves([read(path)]).second.share.any() for path in solos)
     yield "Solo singing:", [{"Recordings that gain a second line": f"{gained} of {len(solos)}"}]

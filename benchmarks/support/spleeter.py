@@ -25,7 +25,7 @@ def _model():
 @torch.no_grad()
 def vocals(mix, rate):
     model = _model()
-    stereo = np.broadcast_to(soxr.resample(mix, rate, RATE), (round(len(mix) * RATE / rate), 2)).T.copy()
+    stereo = (soxr.resample(mix, rate, RATE) * np.ones(2, np.float32)).T.copy()
     transform = {"n_fft": model.win_length, "hop_length": model.hop_length, "window": model.win}
     spectrum = torch.stft(torch.from_numpy(stereo), **transform, return_complex=True)
     frames = spectrum.shape[2]

@@ -248,7 +248,9 @@ class Examples:
         if kind in ("separated", "residue"):
             sound = self.masked(sound, self.pick([0.5, 2, 9])) if sound.any() else sound
             sound = sound + self.residue() * gain(self.between(-30, -5))
-            labels = labels._replace(band=np.nan, noise_db=np.nan)
+            labels = labels._replace(
+                voice=np.full(STEPS, np.nan), band=np.nan, noise_db=np.nan
+            )  # a lead is like a tone
             noise_db = -70
         sound = sound + self.pick(self.noises) * gain(noise_db)
         if self.chance(0.1):  # a telephone, or a small microphone

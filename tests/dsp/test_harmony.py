@@ -39,6 +39,10 @@ def test_a_note_that_drifts_between_two_steps_stays_one_note(centre):
     assert np.ptp(intervals(centre + np.linspace(-0.3, 0.3, 300) + 0.5 * np.sin(34 * time), "C", 2)) < 0.01
 
 
+def test_a_scoop_belongs_to_its_note():
+    assert np.ptp(intervals(np.r_[np.linspace(60.5, 64, 22), np.full(50, 64)], "C", 2)) < 0.01
+
+
 @pytest.mark.parametrize("a_hz", [440, 432, 446])
 @pytest.mark.parametrize("tonic, key", [(55, "G major"), (51, "D# major")])
 def test_a_bands_tuning_and_key_are_found(a_hz, tonic, key):

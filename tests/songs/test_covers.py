@@ -172,6 +172,13 @@ def test_a_lead_instrument_that_the_separator_lets_through_is_not_sung(voice, so
     assert np.abs(read("song.out.wav") - song[1] - lead)[: round(2.9 * RATE)].max() < 1e-6
 
 
+def test_a_quiet_verse_is_sung_too(voice, song):
+    vocal, instruments = (np.r_[0.05 * each, each] for each in song)
+    soundfile.write("song.wav", vocal + instruments / 2, RATE, "FLOAT")
+    cover(voice, separator=lambda mix, rate: vocal, stems=True)
+    assert decibels(read("song.out.vocal.wav")[SUNG]) == pytest.approx(decibels(vocal[SUNG]), abs=1)
+
+
 def test_the_reverb_follows_the_song(voice, song):
     sung = np.concatenate([np.pad(synthetic.sing(synthetic.ALTO, 1.5, seed), (0, RATE // 2)) for seed in range(4)])
     soundfile.write("take.wav", np.r_[sung, reverberant(sung, RATE, -6, 1.2)] / 2, RATE)

@@ -100,8 +100,12 @@ def _picture(source: Path, media: Any) -> Any:
 
 def _copy_of(stream: Any, output: Any) -> Any:
     if hasattr(output, "add_stream_from_template"):  # from PyAV 14
-        return output.add_stream_from_template(stream, opaque=True)
-    return output.add_stream(template=stream)
+        copy = output.add_stream_from_template(stream, opaque=True)
+    else:
+        copy = output.add_stream(template=stream)
+    if stream.codec_context.codec_tag == "hvc1" and output.format.name in ("mp4", "mov"):
+        copy.codec_context.codec_tag = "hvc1"  # Apple's players refuse the tag that FFmpeg would choose
+    return copy
 
 
 @contextmanager

@@ -123,7 +123,7 @@ class Preparer(ABC):
         separate = self.config.data.separate
         if excerpts := self.excerpts_key(path):
             digest, separate = hashlib.sha256(f"{digest} {excerpts}".encode()).hexdigest(), False
-            findings = findings and findings._replace(has_band=False)
+            findings = findings and findings._replace(has_band=False, may_have_band=False)
         is_song = findings is not None and (findings.has_band if separate is None else separate)
         if findings and not (is_song or findings.has_voice or separate is False):
             raise Unusable(f"{path} has no voice in it. To use every file as it is, add {option('separate', False)}.")
@@ -142,7 +142,7 @@ class Preparer(ABC):
             self.result.suspect[path] = ["has accompaniment, so its vocal was separated"]
         elif findings and clips:
             solos[path] = findings
-            self.result.suspect[path] = [*["has accompaniment"] * findings.has_band, *findings.faults()]
+            self.result.suspect[path] = list(findings.faults())
         return clips
 
     def _vocal(self, song: AudioFile) -> Iterable[np.ndarray]:

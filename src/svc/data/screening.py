@@ -16,7 +16,7 @@ from svc.features.tags import PART_SECONDS, tag
 from svc.models.tagger import SAMPLE_RATE
 from svc.utils import files
 
-_VERSION = "tagger-2"  # of what is cached
+_VERSION = "t2"  # of the tagger, whose findings are cached
 _HEAVY_NOISE_DB = -20
 _HEAVY_REVERB_DB, _LONG_DECAY_SECONDS = -7, 0.5
 _CLIPPED_SHARE = 1e-3
@@ -27,6 +27,7 @@ _OTHER_PERSON = 0.4  # the cosine to the speaker's usual embedding
 class Findings(NamedTuple):
     is_silent: bool
     has_band: bool
+    may_have_band: bool
     has_voice: bool
     voice_seconds: float
     noise_db: float
@@ -36,6 +37,8 @@ class Findings(NamedTuple):
     speaker: list[float]
 
     def faults(self) -> Iterator[str]:
+        if self.may_have_band:
+            yield "has accompaniment" if self.has_band else "may have accompaniment"
         if self.noise_db > _HEAVY_NOISE_DB:
             yield f"has heavy noise, about {max(0, -self.noise_db):.0f} dB under the voice"
         if self.reverb_db > _HEAVY_REVERB_DB and self.decay_seconds > _LONG_DECAY_SECONDS:
@@ -54,6 +57,7 @@ def screen(file: AudioFile, digest: str) -> Findings:
     findings = Findings(
         bool(tags.rms.max() <= SILENT_RMS),
         tags.has_band,
+        tags.may_have_band,
         tags.has_voice,
         float(tags.voice.sum() * PART_SECONDS),
         tags.noise_db,

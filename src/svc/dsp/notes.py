@@ -119,7 +119,14 @@ def _whole_notes(sung: np.ndarray, frame_rate: float) -> list[tuple[np.ndarray, 
         if notes and abs(np.median(meant[note]) - np.median(meant[notes[-1]])) < _SAME_NOTE_SEMITONES:
             note = np.r_[notes.pop(), note]
         notes.append(note)
-    return [(note, float(np.median(meant[note]))) for note in notes]
+    centres = [float(np.median(meant[note])) for note in notes]
+    # A scoop or a glide passes through other pitches, and belongs to the nearer note beside it.
+    while len(notes) > 1 and min(map(len, notes)) < _HELD_SECONDS * frame_rate:
+        brief = int(np.argmin(list(map(len, notes))))
+        frames, centre = notes.pop(brief), centres.pop(brief)
+        nearer = min({max(0, brief - 1), min(brief, len(notes) - 1)}, key=lambda each: abs(centres[each] - centre))
+        notes[nearer] = np.union1d(notes[nearer], frames)
+    return list(zip(notes, centres))
 
 
 def _smoothed(values: np.ndarray, frames: float, weights: np.ndarray | float = 1.0) -> np.ndarray:

@@ -16,13 +16,12 @@ from svc.dsp.resample import resampled
 from svc.errors import Unusable, option
 from svc.features.tags import PART_SECONDS, Tags, tag
 from svc.models.tagger import SAMPLE_RATE
-from svc.songs.presence import sung_parts
+from svc.songs.presence import is_instrumental, sung_parts
 from svc.songs.separation import separated_vocals
 from svc.songs.separator import Separator, Unavailable
 
 Blocks = Callable[[], Iterator[np.ndarray]]  # reads `[samples, 1 or 2]` again
 
-_SUNG_SHARE, _SUNG_SECONDS = 0.05, 4  # with less than either, a song is an instrumental that fooled it now and then
 _SILENT = 3e-3  # of a given vocal's loudest part
 _FAINTEST_BAND = 0.08  # of the vocal's level
 
@@ -76,12 +75,13 @@ class Separated:
     def has_band(self) -> bool:
         """Whether the separator left music behind, and not just noise or traces of the voice."""
         rest = self._tagged(self._without(iter(self._vocals)))
-        return rest.has_band and np.linalg.norm(rest.rms) > _FAINTEST_BAND * np.linalg.norm(self._tags.rms)
+        is_music = rest.may_have_band or self._heard.has_band
+        return is_music and np.linalg.norm(rest.rms) > _FAINTEST_BAND * np.linalg.norm(self._tags.rms)
 
     def stems(self) -> Stems:
         """The two add up to the song. Where nobody sings, whatever the separator took is left in the band."""
         sung = sung_parts(self._tags, self._heard, bool(self._forced))
-        if sung.sum() <= (0 if self._forced else min(_SUNG_SHARE * len(sung), _SUNG_SECONDS / PART_SECONDS)):
+        if not sung.any() or (is_instrumental(sung) and not self._forced):
             advice = f", or add {option('separate', True)} if this has one" * (self._forced is False)
             raise Unusable(
                 f"{self._song.path} is an instrumental: no voice was found. Give a song with a vocal{advice}."
