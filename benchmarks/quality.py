@@ -12,7 +12,7 @@ scores only what has changed. After a change to training or to the base model, n
 
 from pathlib import Path
 
-from support import controls, converting, covers, detection, difficult, lines, speaking, streaming, tasks
+from support import controls, converting, covers, detection, difficult, lines, scores, speaking, streaming, tasks
 from support.studio import Studio
 
 DEFAULT = [converting.speech, converting.singing, difficult.difficult, speaking.reading]
@@ -25,6 +25,8 @@ OTHERS = [
     detection.bands,
     detection.singers,
     lines.lines,
+    scores.scores,
+    scores.score_speed,
     controls.controls,
     speaking.tts,
     speaking.tts_presets,

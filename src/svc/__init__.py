@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         prepare as prepare,
         train_clusters as train_clusters,
     )
+    from svc.api.singing import sing as sing
     from svc.api.speech import speak as speak
     from svc.api.training import Training as Training, train as train
     from svc.api.transcription import Transcribed as Transcribed, transcribe as transcribe
@@ -46,6 +47,7 @@ _HOMES = {
     "api.info": ("ModelInfo", "info"),
     "api.library": ("import_voice", "list_voices"),
     "api.preparation": ("Aligned", "Clustered", "Preparation", "align", "prepare", "train_clusters"),
+    "api.singing": ("sing",),
     "api.speech": ("speak",),
     "api.training": ("Training", "train"),
     "api.transcription": ("Transcribed", "transcribe"),

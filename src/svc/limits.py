@@ -9,6 +9,10 @@ NESTING = 32  # of YAML, and of files that extend one another
 SPOKEN_CHARACTERS = 2_000_000  # over thirty hours
 TRANSCRIPT_CHARACTERS = 5_000  # of one clip, which lasts a minute at most
 PHONES = 5_000
+SCORE_BYTES = 32 << 20  # also of what is inside a compressed one
+SCORE_MINUTES = 120
+SCORE_LINES = 8  # notes at once
+VIBRATO = 4
 UPLOAD_BYTES = 2 << 30  # for each file on the page
 RECORD_BYTES = 256 << 20
 

@@ -22,7 +22,7 @@ LAYERS = [
     {"config"},
     {"dsp"},
     {"audio", "text"},
-    {"models"},
+    {"models", "scores"},
     {"features"},
     {"songs"},
     {"checkpoint", "data"},

@@ -39,6 +39,12 @@ def test_a_note_that_drifts_between_two_steps_stays_one_note(centre):
     assert np.ptp(intervals(centre + np.linspace(-0.3, 0.3, 300) + 0.5 * np.sin(34 * time), "C", 2)) < 0.01
 
 
+def test_a_fast_run_stays_in_the_key_and_an_octave_is_one_even_outside_it():
+    run = np.repeat([60.0, 62, 64, 65, 67, 69, 71, 72], [40, *[10] * 6, 40])
+    assert intervals(run, "C", 2)[35:110:10].round().tolist() == [4, 3, 3, 4, 4, 3, 3, 4]
+    assert intervals(np.repeat([63.0, 66, 70], 50), "C", -7) == pytest.approx(-12, abs=0.01)
+
+
 def test_a_scoop_belongs_to_its_note():
     assert np.ptp(intervals(np.r_[np.linspace(60.5, 64, 22), np.full(50, 64)], "C", 2)) < 0.01
 

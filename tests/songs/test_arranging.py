@@ -64,6 +64,21 @@ def test_a_double_is_another_performance_on_the_other_side(trained):
     assert 0.005 < np.mean((ours > 0) != (theirs > 0)) < 0.1  # its notes start and end at other moments
 
 
+def test_a_double_is_as_loud_as_its_lead_wherever_the_singer_stands(voice):
+    soundfile.write("tune.wav", synthetic.sing(synthetic.ALTO, 3, 0)[:, None] * [0.1, 0.8], RATE)
+    soundfile.write("band.wav", band(3) / 4, RATE)
+    options = {"backing": "band.wav", "stems": True, "tuning": api.Tuning(double=True, harmony=[2])}
+    api.convert("tune.wav", model=voice, speaker="alto", **options)
+    lead, double, harmony = (decibels(read(f"tune.out.{name}.wav")) for name in ("vocal", "double", "harmony+2"))
+    assert [double - lead, harmony - lead] == pytest.approx([0, -3], abs=1)
+
+
+def test_a_section_may_start_at_the_very_end_of_a_decoded_block(voice):
+    soundfile.write("take.wav", np.tile(tone(220, 18, 48000)[:, None], 2), 48000)
+    soundfile.write("band.wav", band(1, 44100), 44100)
+    assert api.convert("take.wav", model=voice, speaker="alto", backing="band.wav", start=16, end=17).files
+
+
 def test_two_lines_come_out_as_two(voice):
     soundfile.write("two.wav", tone(262, 2) + 0.6 * tone(330, 2), 16000)
     said = []

@@ -14,7 +14,7 @@ from svc.audio.takes import Destination
 RATE = 48000
 
 
-def write_video(name, codec="libx264", sound_start=0.0):
+def write_video(name, codec="libx264", sound_start=0.0, gap=(0, 0)):
     """Two seconds of picture, with a note from 1 s on."""
     samples = np.pad(tone(220, 1, RATE), (round((1 - sound_start) * RATE), 0))
     with av.open(name, "w") as output:
@@ -25,7 +25,8 @@ def write_video(name, codec="libx264", sound_start=0.0):
             output.mux(picture.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.sample_rate, frame.time_base, frame.pts = RATE, Fraction(1, RATE), round(sound_start * RATE)
-        output.mux([*picture.encode(None), *sound.encode(frame), *sound.encode(None)])
+        packets = [*sound.encode(frame), *sound.encode(None)]
+        output.mux([*picture.encode(None), *(x for x in packets if not gap[0] < x.pts * x.time_base < gap[1])])
 
 
 def pictures(name):
@@ -59,12 +60,18 @@ def test_the_picture_is_copied_and_the_sound_stays_in_step(trained, source, code
     assert onset_seconds(result) == pytest.approx(onset_seconds(source), abs=0.02)
 
 
+def test_the_sound_stays_in_step_after_a_gap_in_it(trained):
+    write_video("a.mkv", gap=(0.2, 0.7))
+    svc("infer", "a.mkv", "-m", trained, "-s", "alto", "-o", "b.mkv")
+    assert onset_seconds("b.mkv") == pytest.approx(onset_seconds("a.mkv"), abs=0.02)
+
+
 @pytest.mark.parametrize("name", ["b.mp4", "b.mkv"])
 def test_an_earlier_video_is_replaced_only_if_it_is_unedited(trained, name):
     write_video("a.mp4")
     infer = "infer", "a.mp4", "-m", trained, "-s", "alto", "-o", name
     svc(*infer, "--harmony", 2, "--stems")
-    assert Path("b.harmony+2.wav").exists()
+    assert Path(f"{name}.harmony+2.wav").exists()
     svc(*infer)
     assert len(pictures(name)) == 20
     Path(name).write_bytes(Path(name).read_bytes() + b"\0")

@@ -13,6 +13,7 @@ from typing import Any, Sequence, Union, get_args
 import numpy as np
 
 from svc import limits
+from svc.audio.writing import ENCODINGS
 from svc.config.values import Tracker
 from svc.dsp.notes import CHROMATIC, scale_of
 from svc.errors import UserError, option
@@ -95,6 +96,10 @@ def seconds(value: Any, name: str) -> float | None:
     if not re.fullmatch(r"\d{1,9}(:[0-5]?\d){0,2}([.,]\d*)?|[.,]\d+", value.strip(), re.ASCII):
         raise UserError(f"{option(name, value)} is not a time. Give seconds, or minutes and seconds as in 1:23.5.")
     return reduce(lambda total, part: 60 * total + float(part), value.replace(",", ".").split(":"), 0.0)
+
+
+def bits(value: Any) -> int | None:
+    return None if value is None else int(one_of("bits", str(value), list(map(str, ENCODINGS))))
 
 
 def seed(value: Any) -> int:

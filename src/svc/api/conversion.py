@@ -13,12 +13,13 @@ from svc.api.voices import LoadedVoice, loaded
 from svc.audio.marks import job_checksum
 from svc.audio.reading import AudioFile, Section
 from svc.audio.takes import BAND, VOCAL
-from svc.audio.writing import ENCODINGS, check_output_format, rate_for
+from svc.audio.writing import check_output_format, rate_for
 from svc.errors import AudioError, UserError, option, printable
 from svc.inference.output_paths import Planned, plan_conversions
 from svc.inference.shifts import Transpose
 from svc.inference.speakers import blend_of
 from svc.inference.tuning import Tuning
+from svc.scores.opening import is_score
 from svc.songs.detection import Songs
 from svc.songs.separator import Separator, SeparatorName
 from svc.utils import memory
@@ -70,12 +71,15 @@ def convert(
     transpose, seed = None if transpose is None else arguments.transpose(transpose), arguments.seed(seed)
     arguments.within(max_chunk_seconds=(max_chunk_seconds, 0, float("inf")))
     chunk_seconds = min(max_chunk_seconds or _LONGEST_CHUNK_SECONDS, _LONGEST_CHUNK_SECONDS)
-    if bits is not None:
-        bits = int(arguments.one_of("bits", str(bits), list(map(str, ENCODINGS))))
+    bits = arguments.bits(bits)
     rate = None if rate is None else arguments.sample_rate(rate, "rate")
     given = [as_path(each, "source") for each in (source if isinstance(source, (list, tuple)) else [source])]
     if not (recordings := [each for each in given if each]):
         raise UserError(f"Give a recording or a folder as {option('source')}.")
+    if score := next(filter(is_score, recordings), None):
+        raise UserError(
+            f"{score} is a score, which is sung and not converted. Give it alone, or in Python to svc.sing."
+        )
     place, band = as_path(output, "output"), as_path(backing, "backing")
     section = _section(start, end)
     arguments.tuning(tuning)

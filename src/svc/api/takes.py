@@ -21,6 +21,7 @@ from svc.inference.output_paths import Planned
 from svc.inference.recording import Analyser
 from svc.inference.renderer import Renderer
 from svc.inference.shifts import Transpose, interval
+from svc.inference.tuning import Tuning
 from svc.songs.cover import Balance, band_in_key, in_room
 from svc.songs.detection import Songs
 from svc.songs.mix import Tracks, mixed, spliced
@@ -74,11 +75,11 @@ class Job:
         rate, part = self.rate or rate_for(pair.destination.path, natural), self._part(file)
         arrangement = self._arranged(pair, part, transpose, common=common)
         self._report(pair, arrangement)
-        tracks: Tracks = self._sung(pair, arrangement, rate)
+        tracks: Tracks = sung_tracks(self.renderer, arrangement, rate, pair.source.name)
         channels = len(arrangement.sides(VOCAL))
         if self.section:
             balance = Balance(lambda: part.stereo(rate), Mono(part.stereo, file.own_rate, rate), rate)
-            tracks = {name: balance(blocks) for name, blocks in tracks.items()}
+            tracks = {name: balance(blocks, arrangement.sides(name)) for name, blocks in tracks.items()}
             tracks = spliced(tracks, {VOCAL: file.stereo(rate)}, self.section, file.samples_at(rate), rate)
             channels = max(channels, next(file.stereo()).shape[1])
         job = job_checksum(self.checksum, pair.source, arrangement.shifts, rate)
@@ -106,7 +107,8 @@ class Job:
         self._report(pair, arrangement)
 
         balance = Balance(song.vocal, vocal, song.rate)
-        tracks = {name: balance(in_room(song, x)) for name, x in self._sung(pair, arrangement, song.rate).items()}
+        sung = sung_tracks(self.renderer, arrangement, song.rate, pair.source.name)
+        tracks = {name: balance(in_room(song, blocks), arrangement.sides(name)) for name, blocks in sung.items()}
         tracks[BAND] = band_in_key(song, semitones)
         result: Tracks = {name: resampled(blocks, song.rate, rate) for name, blocks in tracks.items()}
         if self.section:
@@ -135,28 +137,37 @@ class Job:
         is_alone = features.singers is None or not features.singers.any()
         return self.renderer.arrange(features, common if common is not None and is_alone else transpose)
 
-    def _sung(self, pair: Planned, arrangement: Arrangement, rate: int) -> dict[str, Iterator[np.ndarray]]:
-        """Render each part at that rate, as `[samples, 1 or 2]`."""
-
-        def spread(name: str, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-            sides = np.array(arrangement.sides(name), np.float32)
-            return (block[:, None] * sides for block in resampled(blocks, self.renderer.audio.sample_rate, rate))
-
-        return {name: spread(name, x) for name, x in self.renderer.render_parts(arrangement, pair.source.name).items()}
-
     def _report(self, pair: Planned, arrangement: Arrangement) -> None:
         """Say what svc decided for itself, so that a wrong guess can be overruled."""
         if len(shifts := arrangement.shifts) > 1:
-            first = self.section.around()[0] if self.section else 0
-            listed = [f"{each.semitones:+.3g} from {_clock(first + each.seconds)}" for each in shifts[:_MOST_LISTED]]
+            first, start = (self.section.around()[0], self.section.start) if self.section else (0, 0)
+            listed = [
+                f"{each.semitones:+.3g} from {_clock(max(start, first + each.seconds))}"
+                for each in shifts[:_MOST_LISTED]
+            ]
             more = f", and {len(shifts) - len(listed)} more changes" * (len(shifts) > len(listed))
             self.say(f"{pair.source} has several singers. Their semitones: {', '.join(listed)}{more}.")
         if len(arrangement.parts[VOCAL]) > 1:
             self.say(f"{pair.source} has two lines at once in places. Both are sung.")
-        if self.renderer.tuning.autotune and abs(arrangement.tuning) > _NOTABLE_TUNING:
-            self.say(f"Tuning to the band, which has A = {440 * 2 ** (arrangement.tuning / 12):.0f} Hz.")
-        if arrangement.key and arrangement.key != self.renderer.tuning.autotune:
-            self.say(f"The harmony is in {arrangement.key}. For another key, name it with {option('autotune')}.")
+        report(arrangement, self.renderer.tuning, self.say)
+
+
+def sung_tracks(renderer: Renderer, arrangement: Arrangement, rate: int, name: str) -> dict[str, Iterator[np.ndarray]]:
+    """Render each part at that rate, as `[samples, 1 or 2]`. The progress is shown under that `name`."""
+
+    def spread(part: str, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        sides = np.array(arrangement.sides(part), np.float32)
+        return (block[:, None] * sides for block in resampled(blocks, renderer.audio.sample_rate, rate))
+
+    return {part: spread(part, blocks) for part, blocks in renderer.render_parts(arrangement, name).items()}
+
+
+def report(arrangement: Arrangement, tuning: Tuning, say: Callable[[str], None]) -> None:
+    """Say which tuning and key svc found."""
+    if tuning.autotune and abs(arrangement.tuning) > _NOTABLE_TUNING:
+        say(f"Tuning to the band, which has A = {440 * 2 ** (arrangement.tuning / 12):.0f} Hz.")
+    if arrangement.key and arrangement.key != tuning.autotune:
+        say(f"The harmony is in {arrangement.key}. For another key, name it with {option('autotune')}.")
 
 
 def _clock(seconds: float) -> str:

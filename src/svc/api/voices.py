@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 
+from svc import limits
 from svc.api import arguments
 from svc.api.arguments import PathLike
 from svc.audio import synthetic
@@ -34,6 +35,7 @@ from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
 from svc.importers.piper.defaults import CATALOGUE, reader_for
 from svc.importers.so_vits.kmeans import read_kmeans
+from svc.inference.features import Features
 from svc.inference.live.source import LiveSource
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
@@ -41,10 +43,16 @@ from svc.inference.optimise import optimise_for_inference
 from svc.inference.recording import Analyser, Replay
 from svc.inference.renderer import Renderer
 from svc.inference.shifts import Transpose
+from svc.inference.singing.reading import read_song
+from svc.inference.singing.source import sung_features
 from svc.inference.speak import SpeechOptions, passage_of, read_aloud
 from svc.inference.speakers import blend_of
 from svc.inference.tuning import Tuning
 from svc.models import tagger
+from svc.scores.fitting import with_text
+from svc.scores.opening import read_part
+from svc.scores.song import song_of
+from svc.scores.syllables import Pronouncer
 from svc.text.espeak import check_language
 from svc.text.symbols import named
 from svc.utils import devices
@@ -64,6 +72,12 @@ class Speech(NamedTuple):
     blocks: Iterator[np.ndarray]  # computed as they are read
     lacking: list[str]  # the symbols that were left out, since the reader does not have them
     voices: list[LoadedVoice]  # whose speech it is: the reader, and then any that converts
+
+
+class Performance(NamedTuple):
+    features: Features
+    lacking: list[str]  # this and the next are as in `Speech`
+    voices: list[LoadedVoice]
 
 
 def load_voice(
@@ -126,6 +140,11 @@ class LoadedVoice:
         self.checksum = job_checksum(_identity(model, encoder), self.device.type, self._precision)  # of how it sounds
         self._readers: dict[str, LoadedVoice] = {}  # the last one, by name
         self._model = model
+
+    @property
+    def is_parallel(self) -> bool:
+        """Whether its networks may run on several sentences at once."""
+        return self.device.type == "cpu" and not self._compile
 
     @cached_property
     def networks(self) -> Voice:
@@ -233,6 +252,53 @@ class LoadedVoice:
         audio = resampled(reading.blocks, reader.sample_rate, self.sample_rate)
         return Speech(blocks(audio), reading.lacking, [reader, self])
 
+    def sing(
+        self,
+        score: PathLike,
+        *,
+        speaker: str | int | None = None,
+        text: str | None = None,
+        track: str | int | None = None,
+        vibrato: float = 1.0,
+        language: str | None = None,
+        reader: PathLike | LoadedVoice | None = None,
+        transpose: Transpose = 0,
+        seed: int = 0,
+        tuning: Tuning | None = None,
+    ) -> Audio:
+        """Sing a score's lyrics, or `text` to its melody. Lacking symbols are left out, with a warning."""
+        arguments.paths(score=score)
+        renderer, transpose = self.renderer(speaker, tuning, seed), arguments.transpose(transpose)
+        with reporting(lambda _: None, None):
+            features, lacking, _ = self.performance(Path(score), renderer, text, track, vibrato, language, reader)
+            if lacking:
+                warnings.warn(f"Left out, since the reader lacks them: {named(lacking)}.", stacklevel=2)
+            return Audio(np.concatenate(list(renderer.render(features, transpose).blocks)), self.sample_rate)
+
+    def performance(
+        self,
+        score: Path,
+        renderer: Renderer,
+        text: str | None,
+        track: str | int | None,
+        vibrato: float,
+        language: str | None,
+        reader: PathLike | LoadedVoice | None,
+    ) -> Performance:
+        """Have a reader say a score's words, and stretch them to its notes."""
+        arguments.within(vibrato=(vibrato, 0, limits.VIBRATO))
+        part = read_part(score, track, language or self.info.config.text.spoken)
+        reader = self._reader(reader, language, renderer.speaker.median_hz)
+        settings = reader.info.config.text
+        if language and language_family(language) != settings.family:  # or it knows its own accent best
+            settings = settings.model_copy(update={"language": language, "day_first": None})
+        pronounce = Pronouncer(settings, reader.info.symbols)
+        part = part if text is None else with_text(part, text, pronounce)
+        song = song_of(part, pronounce)
+        reading = read_song(song.sentences, reader.networks, self.analyser(renderer), renderer.seed, reader.is_parallel)
+        features = sung_features(song, part, reading, self.info.config, vibrato, renderer.seed)
+        return Performance(features, sorted(pronounce.lacking), [reader, self])
+
     def onnx_inputs(
         self,
         samples: np.ndarray,
@@ -333,8 +399,7 @@ class TextVoice(LoadedVoice):
             extra = option("transpose" if reader is None else "reader")
             raise UserError(f"{self.path} reads text by itself, and {extra} is for converting. Leave it out.")
         blend, passage = blend_of(self.info, speaker), passage_of(text, self.info, options)
-        parallel = self.device.type == "cpu" and not self._compile
-        return Speech(read_aloud(passage, self.networks, blend, options, parallel), passage.lacking, [self])
+        return Speech(read_aloud(passage, self.networks, blend, options, self.is_parallel), passage.lacking, [self])
 
     def sample(self, speaker: str | int | None) -> Audio:
         return self.speak("This is how I sound. 1, 2, 3.", speaker=speaker)

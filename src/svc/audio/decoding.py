@@ -26,6 +26,8 @@ _FORMATS = "wav,w64,aiff,au,caf,nistsphere,flac,wv,ogg,mp3,aac,ac3,eac3,amr,mov,
 # Before 19, PyAV refuses a file whose tags are not UTF-8, unless told otherwise.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 _IS_PYAV_12 = av.library_versions["libavcodec"][0] < 61
+_TIMED = "mov", "matroska", "flv", "mpegts"
+_GAP_SECONDS = 0.06, 60.0  # a longer jump in the times is where two recordings were joined
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
@@ -150,6 +152,7 @@ def _pieces(path: Path, media: Any, stream: Any, kind: str) -> Iterator[np.ndarr
     """Yield each frame as `[samples, channels]`, in the codec's own sample type."""
     codec = stream.codec_context
     form = failure = None
+    due = None  # the time of the next sample, in a video
     if _IS_PYAV_12 and codec.name.startswith("pcm_") and codec.channels > 16:
         codec = av.CodecContext.create(codec.name, "r")  # PyAV 12 gives the stream's own a layout that cannot open
         codec.sample_rate, codec.options = stream.codec_context.sample_rate, {"ac": str(stream.codec_context.channels)}
@@ -171,7 +174,14 @@ def _pieces(path: Path, media: Any, stream: Any, kind: str) -> Iterator[np.ndarr
             form = form or (frame.sample_rate, codec.channels, frame.format.name)
             if form != (frame.sample_rate, codec.channels, frame.format.name):
                 raise _undecodable(path, "its sample rate, sample size or channels change midway")
-            yield _as_array(frame, codec.channels)
+            piece, rate = _as_array(frame, codec.channels), frame.sample_rate
+            if media.streams.video and kind in _TIMED and frame.pts is not None:  # the sound must keep to the picture
+                time = float(frame.pts * stream.time_base)
+                if due is not None and _GAP_SECONDS[0] < time - due < _GAP_SECONDS[1]:
+                    silence = np.full((rate, codec.channels), 128 * (piece.dtype == np.uint8), piece.dtype)
+                    yield from (silence[:missing] for missing in range(round((time - due) * rate), 0, -rate))
+                due = (due if due is not None and abs(time - due) < _GAP_SECONDS[0] else time) + len(piece) / rate
+            yield piece
 
 
 def _frames(codec: Any, packet: Any) -> Any:

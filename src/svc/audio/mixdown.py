@@ -36,7 +36,7 @@ def plan_mixdown(blocks: Iterable[np.ndarray], sample_rate: int = 48000, layout:
     count = 0
     sums, products, steps = np.zeros(1), np.zeros(1), np.zeros(1)
     highest, lowest = np.array(-np.inf), np.array(np.inf)
-    for block in blocks:
+    for block in filter(len, blocks):
         rows = np.ascontiguousarray(block.T, np.float64)
         count += len(block)
         sums = sums + rows.sum(1)

@@ -41,6 +41,10 @@ class AudioFile:
     def __init__(self, path: Path, sample_rate: int, seconds_read: tuple[int, float] = (0, math.inf)) -> None:
         self.path, self.sample_rate, self.seconds_read = path, sample_rate, seconds_read
 
+    @property
+    def is_excerpt(self) -> bool:
+        return self.seconds_read != (0, math.inf)
+
     def around(self, section: Section) -> AudioFile:
         return AudioFile(self.path, self.sample_rate, section.around())
 

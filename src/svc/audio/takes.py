@@ -15,6 +15,7 @@ from typing import Callable, Collection, Iterable, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from svc import limits
+from svc.audio import video
 from svc.audio.decoding import decode
 from svc.audio.marks import Mark, Purpose, is_unedited, read_mark
 from svc.audio.video import check_video, encode_video, is_video
@@ -32,14 +33,14 @@ def harmony_name(steps: int) -> str:
 _STEPS = [steps for steps in range(-limits.HARMONY_STEPS, limits.HARMONY_STEPS + 1) if steps]
 STEMS = (VOCAL, BAND, *map(harmony_name, _STEPS), DOUBLE)
 
-_STEM = rf"(\.({'|'.join(map(re.escape, STEMS))}))?"
+_STEM = rf"({'|'.join(map(re.escape, video.FORMATS))})?(\.({'|'.join(map(re.escape, STEMS))}))?"
 _COMMANDS = {Purpose.RESULT: "infer", Purpose.TRIMMED: "pre-resample", Purpose.SPLIT: "pre-split"}
 
 
 def with_stems(path: Path, stems: Iterable[str] = STEMS) -> list[Path]:
-    """A result, and the places of its stems. Those of a video are WAV files."""
-    suffix = ".wav" if is_video(path) else path.suffix
-    return [path, *(path.with_name(f"{path.stem}.{stem}{suffix}") for stem in stems)]
+    """A result, and the places of its stems. Those of a video are WAV files, as in `dub.mp4.vocal.wav`."""
+    name, suffix = (path.name, ".wav") if is_video(path) else (path.stem, path.suffix)
+    return [path, *(path.with_name(f"{name}.{stem}{suffix}") for stem in stems)]
 
 
 def unnumbered(path: Path) -> Path:

@@ -95,6 +95,9 @@ def _picture(source: Path, media: Any) -> Any:
     """Find the moving picture. An album's cover is a video stream too, but has no frame rate."""
     if not (streams := [each for each in media.streams.video if each.average_rate or each.frames > 1]):
         raise UserError(f"{source} has no picture, so it cannot give a video. End the {option('output')} with .wav.")
+    codec = streams[0].codec_context
+    if media.format.name == "avi" and codec and codec.name in ("h264", "hevc") and codec.has_b_frames:
+        raise UserError(f"{source} does not store when each picture is shown. Export it as MP4 or MKV first.")
     return streams[0]
 
 

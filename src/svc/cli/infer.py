@@ -20,17 +20,28 @@ from svc.cli.boundary import echo, import_torch, note
 from svc.cli.shared import PATH, SAMPLE_RATE, Number
 from svc.errors import UserError
 from svc.utils.files import STANDARD_STREAM, no_temporary_room
-from svc.utils.text_files import read_stream
+from svc.utils.text_files import decode_text, read_stream
 
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize", "raw_text", "reader"}
 _FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "device", "precision", "compile"}
 _FOR_BOTH |= {"noise_scale", "transpose"}
+_FOR_SCORES = {"track", "vibrato"}
+_NOT_FOR_SCORES = {
+    "separate",
+    "separator",
+    "start",
+    "end",
+    "max_chunk_seconds",
+    "tracker",
+    "pad_seconds",
+    "predict_pitch",
+}
 
 
-@click.command("infer", short_help="Convert recordings into a voice, or speak a text with it.")
+@click.command("infer", short_help="Convert recordings into a voice, or have it sing a score or speak a text.")
 @click.argument("source", type=PATH, metavar="[FILE|FOLDER]...", nargs=-1)
-@click.option("--text", help="Speak this.")
-@click.option("--text-file", type=PATH, metavar="FILE", help="Speak what it holds; - for standard input.")
+@click.option("--text", help="Speak this, or sing it to a score's melody.")
+@click.option("--text-file", type=PATH, metavar="FILE", help="The same, from a file; - for standard input.")
 @shared.model
 @click.option(
     "-o",
@@ -80,17 +91,19 @@ _FOR_BOTH |= {"noise_scale", "transpose"}
     "--rate", type=SAMPLE_RATE, metavar="HZ", help="[default: the input's from 44100 up, and otherwise the voice's]"
 )
 @click.option("--bits", type=click.Choice(["16", "24", "32"]), help="32 is floating point.  [default: 24]")
+@click.option("--track", metavar="PART", help="For a score: the part's number or name.  [default: the one with lyrics]")
+@click.option("--vibrato", type=Number(0, limits.VIBRATO), default=1.0, metavar="X", help="For a score: 0 is none.")
 @click.option("--speed", type=Number(0.1, 10), default=1.0, metavar="X", help="For text: 2 is twice as fast.")
 @click.option("--duration-noise", type=Number(0, 2), help="For text: variation in rhythm.  [default: the voice's]")
 @click.option("--sentence-pause", type=Number(0, 60), metavar="SECONDS", help="For text.  [default: the voice's]")
-@click.option("--language", help="For text: read it as this language, such as de.  [default: the voice's]")
+@click.option("--language", help="For text or lyrics: their language, such as de.  [default: the voice's]")
 @click.option("--normalize", is_flag=True, help="For text: raise each sentence to full scale, as Piper does.")
 @click.option("--raw-text", is_flag=True, help="For text: leave numbers, dates and marks to espeak-ng, as Piper does.")
 @click.option(
     "--reader",
     type=PATH,
     metavar="PIPER_VOICE",
-    help="For text, in a voice that converts: who reads it first.  [default: one for the language]",
+    help="For text or lyrics, in a voice that converts: who reads it first.  [default: one for the language]",
 )
 @shared.tracker
 @shared.finer_controls
@@ -108,14 +121,18 @@ def command(source: tuple[Path, ...], text: str | None, text_file: Path | None, 
 
     A song with its band becomes a cover: the vocal is separated, converted and mixed back.
 
+    A score (MIDI, MusicXML or OpenUtau) is sung with its lyrics, or with those of --text.
+
     With no recording, speak --text, --text-file or standard input.
     """
     from svc.dsp.notes import scale_of  # here, since it loads NumPy
+    from svc.scores.opening import is_score
 
     key = options["autotune"]
     if key and os.path.exists(key) and not scale_of(key):  # a recording after a bare --autotune
         source, options["autotune"] = (Path(key), *source), "chromatic"
-    if sum(given is not None for given in (source or None, text, text_file)) > 1:
+    score = source[0] if len(source) == 1 and is_score(source[0]) else None
+    if sum(given is not None for given in (None if score else source or None, text, text_file)) > 1:
         raise click.UsageError("Give one of a recording, --text and --text-file. A text of several words needs quotes.")
     if not source and text is None and text_file is None and sys.stdin.isatty():
         raise click.UsageError("Give a recording to convert, or --text or --text-file to speak.")
@@ -126,10 +143,13 @@ def command(source: tuple[Path, ...], text: str | None, text_file: Path | None, 
         raise click.UsageError("-o - would write sound to the terminal. Pipe it into a player, or give -o a name.")
     import_torch()
     with _piped(options) if is_piped else nullcontext(echo) as show:
-        if source and source != (STANDARD_STREAM,):
-            _convert(source, show, **_only(options, set(options) - _FOR_TEXT, "speaking a text"))
+        if score:
+            wanted = set(options) - _NOT_FOR_SCORES - (_FOR_TEXT - {"language", "reader"})
+            show(str(_sing(score, text, text_file, **_only(options, wanted))))
+        elif source and source != (STANDARD_STREAM,):
+            _convert(source, show, **_only(options, set(options) - _FOR_TEXT - _FOR_SCORES))
         else:
-            show(str(_speak(text, text_file, **_only(options, _FOR_TEXT | _FOR_BOTH, "converting a recording"))))
+            show(str(_speak(text, text_file, **_only(options, _FOR_TEXT | _FOR_BOTH))))
 
 
 @contextmanager
@@ -146,11 +166,13 @@ def _piped(options: dict[str, Any]) -> Iterator[Callable[[str], None]]:
         sys.stdout.flush()
 
 
-def _only(options: dict[str, Any], wanted: set[str], other_task: str) -> dict[str, Any]:
+def _only(options: dict[str, Any], wanted: set[str]) -> dict[str, Any]:
     context = click.get_current_context()
     for option in context.command.params:
         name = str(option.name)
         if name in options.keys() - wanted and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            other_task = "speaking a text" if name in _FOR_TEXT else "converting a recording"
+            other_task = "singing a score" if name in _FOR_SCORES else other_task
             raise click.UsageError(f"{max(option.opts, key=len)} is for {other_task}. Leave it out.")
     return {name: options[name] for name in wanted}
 
@@ -166,6 +188,14 @@ def _convert(source: tuple[Path, ...], show: Callable[[str], None], **options: A
         total = len(done.files) + len(done.failed)
         heading = [f"{len(done.failed)} of {total} files were not converted:"] if total > 1 else []
         raise click.ClickException("\n  ".join(heading + done.failed))
+
+
+def _sing(score: Path, text: str | None, text_file: Path | None, **options: Any) -> Path:
+    if text_file == STANDARD_STREAM:
+        piped = read_stream(sys.stdin.buffer, "Standard input")
+        text, text_file = decode_text(piped, "Standard input", options["language"] or "en"), None
+    tuning = shared.take_tuning(options, options.pop("absolute_thresh"))
+    return svc.sing(score, text=text, text_file=text_file, tuning=tuning, say=note, **options)
 
 
 def _speak(text: str | bytes | None, text_file: Path | None, **options: Any) -> Path:

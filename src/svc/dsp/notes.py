@@ -17,6 +17,7 @@ _CHANGE_COST = 0.035  # of a new note, in squared semitones times seconds. More 
 _GLIDE_SECONDS = 0.04
 _DRIFT_SEMITONES = 0.5
 _SAME_NOTE_SEMITONES = 0.65
+_SETTLED_SECONDS, _SETTLED_SEMITONES = 0.055, 0.2
 _HELD_SECONDS, _HELD_SEMITONES = 0.12, 0.4
 _PHRASE_SECONDS = 4.0  # voicing that lasts so long counts as much as holding a note
 _SUNG_SHARE = 0.37
@@ -86,7 +87,7 @@ def harmonised(
         for note, centre in _whole_notes(sung[run], frame_rate):
             step = np.abs(ladder - centre).argmin()
             origin = ladder[step] if abs(ladder[step] - centre) < _SAME_NOTE_SEMITONES else round(centre)
-            intervals[run][note] = ladder[step + steps] - origin
+            intervals[run][note] = ladder[step + steps] - (origin if steps % len(scale) else ladder[step])
         intervals[run] = _smoothed(intervals[run], _GLIDE_SECONDS * frame_rate)
     return _moved(f0_hz, voiced, intervals)
 
@@ -121,12 +122,18 @@ def _whole_notes(sung: np.ndarray, frame_rate: float) -> list[tuple[np.ndarray, 
         notes.append(note)
     centres = [float(np.median(meant[note])) for note in notes]
     # A scoop or a glide passes through other pitches, and belongs to the nearer note beside it.
-    while len(notes) > 1 and min(map(len, notes)) < _HELD_SECONDS * frame_rate:
-        brief = int(np.argmin(list(map(len, notes))))
+    while len(notes) > 1 and (passing := [n for n, note in enumerate(notes) if _is_passing(sung[note], frame_rate)]):
+        brief = min(passing, key=lambda number: len(notes[number]))
         frames, centre = notes.pop(brief), centres.pop(brief)
         nearer = min({max(0, brief - 1), min(brief, len(notes) - 1)}, key=lambda each: abs(centres[each] - centre))
         notes[nearer] = np.union1d(notes[nearer], frames)
     return list(zip(notes, centres))
+
+
+def _is_passing(sung: np.ndarray, frame_rate: float) -> bool:
+    """Whether a note is brief and never settles, unlike one in a fast run."""
+    settled = np.sum(np.abs(sung - np.median(sung)) < _SETTLED_SEMITONES)
+    return len(sung) < _HELD_SECONDS * frame_rate and settled < _SETTLED_SECONDS * frame_rate
 
 
 def _smoothed(values: np.ndarray, frames: float, weights: np.ndarray | float = 1.0) -> np.ndarray:

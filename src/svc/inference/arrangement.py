@@ -16,7 +16,7 @@ from svc.inference.lines import double_of, harmony_of, own_lines
 from svc.inference.shifts import Shift, Transpose, intervals, shifts_of
 from svc.inference.tuning import Tuning
 
-_NEAR, _FAR = 0.94, 0.34  # their squares add up to 1
+_NEAR, _FAR, _MIDDLE = 0.94, 0.34, 0.707  # a part has the same power in any place
 
 
 class Arrangement(NamedTuple):
@@ -34,7 +34,7 @@ class Arrangement(NamedTuple):
         """Give a part's gain in each channel. A double and its lead are spread left and right."""
         if DOUBLE not in self.parts:
             return (1.0,)
-        return {VOCAL: (_NEAR, _FAR), DOUBLE: (_FAR, _NEAR)}.get(part, (1.0, 1.0))
+        return {VOCAL: (_NEAR, _FAR), DOUBLE: (_FAR, _NEAR)}.get(part, (_MIDDLE, _MIDDLE))
 
 
 def arrange(

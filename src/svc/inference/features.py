@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -49,12 +49,18 @@ class Features(NamedTuple):
     flutter: np.ndarray | None = None  # as `find_flutter` gives it
     second: SecondLine | None = None  # which sings the same content at the same time
     singers: np.ndarray | None = None  # as `find_singers` numbers them, if each is to get a transposition of their own
+    chord_lines: Sequence[Features] = ()  # which are sung at the same time, with content of their own
     band: np.ndarray | None = None  # the chroma of a band that the result will be mixed over
 
     def curves(self) -> tuple[np.ndarray, ...]:
         """List what `Renderer.controls` takes."""
         expression = np.zeros((CURVES, len(self.f0_hz))) if self.expression is None else self.expression
         return self.f0_hz, self.voiced, self.loudness, *expression
+
+    def at_gain(self, gain: float) -> Features:
+        """Ask for a result that is so many times under the working level."""
+        lines = [line.at_gain(gain) for line in self.chord_lines]
+        return self._replace(rms=self.rms * np.float32(self.gain / gain), gain=gain, chord_lines=lines)
 
     def audible(self) -> np.ndarray:
         return self.voiced & (self.rms > _AUDIBLE_RATIO * self.rms.max())

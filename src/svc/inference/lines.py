@@ -22,9 +22,9 @@ _LOUDER_DB, _LOUDER_SPAN = 1.0, 0.5
 
 
 def own_lines(features: Features) -> list[Features]:
-    """Split a recording into its lead and any second line, each at its own level. Both sing the same content."""
+    """List a source's lead and its other lines. A recording's second line has the lead's content, at its own level."""
     if features.second is None or not features.second.share.any():
-        return [features]
+        return [features, *features.chord_lines]
     f0_hz, share = features.second
     amplitude = smooth_rms(np.sqrt(share), _SHARE_REACH)
     second = features._replace(f0_hz=fill_gaps(f0_hz), voiced=f0_hz > 0)

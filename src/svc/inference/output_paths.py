@@ -33,6 +33,7 @@ def plan_conversions(
     keep_suffix: bool = False,
     stems: Sequence[str] = (),
     backing: Path | None = None,
+    videos: bool = True,
 ) -> list[Planned]:
     """Pair each recording with its output.
 
@@ -63,7 +64,8 @@ def plan_conversions(
     _check_apart([FilePair(x.source, path) for x in pairs for path in with_stems(x.output, stems)], inputs)
     others = {real_path(path) for path in (*inputs, *(pair.output for pair in pairs))}
     planned = [
-        Planned(source, Destination(path, path == output, overwrite, others, picture=source)) for source, path in pairs
+        Planned(source, Destination(path, path == output, overwrite, others, picture=source if videos else None))
+        for source, path in pairs
     ]
     for each in planned:
         each.destination.check(stems)

@@ -35,8 +35,11 @@ class Balance:
         powers += 1e-6 * powers.mean(1, keepdims=True) + 1e-30  # a rest has the usual balance
         self._gains = np.sqrt(powers[1:] / powers[0]).T.clip(0, _MOST_BALANCE)
 
-    def __call__(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        return following(blocks, self._gains, self._step)
+    def __call__(self, blocks: Iterable[np.ndarray], sides: tuple[float, ...]) -> Iterator[np.ndarray]:
+        """Place a part that has been spread to those `sides`. It keeps its level, even if the vocal is on the other."""
+        powers, spread = np.square(self._gains) * np.ones(len(sides)), np.square(sides)
+        kept = powers.mean(1) * spread.mean() / ((powers * spread).mean(1) + 1e-12)
+        return following(blocks, self._gains * np.sqrt(kept)[:, None], self._step)
 
 
 def in_room(stems: Stems, sung: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -81,7 +81,9 @@ class Separated:
     def stems(self) -> Stems:
         """The two add up to the song. Where nobody sings, whatever the separator took is left in the band."""
         sung = sung_parts(self._tags, self._heard, bool(self._forced))
-        if not sung.any() or (is_instrumental(sung) and not self._forced):
+        if self._song.is_excerpt and not sung.any():
+            raise Unusable(f"Nobody sings in that section of {self._song.path}. Choose another {option('start')}.")
+        if not sung.any() or (is_instrumental(sung) and not self._forced and not self._song.is_excerpt):
             advice = f", or add {option('separate', True)} if this has one" * (self._forced is False)
             raise Unusable(
                 f"{self._song.path} is an instrumental: no voice was found. Give a song with a vocal{advice}."
