@@ -14,7 +14,7 @@ from support.studio import QUIET
 from support.tasks import require
 from support.tunes import TUNES
 
-LEAD_IN_BEATS = 1
+LEAD_IN_BEATS = 0.3  # Moonshine often hears nothing at all in a file that starts with half a second of silence
 STEPS = dict(zip("CDEFGAB", (0, 2, 4, 5, 7, 9, 11)))
 
 
@@ -83,7 +83,7 @@ def sung(studio, speaker, tunes, *options, **controls):
         soundfile.write(folder / f"{name}.wav", samples, RATE)
         cents += _cents_off(samples, notes, semitones)
         lags += _vowel_lags(samples, notes)
-    rows = (f"{name}|{re.sub('_ |-', '', tune.words)}\n" for name, tune in tunes.items())
+    rows = (f"{name}|{re.sub('_ (?<= _ )|[-_]', '', tune.words)}\n" for name, tune in tunes.items())
     (scores / "metadata.csv").write_text("".join(rows), "utf-8")
     return {
         "Voice": f"`{speaker}`",

@@ -12,9 +12,10 @@ class Tune(NamedTuple):
 TUNES = {
     "amazing-grace": Tune(
         100,
-        "D4 G4:2 B4:.5 G4:.5 B4:2 A4 G4:2 E4 D4:1.5 r:.5 D4 G4:2 B4:.5 G4:.5 B4:2 A4 D5:4 r B4 D5:2 B4:.5 G4:.5 B4:2 A4 "
+        "D4 G4:2 B4:.5 G4:.5 B4:2 A4 G4:2 E4 D4:1.5 r:.5 D4 G4:2 B4:.5 G4:.5 B4:2 A4 D5:4 "
+        "r B4 D5:2 B4:.5 G4:.5 B4:2 A4 "
         "G4:2 E4 D4:1.5 r:.5 D4 G4:2 B4:.5 G4:.5 B4:2 A4 G4:3",
-        "Amazing _ grace, how sweet the sound that saved a _ wretch like me. I once was _ lost, but now am found, "
+        "A-maz_-ing grace, how sweet the sound that saved a _ wretch like me. I once was _ lost, but now am found, "
         "was blind but _ now I see.",
     ),
     "london-bridge": Tune(
@@ -31,7 +32,8 @@ TUNES = {
     ),
     "ode-to-joy": Tune(
         112,
-        "E4 E4 F4 G4 G4 F4 E4 D4 C4 C4 D4 E4 E4:1.5 D4:.5 D4:1.5 r:.5 E4 E4 F4 G4 G4 F4 E4 D4 C4 C4 D4 E4 D4:1.5 C4:.5 C4:2",
+        "E4 E4 F4 G4 G4 F4 E4 D4 C4 C4 D4 E4 E4:1.5 D4:.5 D4:1.5 r:.5 E4 E4 F4 G4 G4 F4 "
+        "E4 D4 C4 C4 D4 E4 D4:1.5 C4:.5 C4:2",
         "Put the kettle on the table, bring a spoon and cut the bread. When the children finish supper, "
         "we can send them up to bed.",
     ),
@@ -46,21 +48,24 @@ TUNES = {
         96,
         "C4 F4:1.5 F4:.5 F4 A4 G4:1.5 F4:.5 G4 A4 F4:1.5 F4:.5 A4 C5 D5:2.5 r:.5 D5 C5:1.5 A4:.5 A4 F4 G4:1.5 F4:.5 G4 "
         "A4 F4:1.5 D4:.5 D4 C4 F4:3",
-        "My brother keeps a wooden boat beside the harbor wall. He paints it green in early spring, and sells it in the fall.",
+        "My brother keeps a wooden boat beside the harbor wall. He paints it green in "
+        "early spring, and sells it in the fall.",
     ),
     "jingle-bells": Tune(
         150,
         "E4 E4 E4:2 E4 E4 E4:2 E4 G4 C4:1.5 D4:.5 E4:3 r F4 F4 F4:1.5 F4:.5 F4 E4 E4 E4:.5 E4:.5 E4 D4 D4 E4 D4:2 G4:2",
-        "Jingle bells, jingle bells, jingle all the way. Oh what fun it is to ride in a one horse open sleigh.",
+        "Jingle bells, jingle bells, jingle all the way. Oh what fun it is to ride in a one horse open sleigh_.",
     ),
     "yankee-doodle": Tune(
         140,
         "F4 F4 G4 A4 F4 A4 G4 C4 F4 F4 G4 A4 F4:2 E4:1.5 r:.5 F4 F4 G4 A4 Bb4 A4 G4 F4 E4 C4 D4 E4 F4:2 F4:2",
-        "Monday morning missed the train, and walked across the city. Lost my jacket in the park, and nobody took pity.",
+        "Monday morning missed the train, and walked across the city. Lost my jacket in "
+        "the park, and nobody took pity.",
     ),
     "my-bonnie": Tune(
         132,
-        "C4 A4:1.5 G4:.5 F4 G4 F4 D4 C4 A3:3 r C4 A4:1.5 G4:.5 F4 F4 E4 F4 G4:4 r C4 A4:1.5 G4:.5 F4 G4 F4 D4 C4 A3:3 r "
+        "C4 A4:1.5 G4:.5 F4 G4 F4 D4 C4 A3:3 r C4 A4:1.5 G4:.5 F4 F4 E4 F4 G4:4 r C4 "
+        "A4:1.5 G4:.5 F4 G4 F4 D4 C4 A3:3 r "
         "C4 D4 G4 F4 E4 D4 E4 F4:4",
         "My bonnie lies over the ocean, my bonnie lies over the sea. My bonnie lies over the ocean, "
         "oh bring back my bonnie to me.",

@@ -78,6 +78,9 @@ def test_demo_sings_the_tune_an_octave_up(config_file):
     assert both.mean() > 0.7
     assert np.mean(np.abs(np.log2(result[both] / source[both]) - 1) < 1 / 24) > 0.95
     assert soundfile.info("svc-demo/baritone-as-alto.wav").duration == 8
+    if "was not sung" not in output:  # for want of the reader's download
+        rhyme = measure(AudioFile(Path("svc-demo/rhyme.out.wav"), 16000), 16000, 160).f0_hz
+        assert rhyme[[50, 150, 250]] == pytest.approx([220, 330, 370], rel=0.03)
 
 
 def test_the_librarys_messages_name_no_flag_outside_a_whole_command():

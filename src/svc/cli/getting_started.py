@@ -32,8 +32,9 @@ def demo(**options: Any) -> None:
     if done.signal:
         echo("Stopped and saved. Run the demo again to go on.")
         sys.exit(128 + done.signal)
+    rhyme = f" In {done.rhyme}, she sings from notes and words." if done.rhyme else ""
     echo(
-        f"\nListen to {done.song}, then to {done.result}.\n"
+        f"\nListen to {done.song}, then to {done.result}.{rhyme}\n"
         f"Try another key:\n  svc infer {shell.quote(done.song)} -m {shell.quote(done.run)} -t 17\n"
         "Then record a minute of your own voice, and run:\n"
         "  svc train me.wav\n  svc infer song.wav"

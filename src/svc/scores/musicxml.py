@@ -36,7 +36,8 @@ def read_musicxml(path: Path, data: bytes, language: str) -> list[Part]:
     if any(int(each.get("times") or 0) > _MOST_REPEATS for each in root.iter("repeat")):
         raise ValueError(f"a repeat is played over {_MOST_REPEATS} times")
     with quietly():
-        score = music21.musicxml.xmlToM21.MusicXMLImporter().xmlRootToScore(root)
+        importer = music21.musicxml.xmlToM21.MusicXMLImporter()
+        importer.xmlRootToScore(root, score := importer.stream)  # which is where it puts a part of several staves
         staves = [each.toSoundingPitch() if each.atSoundingPitch is False else each for each in score.parts]
         measures = [list(staff.getElementsByClass("Measure")) for staff in staves]
         bars = _bars(music21, staves[0], measures) if staves else []
@@ -165,7 +166,8 @@ def _parts(staff: Any, measures: list[Any], bars: list[_Bar], clock: Clock) -> l
 
 def _under(slur: Any) -> list[Any]:
     """List the notes of a slur but the first. A file names only its two ends."""
-    notes, note, last = [], slur.getFirst(), slur.getLast()
+    notes: list[Any] = []
+    note, last = slur.getFirst(), slur.getLast()
     while note is not last and len(notes) < 64 and (note := note.next("NotRest")) is not None:
         notes.append(note)
     return notes if note is last else []

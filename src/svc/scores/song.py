@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from svc.errors import UserError, option
@@ -9,7 +10,7 @@ from svc.scores.lines import lines_of, onsets
 from svc.scores.parts import Lyric, Note, Part
 from svc.scores.syllables import Pronouncer, Syllable, syllables_of
 
-_NO_WORDS = Lyric("[[lˈɑ]]")  # noqa: RUF001
+_NO_WORDS = Lyric("[[lˈɑ]]")
 _WORDLESS_SECONDS = 1.0  # after so long a rest, a note with no lyric starts a passage without words
 _REST_SECONDS = 0.25  # which ends a sentence
 _SHORTEST, _LONGEST = 4, 14  # syllables in a sentence that ends at a mark, and in any
@@ -40,7 +41,7 @@ def song_of(part: Part, pronounce: Pronouncer) -> Song:
     numbers: dict[int, int] = {}  # of each note's syllable
     count, end, mark = 0, 0.0, ""
     for word in _words(notes):
-        text = "".join(word.texts)
+        text = _spelled(word.texts)
         symbols = pronounce(text)
         if not syllables_of(symbols):
             when = notes[word.chords[0][0]].start
@@ -68,6 +69,11 @@ def song_of(part: Part, pronounce: Pronouncer) -> Song:
                 lines[-1].append(Sung(numbers[number], []))
             lines[-1][-1].notes.append(note)
     return Song(sentences, lines)
+
+
+def _spelled(texts: list[str]) -> str:
+    """Join a word's syllables. A vowel that is written again for another note, as in lo-o-ove, counts once."""
+    return re.sub(r"(?i)([aeiou])(?:\0\1(?=\0|\W*$))+(?:\0\1)?", r"\1", "\0".join(texts)).replace("\0", "")
 
 
 def _words(notes: list[Note]) -> list[_Word]:

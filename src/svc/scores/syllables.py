@@ -11,10 +11,10 @@ from svc.errors import UserError, option
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, is_boundary, is_sound, is_stress
 
-_VOWELS = "aeiouyæɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏøœᵻᵿεäаеёиоуыэюяіїє"  # noqa: RUF001
+_VOWELS = "aeiouyæɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏøœᵻᵿεäаеёиоуыэюяіїє"
 _WEAK = "əɚɐᵻɨ"
 _GLIDES = "ɪʊʏ"
-_HIGH = "iuy"
+_HIGH = "iuyø"
 _HUMMED = "mnŋlɹrzvʒ"
 _SYLLABIC, _NOT_SYLLABIC = "\u0329", "\u032f"
 _STRESS = "ˌ"
@@ -53,6 +53,8 @@ class Pronouncer:
                 said = " ".join(
                     read_sentences(word.lower() if word.isupper() and "[[" not in word else word, self._settings)
                 )
+            if self._settings.family == "en":  # the last vowel of "only" is sung as in "see"
+                said = re.sub(r"(?<![aeɔ])ɪ(?=\W*$)", "i", said)
             symbols, lacking = self._symbols.speakable(self._symbols.split(said.strip()))
             self._known[word] = [each for each in symbols if each == " " or not is_boundary(each)]
             self.lacking.update(lacking)
@@ -89,12 +91,11 @@ def syllables_of(symbols: list[str], wanted: int | None = None) -> list[Syllable
 
 
 def count_syllables(word: str, symbols: list[str]) -> int:
-    """Count a word's usual syllables. In English, the weak vowel of "here", "fire" or "million" makes none of its own."""
+    """Count a word's usual syllables. The weak vowel of "here", "fire" or "million" makes none of its own."""
     count, said = len(syllables_of(symbols)), "".join(symbols)
-    has_tail = re.search(r"(?i)([aeiouy]re[sd]?|(ea|ee|ou|oo|oi)r(s|ed|ly)?)\W*$", word) and re.search(
-        "[iɪʊ][əɚ]", said
-    )  # noqa: RUF001
-    has_tail = has_tail and count > len(re.findall(r"(?i)[aeiouy]+", re.sub(r"(?i)re[sd]?\W*$", "r", word)))
+    ends_in_r = re.search(r"(?i)([aeiouy]re[sd]?|(ea|ee|ou|oo|oi)r(s|ed|ly)?)\W*$", word)
+    spelled = len(re.findall(r"(?i)[aeiouy]+", re.sub(r"(?i)re[sd]?\W*$", "r", word)))
+    has_tail = ends_in_r and count > spelled and re.search("[iɪʊ][əɚ]", said)
     return count - bool(has_tail or re.search("[ln]iən", said))
 
 
@@ -134,7 +135,7 @@ def _bond(symbols: list[str], one: range, other: range) -> int:
         len(one) == 1 and second in _GLIDES and first not in _HIGH
     ):
         return 4
-    if len(one) == 1 and ((second == "ə" and first in _GLIDES + "eɛ") or (second in _HIGH and first in "aeoɔɛœɑ")):  # noqa: RUF001
+    if len(one) == 1 and ((second == "ə" and first in _GLIDES + "eɛ") or (second in _HIGH and first in "aeoɔɛœɑ")):
         return 3
     return 2 if second in _WEAK else 1
 

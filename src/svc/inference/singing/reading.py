@@ -20,7 +20,7 @@ from svc.text.symbols import is_stress, tokens
 from svc.utils import memory
 from svc.utils.progress import each_of
 
-_VOWEL_SPEED, _CONSONANT_SPEED = 0.6, 0.85
+_VOWEL_SPEED, _CONSONANT_SPEED = 0.6, 0.75
 _NOISE, _DURATION_NOISE = 0.333, 0.2
 _BREATH_SECONDS, _PAUSE_SECONDS = 0.3, 0.1
 _BREATH_LEVEL = 0.03  # of the speech's
@@ -29,6 +29,7 @@ _BREATH_HZ, _BREATH_GAINS = (
     (0, 0.1, 0.7, 0.5, 1, 0.4, 0.6, 0.2, 0.02),
 )
 _VOWEL_LEVEL = 0.3  # of its loudest frame
+_RISE_FRAMES = 1.5  # before that, in which it is heard to start
 _SOUNDING_LEVEL = 0.02
 
 
@@ -118,7 +119,7 @@ def _by_ear(syllables: list[Said], features: Features) -> list[Said]:
         whole = np.arange(int(each.first), max(round(each.stop), frames[-1] + 1))
         sounding = whole[rms[whole] >= _SOUNDING_LEVEL * rms[loud].max()]
         first = max(each.first, sounding[0] - 1) if each.breath else each.first
-        vowel, coda = max(first, loud[0]), loud[-1] + 1
+        vowel, coda = max(first, loud[0] - _RISE_FRAMES), loud[-1] + 1
         found.append(
             each._replace(first=first, vowel=vowel, coda=coda, stop=max(coda, min(each.stop, sounding[-1] + 3)))
         )
