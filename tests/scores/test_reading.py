@@ -124,6 +124,36 @@ def test_a_hymn_is_sung_once_for_each_verse_and_a_da_capo_ends_at_its_fine():
     assert [note.pitch for note in part.notes] == [60, 62, 60]
 
 
+def test_endings_and_a_jump_together_and_a_coda():
+    def bar(word, sound=""):
+        return xml_note("C", word, beats=2) + f"<sound {sound}/>" * bool(sound)
+
+    endings = ending(1, bar("one"), '<repeat direction="backward"/>'), ending(2, bar("two"))
+    path = xml(bar("a"), *endings, bar("b", 'fine="yes"'), bar("c", 'dacapo="yes"'))
+    assert words(read_part(path)) == "a one a two b c a two b"
+    path = xml(bar("a"), bar("b", 'segno="s"'), bar("c", 'tocoda="c"'), bar("d", 'dalsegno="s"'), bar("e", 'coda="c"'))
+    assert words(read_part(path)) == "a b c d b c e"
+
+
+def test_verses_keep_to_their_own_words_around_a_long_refrain():
+    verses = [xml_note("C", *each, beats=2) for each in (("a", "d"), ("b", ""), ("", "e"), ("c", "f"))]
+    assert (
+        words(read_part(xml(*verses, *[xml_note("C", "r", beats=2)] * 14))).replace(" r" * 14, " R")
+        == "a b _ c R d _ e f R"
+    )
+
+
+def test_the_played_tempo_counts_and_not_the_printed_one():
+    path = xml(tempo(60).replace(">60<", ">c. 60<") + xml_note("C", beats=2))
+    assert read_part(path).notes[0].end == 2
+
+
+def test_long_words_in_karaoke_and_a_title_before_the_melody():
+    title = [mido.MetaMessage("lyrics", text="My song "), mido.MetaMessage("lyrics", text="[Verse 1]", time=4800)]
+    lyrics = "Ev", "ery", "bo", "dy ", "re", "mem", "ber "
+    assert words(read_part(midi([*title, *note_events([60] * 7, lyrics)]))) == "Ev-ery-bo-dy re-mem-ber"
+
+
 def test_slurs_dynamics_and_hairpins():
     slurs = [f'<notations><slur type="{kind}"/></notations>' for kind in ("start", "stop")]
     soft, loud = (direction(f"<dynamics><{each}/></dynamics>") for each in "pf")
@@ -132,6 +162,12 @@ def test_slurs_dynamics_and_hairpins():
     part = read_part(xml(first, start + second + stop, loud + xml_note("G", beats=2)))
     assert [note.is_slurred for note in part.notes] == [False, True, True, False, False]
     assert part.swells[0].at(np.array([0.5, 1.5, 2.5])).tolist() == [-6, -1.5, 3]
+
+
+def test_two_voices_with_a_line_of_lyrics_each_are_two_parts_and_not_two_verses():
+    upper, lower = (xml_note("G", *x, beats=2, more=f"<voice>{len(x)}</voice>") for x in (["high"], ["", "low"]))
+    path = xml(*[f"{upper}<backup><duration>2</duration></backup>{lower}"] * 3)
+    assert [words(read_part(path, track)) for track in (1, 2)] == ["high high high", "low low low"]
 
 
 def test_each_staff_of_a_part_is_read():

@@ -35,6 +35,9 @@ def sung(part, text=None, language="en-us"):
         ("fire here", 2, "aɪɚ ɪ"),
         ("fi-re", 2, "aɪ ɚ"),
         ("lo-o-ove", 3, "ʌ__"),
+        ("Glo-o-o-ri-a", 5, "ɔː__ iʲ ə"),
+        ("1. Hello - goodbye", 4, "ə oʊ ʊ aɪ"),
+        ("hold_on oh-oh", 5, "oʊ_ ɔ oʊ oʊ"),
         ("[[hɛvn]] ONLY", 3, "ɛ oʊ i"),
     ],
 )
@@ -54,6 +57,12 @@ def test_a_word_split_across_notes_is_pronounced_whole():
     lyrics = Lyric("wo", True), Lyric("men"), Lyric("heaven")
     part = Part("", [note._replace(lyric=lyric) for note, lyric in zip(melody(3).notes, lyrics)])
     assert sung(part) in ("ɪ ɪ ɛ", "ɪ ᵻ ɛ")
+
+
+def test_a_word_on_one_note_takes_the_free_notes_after_it():
+    part = melody(4)
+    part.notes[0] = part.notes[0]._replace(lyric=Lyric("amazing"))
+    assert sung(part) == "ɐ eɪ ɪ_"
 
 
 def test_no_words_are_la_and_a_slur_holds_a_syllable():

@@ -7,7 +7,7 @@ from typing import Iterator, NamedTuple
 
 from svc.errors import UserError
 from svc.scores.lines import onsets
-from svc.scores.parts import Lyric, Note, Part
+from svc.scores.parts import Lyric, Note, Part, is_word
 from svc.scores.syllables import Pronouncer, count_syllables, has_vowel
 
 _REST_SECONDS = 0.2
@@ -37,19 +37,15 @@ def with_text(part: Part, text: str, pronounce: Pronouncer) -> Part:
     if len(chords) != len(slots):
         raise UserError(_misfit(slots, [notes[each[0]] for each in chords], [notes[each[0] - 1] for each in chords]))
     for chord, slot in zip(chords, slots):
-        notes[chord[0]] = notes[chord[0]]._replace(lyric=slot.lyric)
+        notes[chord[0]] = notes[chord[0]]._replace(lyric=slot.lyric, is_slurred=slot.lyric is None)
     return part._replace(notes=notes)
 
 
 def _slots(text: str, pronounce: Pronouncer) -> Iterator[_Slot]:
     for number, line in enumerate(text.splitlines(), 1):
         waiting = ""
-        for word in _WORD.findall(re.sub(r"(?<=[\w_]) ?-+ (?=\w)", "-", line)):
-            pieces = [
-                each
-                for each in re.findall(r"(?:\[\[[^][]*\]\]|[^-_])+|_", word)
-                if each == "_" or any(map(str.isalnum, each))
-            ]
+        for word in _words(line, pronounce):
+            pieces = _pieces(word)
             spelled = [each for each in pieces if each != "_"]
             if len(spelled) == 1:
                 symbols = pronounce(spelled[0])
@@ -62,6 +58,20 @@ def _slots(text: str, pronounce: Pronouncer) -> Iterator[_Slot]:
             for place, piece in enumerate(pieces):
                 yield _Slot(None if piece == "_" else Lyric(waiting + piece, place < last), word, number)
                 waiting *= piece == "_"
+
+
+def _words(line: str, pronounce: Pronouncer) -> Iterator[str]:
+    """Split a line into words. Hyphens with more syllables between them than one each join separate words."""
+    line = re.sub(r"^\s*\d+[.)]\s", "", line)  # a verse's number
+    for word in _WORD.findall(re.sub(r"(?<=\w) ?- (?=\w)", "-", re.sub(r"_(?=[^\W_])", "_ ", line.replace("--", " ")))):
+        spelled = [each for each in _pieces(word) if each != "_"]
+        whole = "".join(spelled)
+        is_several = len(spelled) > 1 and count_syllables(whole, pronounce(whole)) > len(spelled)
+        yield from word.split("-") if is_several else [word]
+
+
+def _pieces(word: str) -> list[str]:
+    return [each for each in re.findall(r"(?:\[\[[^][]*\]\]|[^-_])+|_", word) if each == "_" or is_word(each)]
 
 
 def _misfit(slots: list[_Slot], notes: list[Note], before: list[Note]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import itertools
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from svc.utils.text_files import decode_text
 _DRUMS = 9  # the channel
 _DATA, _EXPRESSION, _PARAMETER = 6, 11, (101, 100)  # controllers. Parameter 0, 0 is the range of a bend
 _USUAL_VELOCITY, _VELOCITY_DB = 90, 20.0  # for each factor of ten
+_HEADING = re.compile(r"[@%]|\W*?(?<!\[)\[[^][]*\](?!\])\W*$")  # a karaoke file's title, a chord's name, or [Verse 1]
+_FARTHEST_SECONDS = 2.0  # from any note. Such a text is a title or a credit
 _EARLY_SECONDS, _NEAR_SECONDS = 0.3, 0.1  # karaoke shows a syllable a little before its note
 
 
@@ -84,8 +87,7 @@ def _decibels(ratio: float) -> float:
 def _words(path: Path, events: list[_Event], is_karaoke: bool, language: str) -> list[tuple[float, Lyric]]:
     """Read a track's lyrics with their times."""
     for kind in ("lyrics", "text")[: 1 + is_karaoke]:
-        # @ starts a karaoke file's headings, and % a chord's name.
-        if own := [x for x in events if x.message.type == kind and not x.message.text.startswith(("@", "%"))]:
+        if own := [x for x in events if x.message.type == kind and not _HEADING.match(x.message.text)]:
             pieces = (
                 x.message.text.encode("latin-1").replace(b"\0", b"").replace(b"\r", b" ").replace(b"\n", b" ")
                 for x in own
@@ -108,6 +110,8 @@ def _with_words(parts: list[Part], words: list[tuple[float, Lyric]]) -> list[Par
     starts, firsts = np.unique([note.start for note in notes], return_index=True)
     last = -1
     for nearest, (seconds, lyric) in zip(_nearest(starts, times), words):
+        if abs(starts[nearest] - seconds) > _FARTHEST_SECONDS and not any(x.start < seconds < x.end for x in notes):
+            continue
         is_next_free = nearest <= last < len(starts) - 1 and starts[last + 1] - seconds < _EARLY_SECONDS
         last = last + 1 if is_next_free else max(last, nearest)
         note = notes[firsts[last]]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import itertools
+import re
 import zipfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
@@ -12,12 +14,16 @@ import numpy as np
 
 from svc import limits
 from svc.scores.parts import Clock, Curve, Lyric, Note, Part
+from svc.scores.repeats import play_order, section_verses
 from svc.utils.extras import import_extra, quietly
 from svc.utils.text_files import read_stream
 
 _DYNAMICS_DB = {"ppp": -12, "pp": -9, "p": -6, "mp": -3, "mf": 0, "f": 3, "ff": 5, "fff": 7}
+_METRONOME = (
+    "<direction><direction-type><metronome><beat-unit>quarter</beat-unit><per-minute>{}</per-minute></metronome>"
+    "</direction-type></direction>"
+)
 _HAIRPIN_DB = 4.0  # where no mark follows one
-_MOST_REPEATS = 100
 
 
 class _Bar(NamedTuple):
@@ -25,7 +31,8 @@ class _Bar(NamedTuple):
 
     number: int  # among the part's measures
     beat: float
-    time: int  # how often it has been played before
+    time: int = 0  # this and the next are as in `Playing`
+    is_ending: bool = False
 
 
 def read_musicxml(path: Path, data: bytes, language: str) -> list[Part]:
@@ -33,14 +40,13 @@ def read_musicxml(path: Path, data: bytes, language: str) -> list[Part]:
     root = _parsed(_unpacked(path, data) if data.startswith(b"PK") else data)
     if root.tag != "score-partwise":
         raise ValueError(f"it holds <{root.tag[:40]}>, where a score has <score-partwise>")
-    if any(int(each.get("times") or 0) > _MOST_REPEATS for each in root.iter("repeat")):
-        raise ValueError(f"a repeat is played over {_MOST_REPEATS} times")
+    _tidy(root)
     with quietly():
         importer = music21.musicxml.xmlToM21.MusicXMLImporter()
         importer.xmlRootToScore(root, score := importer.stream)  # which is where it puts a part of several staves
         staves = [each.toSoundingPitch() if each.atSoundingPitch is False else each for each in score.parts]
         measures = [list(staff.getElementsByClass("Measure")) for staff in staves]
-        bars = _bars(music21, staves[0], measures) if staves else []
+        bars = _bars(root, measures) if staves else []
         clock = Clock(_tempos(bars, measures))
         return [part for staff, own in zip(staves, measures) for part in _parts(staff, own, bars, clock)]
 
@@ -61,46 +67,41 @@ def _unpacked(path: Path, data: bytes) -> bytes:
         return entry(next(listed).get("full-path"))
 
 
-def _bars(music21: Any, staff: Any, measures: list[list[Any]]) -> list[_Bar]:
-    """List the measures as they are played. All are played again if the repeats leave verses unsung."""
-    outline = music21.stream.Part()  # the notes would only slow the expansion down
-    for number, measure in enumerate(measures[0]):
-        outline.append(bare := music21.stream.Measure(number))
-        bare.append(music21.note.Rest())
-        bare.leftBarline, bare.rightBarline = measure.leftBarline, measure.rightBarline
-        for mark in measure.recurse().getElementsByClass("RepeatExpression"):
-            bare.insert(0, mark)
-        for bracket in measure.getSpannerSites("RepeatBracket"):
-            bracket.replaceSpannedElement(measure, bare)
-    for bracket in staff.getElementsByClass("RepeatBracket"):
-        outline.insert(0, bracket)
-    expander, order = music21.repeat.Expander(outline), list(range(len(measures[0])))
-    if (is_sound := expander.isExpandable()) is False:
-        raise ValueError("its repeat signs, endings or jumps do not match up")
-    if is_sound:
-        order = _origins(expander.process(), list(outline.getElementsByClass("Measure")))
+def _tidy(root: Any) -> None:
+    """Rewrite what music21 would misread: a tempo that is printed as "c. 60", cue notes, and verses with names."""
+    for measure in root.iter("measure"):
+        for place, each in reversed(list(enumerate(measure))):
+            if (sound := next(each.iter("sound"), None)) is not None and (bpm := float(sound.get("tempo", 0))):
+                measure.insert(place + 1, _parsed(_METRONOME.format(bpm).encode()))
+    for note in root.iterfind(".//note/cue/.."):
+        for each in note.findall("pitch"):
+            each.clear()
+            each.tag = "rest"
+    for lyric in root.iter("lyric"):
+        lyric.set("number", (re.findall(r"\d+", lyric.get("number") or "") or ["1"])[-1])
 
-    verses = [
-        max((len(_verses(own[number])) for own in measures if own[number:]), default=0)
-        for number in range(len(measures[0]))
-    ]
-    plays = Counter(order)
-    needed = [-(-count // plays[number]) for number, count in enumerate(verses) if count and plays[number]]
-    bars, beat, played = [], 0.0, dict.fromkeys(order, 0)
-    for number in order * (int(np.quantile(needed, 0.75)) if needed else 1):
-        bars.append(_Bar(number, beat, played[number]))
-        played[number] += 1
+
+def _bars(root: Any, measures: list[list[Any]]) -> list[_Bar]:
+    """List the measures as they are played."""
+    staves = [section_verses(voice) for own in measures for voice in _verses(own)]
+    verses = [max(each, key=len) for each in itertools.zip_longest(*staves, fillvalue=[])]
+    bars, beat = [], 0.0
+    for number, time, is_ending in play_order([part.findall("measure") for part in root.iterfind("part")], verses):
+        bars.append(_Bar(number, beat, time, is_ending))
         beat += max(float(own[number].duration.quarterLength) for own in measures if own[number:])
     return bars
 
 
-def _origins(expanded: Any, originals: list[Any]) -> list[int]:
-    numbers = {id(measure): number for number, measure in enumerate(originals)}
-    return [numbers[id(each.derivation.rootDerivation or each)] for each in expanded.getElementsByClass("Measure")]
-
-
-def _verses(measure: Any) -> list[int]:
-    return sorted({lyric.number for note in measure.recurse().notes for lyric in note.lyrics if lyric.text})
+def _verses(measures: list[Any]) -> list[list[list[int]]]:
+    """List the verses that have a syllable in each measure, for each voice. Two voices may use a line of lyrics each."""
+    voices = [list(measure.voices) or [measure] for measure in measures]
+    return [
+        [
+            sorted({x.number for voice in own[number:][:1] for note in voice.notes for x in note.lyrics if x.text})
+            for own in voices
+        ]
+        for number in range(max(map(len, voices), default=0))
+    ]
 
 
 def _played(bars: list[_Bar], measures: list[Any], kind: str) -> Iterator[tuple[_Bar, float, Any]]:
@@ -115,7 +116,7 @@ def _tempos(bars: list[_Bar], measures: list[list[Any]]) -> Iterator[tuple[float
     """A jump goes on at the tempo that is in force where it lands."""
     marks: dict[int, dict[float, float]] = defaultdict(dict)
     for own in measures:
-        for bar, offset, mark in _played([_Bar(number, 0, 0) for number in range(len(own))], own, "MetronomeMark"):
+        for bar, offset, mark in _played([_Bar(number, 0) for number in range(len(own))], own, "MetronomeMark"):
             if bpm := mark.getQuarterBPM():
                 marks[bar.number][offset] = bpm
     in_force = [0.0]
@@ -130,16 +131,16 @@ def _parts(staff: Any, measures: list[Any], bars: list[_Bar], clock: Clock) -> l
     """Read a staff. Each voice on it that has lyrics of its own is a part, and the others go with the first."""
     voices: dict[int, list[Note]] = defaultdict(list)
     slurred = {id(x) for slur in staff.recurse().getElementsByClass("Slur") for x in _under(slur)}
-    verses = list(map(_verses, measures))
-    most = max(map(len, verses), default=0)
+    verses = _verses(measures)
+    sections = list(map(section_verses, verses))
     for bar, beat, chord in _played(bars, measures, "NotRest"):
         if not chord.pitches or not chord.quarterLength or "Harmony" in chord.classes:
             continue
-        own = verses[bar.number]
-        verse = own[bar.time % most] if own and bar.time % most < len(own) else own[0] if own else 0
+        voice = next((n for n, each in enumerate(measures[bar.number].voices) if each is chord.activeSite), 0)
+        notes, every, own = voices[voice], sections[voice][bar.number] or [0], verses[voice][bar.number]
+        verse = every[bar.time % len(every)]
+        verse = own[0] if bar.is_ending and own and verse not in own else verse
         start, end = clock(beat), clock(beat + float(chord.quarterLength))
-        places = list(measures[bar.number].voices)
-        notes = voices[next((number for number, voice in enumerate(places) if voice is chord.activeSite), 0)]
         for each in getattr(chord, "notes", [chord]):
             lyric = _lyric(chord, verse)
             tied = (

@@ -77,19 +77,24 @@ class Clock:
         return float(self._seconds[last] + (beat - self._beats[last]) * self._lengths[last])
 
 
+def is_word(text: str) -> bool:
+    return "&" in text or any(map(str.isalnum, text))
+
+
 def typed_lyrics(texts: Sequence[str]) -> list[Lyric | None]:
     """Read what was typed on each note of a MIDI file or a project.
 
-    A hyphen joins syllables, and so does a lack of spaces where most words have them, as in karaoke files.
+    A hyphen joins syllables, and so does a lack of spaces where words have them, as in karaoke files.
     A lone `-` or `_` holds a syllable, and `+` takes the next one of its word.
     """
     texts = [re.sub(r"^[/\\]|[\r\n]", " ", text) for text in texts]
-    has_spaces = sum(text != text.strip() for text in texts) > len(texts) / 3
+    spaced, hyphens = (sum(bool(re.search(rf"^{mark}\S|\w\W*{mark}$", text)) for text in texts) for mark in (" ", "-"))
+    has_spaces = spaced > len(texts) / (3 if hyphens else 6)
     lyrics: list[Lyric | None] = []
     last = None
     for number, text in enumerate(texts):
         bare = text.strip()
-        if bare != "+" and not any(map(str.isalnum, bare)):
+        if bare != "+" and not is_word(bare):
             lyrics.append(None)
             continue
         if last is not None and (before := lyrics[last]):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
 
 from svc.errors import UserError, option
 from svc.scores.lines import lines_of, onsets
 from svc.scores.parts import Lyric, Note, Part
-from svc.scores.syllables import Pronouncer, Syllable, syllables_of
+from svc.scores.syllables import Pronouncer, Syllable, count_syllables, syllables_of
 
 _NO_WORDS = Lyric("[[lˈɑ]]")
 _WORDLESS_SECONDS = 1.0  # after so long a rest, a note with no lyric starts a passage without words
@@ -33,7 +32,7 @@ class Song(NamedTuple):
 
 class _Word(NamedTuple):
     texts: list[str]
-    chords: list[list[int]]  # for each text, the numbers of the notes that sing it
+    chords: list[list[list[int]]]  # for each text, the numbers of the notes in each chord that sings it
 
 
 def song_of(part: Part, pronounce: Pronouncer) -> Song:
@@ -41,25 +40,26 @@ def song_of(part: Part, pronounce: Pronouncer) -> Song:
     numbers: dict[int, int] = {}  # of each note's syllable
     count, end, mark = 0, 0.0, ""
     for word in _words(notes):
-        text = _spelled(word.texts)
+        text = "".join(word.texts)
         symbols = pronounce(text)
+        chords = _spread(word, count_syllables(text, symbols))
         if not syllables_of(symbols):
-            when = notes[word.chords[0][0]].start
+            when = notes[chords[0][0]].start
             raise UserError(
                 f'"{text[:40]}", at {when:.1f} s, cannot be pronounced. Check it, and {option("language")}.'
             )
-        symbols = pronounce.stressed(symbols, syllables_of(symbols, len(word.texts)))
-        syllables, so_far = syllables_of(symbols, len(word.texts)), len(sentences[-1].syllables)
-        is_apart = notes[word.chords[0][0]].start - end > _REST_SECONDS or (mark in ",.;:!?" and so_far >= _SHORTEST)
+        symbols = pronounce.stressed(symbols, syllables_of(symbols, len(chords)))
+        syllables, so_far = syllables_of(symbols, len(chords)), len(sentences[-1].syllables)
+        is_apart = notes[chords[0][0]].start - end > _REST_SECONDS or (mark in ",.;:!?" and so_far >= _SHORTEST)
         if so_far and (is_apart or so_far + len(syllables) > _LONGEST):
             sentences.append(Sentence([], []))
         own = sentences[-1]
         own.symbols.extend([" "] * bool(own.symbols))
         own.syllables.extend(each.moved(len(own.symbols)) for each in syllables)
         own.symbols.extend(symbols)
-        for place, chord in enumerate(word.chords):  # further notes than syllables go on with the last
+        for place, chord in enumerate(chords):  # further notes than syllables go on with the last
             numbers.update(dict.fromkeys(chord, count + min(place, len(syllables) - 1)))
-        count, end, mark = count + len(syllables), max(notes[each].end for each in word.chords[-1]), text[-1]
+        count, end, mark = count + len(syllables), max(notes[each].end for each in chords[-1]), text[-1]
 
     lines: list[list[Sung]] = []
     for line in lines_of(notes):
@@ -71,28 +71,46 @@ def song_of(part: Part, pronounce: Pronouncer) -> Song:
     return Song(sentences, lines)
 
 
-def _spelled(texts: list[str]) -> str:
-    """Join a word's syllables. A vowel that is written again for another note, as in lo-o-ove, counts once."""
-    return re.sub(r"(?i)([aeiou])(?:\0\1(?=\0|\W*$))+(?:\0\1)?", r"\1", "\0".join(texts)).replace("\0", "")
-
-
-def _words(notes: list[Note]) -> list[_Word]:
-    words: list[_Word] = []
-    last, end = None, 0.0
+def _words(notes: list[Note]) -> Iterator[_Word]:
+    word, last, end = _Word([], []), None, 0.0
     has_lyrics = any(note.lyric for note in notes)
     for chord in onsets(notes):
         lyric, note = next(filter(None, (notes[each].lyric for each in chord)), None), notes[chord[0]]
-        is_held = last is not None and note.start - end < _WORDLESS_SECONDS
-        if lyric is None and not (is_held and (note.is_slurred or (has_lyrics and last is not _NO_WORDS))):
+        is_near = has_lyrics and last is not _NO_WORDS and note.start - end < _WORDLESS_SECONDS
+        if lyric is None and not (last and (note.is_slurred or last.continues or is_near)):
             lyric = _NO_WORDS
         if lyric is None:
-            words[-1].chords[-1].extend(chord)
+            word.chords[-1].append(chord)
+        elif last and last.continues and _draws_out(word, lyric.text):
+            word.texts[-1] += lyric.text[1:]
+            word.chords[-1].append(chord)
         else:
-            if not (last and last.continues and lyric is not _NO_WORDS):
-                lyric = lyric if lyric.text else _NO_WORDS
-                words.append(_Word([], []))
-            words[-1].texts.append(lyric.text)
-            words[-1].chords.append(list(chord))
-            last = lyric
-        end = max(end, *(notes[each].end for each in chord))
-    return words
+            if not (last and last.continues):
+                yield from _apart(word)
+                word, lyric = _Word([], []), lyric if lyric.text else _NO_WORDS
+            word.texts.append(lyric.text)
+            word.chords.append([chord])
+        last, end = lyric or last, max(end, *(notes[each].end for each in chord))
+    yield from _apart(word)
+
+
+def _draws_out(word: _Word, text: str) -> bool:
+    """Whether a syllable only writes the last vowel again for another note, as in lo-o-ove."""
+    is_same = bool(text) and text[0].lower() in "aeiou" and word.texts[-1].lower().endswith(text[0].lower())
+    return is_same and (not text[1:].strip(",.;:!?") or len(word.chords[-1]) > 1)
+
+
+def _apart(word: _Word) -> list[_Word]:
+    """Take la-la-la, or the letters of B-I-N-G-O, as a word each."""
+    bare = [text.strip(",.;:!?") for text in word.texts]
+    if len({text.lower() for text in bare}) < 2 or all(len(text) == 1 and text.isupper() for text in bare):
+        return [_Word([text], [chords]) for text, chords in zip(*word)]
+    return [word]
+
+
+def _spread(word: _Word, syllables: int) -> list[list[int]]:
+    """List each syllable's notes. A whole word that stands on one note takes the free notes after it."""
+    held = word.chords
+    if len(held) == 1 and (count := min(syllables, len(held[0]))) > 1:
+        held = [*([chord] for chord in held[0][: count - 1]), held[0][count - 1 :]]
+    return [[number for chord in chords for number in chord] for chords in held]

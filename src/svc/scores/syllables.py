@@ -47,7 +47,9 @@ class Pronouncer:
                 f'"{word[:40]}" is not English. Name its language with {option("language")}, or respell it.'
             )
         if word not in self._known:
-            if len(word) == 1 and word.isalpha():  # alone, it would be the letter's name
+            if re.fullmatch(r"(?i)h?m{2,}|['’]n['’]?", word):  # which would be spelled out
+                said = "m" if "m" in word.lower() else "ən"
+            elif len(word) == 1 and word.isalpha():  # alone, it would be the letter's name
                 said = "".join(read_sentences(f"{word.lower()} mama", self._settings)).partition(" ")[0]
             else:
                 said = " ".join(
