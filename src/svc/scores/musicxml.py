@@ -77,8 +77,15 @@ def _tidy(root: Any) -> None:
         for each in note.findall("pitch"):
             each.clear()
             each.tag = "rest"
-    for lyric in root.iter("lyric"):
-        lyric.set("number", (re.findall(r"\d+", lyric.get("number") or "") or ["1"])[-1])
+    for part in root.iter("part"):
+        # Unless some note has two syllables, a second line of lyrics is only there for lack of room in the first.
+        has_verses = any(
+            sum(bool(each.findtext("text")) for each in note.iter("lyric")) > 1 for note in part.iter("note")
+        )
+        for note in part.iter("note"):
+            for place, lyric in enumerate(note.iter("lyric"), 1):
+                numbers = re.findall(r"\d+", lyric.get("number") or "") or [str(place)]
+                lyric.set("number", numbers[-1] if has_verses else "1")
 
 
 def _bars(root: Any, measures: list[list[Any]]) -> list[_Bar]:
@@ -93,7 +100,7 @@ def _bars(root: Any, measures: list[list[Any]]) -> list[_Bar]:
 
 
 def _verses(measures: list[Any]) -> list[list[list[int]]]:
-    """List the verses that have a syllable in each measure, for each voice. Two voices may use a line of lyrics each."""
+    """List the verses that have a syllable in each measure, for each voice. Two voices may use a line each."""
     voices = [list(measure.voices) or [measure] for measure in measures]
     return [
         [
