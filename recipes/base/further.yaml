@@ -4,7 +4,7 @@ extends: sing-fast
 
 train:
   init_from: svc:base-2
-  max_steps: 22000
+  max_steps: 18000
   devices: 2
   learning_rate: 2e-3
   warmup_steps: 100

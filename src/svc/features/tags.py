@@ -91,7 +91,7 @@ def tag(blocks: Iterable[np.ndarray]) -> Tags:
     middles = (np.flatnonzero(is_telling) + 0.5) * _OWN_STEPS * PARTS
     voice, singing, rms = np.concatenate(parts, 1)
     reverbs_db = np.interp(np.arange(len(rms)), middles, nearby[_REVERB_REACH:-_REVERB_REACH])
-    band = _band(table[is_audible, 2])
+    band = _band(table[is_audible, 2]) if len(rms) > PARTS else 0.0  # it was never taught on a single step
     return Tags(voice, singing, rms, reverbs_db, band, noise_db, reverb_db, decay_seconds, typical[3:])
 
 

@@ -8,7 +8,7 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from svc.config import Config
-from svc.dsp.level import WORKING_RMS, smooth_rms
+from svc.dsp.level import WORKING_RMS, smooth_rms, stretches
 from svc.features.preprocessors import interpolate_rows
 from svc.inference.features import Features, Span
 from svc.inference.singing.performance import decibels_of, pitch_of
@@ -21,6 +21,7 @@ _TAIL_SECONDS = 0.3  # for the last consonant
 _SPAN_SECONDS, _CONTEXT_SECONDS = 10, 0.8
 _EFFORT_DB = 10.0  # of loudness, for each unit of effort
 _CLEAR = -1.0  # the breathiness of a sung vowel
+_STRAY_SECONDS = 0.04
 _LOWER_LINE_DB = -2.0
 
 
@@ -35,6 +36,8 @@ def sung_features(song: Song, part: Part, reading: Reading, config: Config, vibr
         decibels = decibels_of(notes, part, seconds, random)
         rms = smooth_rms(WORKING_RMS * level * 10 ** ((decibels + _LOWER_LINE_DB * bool(number)) / 20), 1)
         voiced = (is_vowel | reading.features.voiced[places.round().astype(int)]) & (level > 0)
+        for run in stretches(voiced):  # a tracker can find a moment of pitch inside a faint consonant
+            voiced[run] = is_vowel[run].any() or run.stop - run.start > _STRAY_SECONDS * frame_rate
         presence = smooth_rms(voiced, round(0.2 * frame_rate))
         lines.append(
             Features(
