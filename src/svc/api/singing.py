@@ -17,12 +17,12 @@ from svc.audio.writing import check_output_format, rate_for
 from svc.dsp import keys
 from svc.dsp.level import levelling_gain, stream_rms
 from svc.dsp.pitch import band_shift
-from svc.dsp.pitch_shift import pitch_shifted
 from svc.errors import UserError, option, printable
 from svc.inference.output_paths import plan_conversions
 from svc.inference.shifts import Transpose, interval
 from svc.inference.speakers import blend_of
 from svc.inference.tuning import Tuning
+from svc.songs.cover import band_in_key
 from svc.songs.mix import mixed
 from svc.text.symbols import named
 from svc.utils import memory
@@ -105,10 +105,10 @@ def sing(
         tracks = sung_tracks(renderer, arrangement, rate, source.name)
         samples = round(renderer.samples(features) * rate / voice.sample_rate)
         if over:
-            tracks[BAND], length = over.stereo(rate), over.samples_at(rate)
+            length = over.samples_at(rate)
+            tracks[BAND] = band_in_key(over.stereo(rate), length, rate, arrangement.semitones)
             if shift := band_shift(arrangement.semitones):
                 tell(f"The band moves by {shift:+.3g} semitones.")
-                tracks[BAND] = pitch_shifted(tracks[BAND], length, rate, shift)
             samples = max(samples, length)
         whole, parts = mixed(tracks, samples, 2 if over else len(arrangement.sides(VOCAL)), has_stems)
         sources = source, band, text, track, vibrato, language, [each.checksum for each in voices]

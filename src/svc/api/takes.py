@@ -109,7 +109,7 @@ class Job:
         balance = Balance(song.vocal, vocal, song.rate)
         sung = sung_tracks(self.renderer, arrangement, song.rate, pair.source.name)
         tracks = {name: balance(in_room(song, blocks), arrangement.sides(name)) for name, blocks in sung.items()}
-        tracks[BAND] = band_in_key(song, semitones)
+        tracks[BAND] = band_in_key(song.band(), song.samples, song.rate, semitones)
         result: Tracks = {name: resampled(blocks, song.rate, rate) for name, blocks in tracks.items()}
         if self.section:
             result = spliced(

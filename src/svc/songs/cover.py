@@ -55,7 +55,7 @@ def in_room(stems: Stems, sung: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     )
 
 
-def band_in_key(stems: Stems, semitones: float) -> Iterator[np.ndarray]:
-    """Give the band, in the key of a vocal that moved by `semitones`."""
-    band, shift = regrouped(stems.band(), stems.samples), band_shift(semitones)
-    return pitch_shifted(band, stems.samples, stems.rate, shift) if shift else band
+def band_in_key(blocks: Iterable[np.ndarray], samples: int, rate: int, semitones: float) -> Iterator[np.ndarray]:
+    """Give a band of so many `samples`, in the key of a vocal that moved by `semitones`."""
+    band, shift = regrouped(blocks, samples), band_shift(semitones)
+    return pitch_shifted(band, samples, rate, shift) if shift else band
