@@ -4,9 +4,14 @@ TEXT_FILE_BYTES = 256 << 20  # a metadata.csv of a million clips
 SMALL_FILE_BYTES = 16 << 20  # settings, a clip's transcript, an alignment
 YAML_CHARACTERS = 100_000
 YAML_VALUES = 10_000  # with every alias written out
-NESTING = 32  # of YAML, and of files that extend one another
+NESTING = 32  # of YAML and SSML, and of files that extend one another
 
-SPOKEN_CHARACTERS = 2_000_000  # over thirty hours
+LISTED = 20  # words, tags or cues that a message names
+SPOKEN_CHARACTERS = 2_000_000  # over thirty hours, in one file
+BOOK_BYTES, BOOK_TEXT_BYTES = 256 << 20, 32 << 20  # an EPUB, and its pages when unpacked
+SUBTITLE_HOURS = 12  # a broadcaster's times begin at ten
+BREAK_SECONDS = 600
+LEXICON_LINE = 300
 TRANSCRIPT_CHARACTERS = 5_000  # of one clip, which lasts a minute at most
 PHONES = 5_000
 SCORE_BYTES = 32 << 20  # also of what is inside a compressed one

@@ -69,11 +69,11 @@ def test_an_exported_voice_says_the_same(run):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--text", "xyz"], 1, "lacks all of its symbols"),
+        (["--text", "xyz"], 1, "since the voice lacks them: 'x'"),
         (["--text", " ... "], 1, "holds no words"),
         ([], 1, "nothing to do"),
         (["--text-file", "absent.txt"], 1, "Cannot read absent.txt: No such file"),
-        (["--text-file", "song.wav"], 1, "not UTF-8"),
+        (["--text-file", "song.wav"], 1, "is a recording. To convert it"),
         (["--text", "ab", "-o", "a.xyz"], 1, "Cannot write a.xyz"),
         (["--text", "ab", "ca"], 2, "needs quotes"),
         (["--text", "ab", "-t", "2"], 1, "-t is for converting"),

@@ -17,7 +17,7 @@ from svc.audio.writing import ENCODINGS
 from svc.config.values import Tracker
 from svc.dsp.notes import CHROMATIC, scale_of
 from svc.errors import UserError, option
-from svc.inference.speak import SpeechOptions
+from svc.inference.speaking.passage import SpeechOptions
 from svc.inference.tuning import Tuning
 
 PathLike = Union[str, "os.PathLike[str]"]
@@ -78,7 +78,7 @@ def speech_options(given: dict[str, Any]) -> SpeechOptions:
     options = SpeechOptions(**given)
     within(speed=(options.speed, 0.1, 10), noise_scale=(options.noise_scale, 0, 10))
     within(duration_noise=(options.duration_noise, 0, 2), sentence_pause=(options.sentence_pause, 0, 60))
-    return replace(options, seed=seed(options.seed))
+    return replace(options, seed=seed(options.seed), lexicon=as_path(options.lexicon, "lexicon"))
 
 
 def transpose(value: Any) -> Any:

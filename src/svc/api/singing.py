@@ -43,6 +43,7 @@ def sing(
     track: str | int | None = None,
     vibrato: float = 1.0,
     language: str | None = None,
+    lexicon: PathLike | None = None,
     reader: PathLike | LoadedVoice | None = None,
     transpose: Transpose | None = None,
     seed: int = 0,
@@ -83,7 +84,7 @@ def sing(
         check_output_format(target.path, rate, 0, bits)
         text = read_text(words, language or voice.info.config.text.spoken) if words else text
         renderer = voice.renderer(speaker, tuning, seed)
-        features, lacking, voices = voice.performance(source, renderer, text, track, vibrato, language, reader)
+        features, lacking, voices = voice.performance(source, renderer, text, track, vibrato, language, lexicon, reader)
         for note in (note for each in voices for note in each.notes):
             tell(note)
         if lacking:
@@ -111,7 +112,8 @@ def sing(
                 tell(f"The band moves by {shift:+.3g} semitones.")
             samples = max(samples, length)
         whole, parts = mixed(tracks, samples, 2 if over else len(arrangement.sides(VOCAL)), has_stems)
-        sources = source, band, text, track, vibrato, language, [each.checksum for each in voices]
+        listed = as_path(lexicon, "lexicon")
+        sources = source, band, text, track, vibrato, language, listed, [each.checksum for each in voices]
         controls = replace(renderer.tuning, clusters=None), voice.analyser(renderer).retrieval, seed, rate, bits or 24
         job = job_checksum(sources, blend_of(voice.info, speaker).shares, arrangement.semitones, controls)
         target.write(whole, rate, job, tell, bits, parts)

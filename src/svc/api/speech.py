@@ -1,4 +1,4 @@
-"""Speaks a text into a file. `LoadedVoice.speech` tells how the text becomes sound."""
+"""Speaks a text into a file. `Narrator.speech` tells how the text becomes sound."""
 
 from __future__ import annotations
 
@@ -9,17 +9,18 @@ from typing import Any, Callable
 from svc.api import arguments
 from svc.api.arguments import PathLike, as_path
 from svc.api.voices import LoadedVoice, loaded
-from svc.audio.marks import job_checksum
+from svc.audio.marks import Mark, Purpose, job_checksum, read_mark
 from svc.audio.writing import check_output_format
 from svc.errors import UserError, option, printable
-from svc.inference.output_paths import plan_speech
+from svc.inference.output_paths import plan_chapters, plan_speech
 from svc.inference.shifts import Transpose
-from svc.inference.speak import SpeechOptions
 from svc.inference.speakers import blend_of
-from svc.text.symbols import named
+from svc.inference.speaking.narrator import NothingToSay
+from svc.inference.speaking.passage import SpeechOptions
+from svc.text.documents.blocks import Block
+from svc.text.documents.opening import is_book, open_document, read_source
 from svc.utils import memory
 from svc.utils.progress import Cancel, OnProgress, reporting
-from svc.utils.text_files import decode_text, read_bytes
 
 _SLOW_LETTERS_PER_SECOND = 10
 
@@ -39,30 +40,62 @@ def speak(
     cancel: Cancel = None,
     **more: Any,
 ) -> Path:
-    """Speak `text`, or what `text_file` holds, as `svc infer --text` does. Returns the file that it wrote.
+    """Speak `text`, or what `text_file` holds, as `svc infer --text` does. Returns the file, or a book's folder.
 
-    Bytes are decoded as a file's are. `more` is the fields of `SpeechOptions`, and `load_voice`'s arguments.
+    Bytes are read as a file's are. `more` is the fields of `SpeechOptions`, and `load_voice`'s arguments.
     """
     options = arguments.speech_options({x.name: more.pop(x.name) for x in fields(SpeechOptions) if x.name in more})
-    file = as_path(text_file, "text_file")
+    file, place = as_path(text_file, "text_file"), as_path(output, "output")
     if (text is None) == (file is None):
         raise UserError(f"Give one of {option('text')} and {option('text_file')}.")
+
+    def tell(*lines: str, start: str = "") -> None:
+        for line in lines:
+            say(printable(start + line))
+
     with reporting(progress, cancel):
-        target = plan_speech(file, as_path(output, "output"), overwrite)
-        given = read_bytes(file) if file else text
+        given = read_source(file) if file else text or ""
+        targets = [] if is_book(given) else [plan_speech(file, place, overwrite)]
         voice = loaded(model, more)
         speaker, rate = voice.choose_speaker(speaker, say), voice.sample_rate
-        if not isinstance(given, str):  # which code page it may be in depends on the voice
-            given = decode_text(given or b"", file or "The text", options.language or voice.info.config.text.spoken)
-        check_output_format(target.path, rate, len(given) / _SLOW_LETTERS_PER_SECOND / options.speed)
+        narrator, voices = voice.narration(speaker, options, reader, transpose)
+        document = open_document(given, narrator.settings.spoken, options.raw_text, file)
+        narrator.check(document, file or "The text")
+        chapters = document.chapters
+        targets = targets or plan_chapters(file, [chapter.title for chapter in chapters], place, overwrite)
+        for chapter, target in zip(chapters, targets):
+            check_output_format(target.path, rate, _seconds(chapter.blocks, options))
+        tell(*(note for each in voices for note in each.notes), *document.notes)
 
         memory.keep_freed_memory()
-        speech = voice.speech(given, speaker, options, reader, transpose)
-        for note in (note for each in speech.voices for note in each.notes):
-            say(printable(note))
-        if speech.lacking:
-            say(printable(f"Warning: left out, since the voice lacks them: {named(speech.lacking)}."))
-        checksums = [each.checksum for each in speech.voices]
-        job = job_checksum(given, checksums, blend_of(voice.info, speaker).shares, options, transpose)
-        target.write(speech.blocks, rate, job, say)
-        return target.path
+        sound = [each.checksum for each in voices], blend_of(voice.info, speaker).shares, options, transpose
+        jobs = [job_checksum(chapter.blocks, sound) for chapter in chapters]
+        done = [document.is_book and read_mark(x.path) == Mark(Purpose.RESULT, job) for x, job in zip(targets, jobs)]
+        if any(done):
+            tell(f"{sum(done)} of the {len(done)} chapters are there already.")
+        for number, (chapter, target, job, is_done) in enumerate(zip(chapters, targets, jobs, done), 1):
+            if is_done:
+                continue
+            stage = f"Chapter {number} of {len(chapters)}" if document.is_book else "Speaking"
+            start = f"{stage}: " if document.is_book else "Warning: "
+            try:
+                speech = narrator.speech(chapter.blocks, stage)
+            except NothingToSay as error:
+                if not document.is_book:
+                    raise
+                tell(str(error), start=start)
+                continue
+            tell(*speech.left_out, start=start)
+            target.write(speech.blocks, rate, job, say)
+            tell(*speech.late_notes(), start=start)
+        if not document.is_book:
+            return targets[0].path
+        if not any(target.path.exists() for target in targets):
+            raise UserError(f"There is nothing to speak in {file or 'the book'}. Its pages may be pictures.")
+        return targets[0].path.parent
+
+
+def _seconds(blocks: list[Block], options: SpeechOptions) -> float:
+    """Estimate, generously, how long the speech lasts."""
+    spoken = sum(len(block.text) for block in blocks) / _SLOW_LETTERS_PER_SECOND / options.speed
+    return max([spoken, *(block.cue.end for block in blocks if block.cue)])

@@ -7,7 +7,7 @@ import warnings
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -40,20 +40,25 @@ from svc.inference.live.source import LiveSource
 from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
 from svc.inference.optimise import optimise_for_inference
-from svc.inference.recording import Analyser, Replay
+from svc.inference.recording import Analyser
 from svc.inference.renderer import Renderer
 from svc.inference.shifts import Transpose
 from svc.inference.singing.reading import read_song
 from svc.inference.singing.source import sung_features
-from svc.inference.speak import SpeechOptions, passage_of, read_aloud
 from svc.inference.speakers import blend_of
+from svc.inference.speaking.converting import converted
+from svc.inference.speaking.narrator import Converter, Narrator
+from svc.inference.speaking.passage import SpeechOptions
+from svc.inference.speaking.reading import Utterance
 from svc.inference.tuning import Tuning
 from svc.models import tagger
 from svc.scores.fitting import with_text
 from svc.scores.opening import read_part
 from svc.scores.song import song_of
 from svc.scores.syllables import Pronouncer
+from svc.text.documents.opening import open_document
 from svc.text.espeak import check_language
+from svc.text.lexicon import read_lexicon
 from svc.text.symbols import named
 from svc.utils import devices
 from svc.utils.progress import reporting
@@ -68,16 +73,15 @@ class Audio(NamedTuple):
     sample_rate: int
 
 
-class Speech(NamedTuple):
-    blocks: Iterator[np.ndarray]  # computed as they are read
-    lacking: list[str]  # the symbols that were left out, since the reader does not have them
+class Narration(NamedTuple):
+    narrator: Narrator
     voices: list[LoadedVoice]  # whose speech it is: the reader, and then any that converts
 
 
 class Performance(NamedTuple):
     features: Features
-    lacking: list[str]  # this and the next are as in `Speech`
-    voices: list[LoadedVoice]
+    lacking: list[str]  # the symbols that were left out, since the reader does not have them
+    voices: list[LoadedVoice]  # as in `Narration`
 
 
 def load_voice(
@@ -212,45 +216,49 @@ class LoadedVoice:
         transpose: Transpose | None = None,
         **options: Any,
     ) -> Audio:
-        """Read a text aloud. `options` are the fields of `SpeechOptions`. Lacking symbols are left out, with a warning.
+        """Read a text aloud. `options` are the fields of `SpeechOptions`. What is not read as written causes a warning.
 
         For a voice that converts, the `reader` speaks first.
         """
+        checked = arguments.speech_options(options)
         with reporting(lambda _: None, None):
-            speech = self.speech(text, speaker, arguments.speech_options(options), reader, transpose)
-            if speech.lacking:
-                warnings.warn(f"Left out, since the voice lacks them: {named(speech.lacking)}.", stacklevel=2)
-            return Audio(np.concatenate(list(speech.blocks)), self.sample_rate)
+            narrator, _ = self.narration(speaker, checked, reader, transpose)
+            document = open_document(text, narrator.settings.spoken, checked.raw_text)
+            narrator.check(document, "The text")
+            speech = narrator.speech(document.blocks)
+            audio = Audio(np.concatenate(list(speech.blocks)), self.sample_rate)
+        for note in (*document.notes, *speech.left_out, *speech.late_notes()):
+            warnings.warn(note, stacklevel=2)
+        return audio
 
-    def speech(
+    def narration(
         self,
-        text: str,
         speaker: str | int | None,
         options: SpeechOptions,
         reader: PathLike | LoadedVoice | None = None,
         transpose: Transpose | None = None,
-    ) -> Speech:
-        """Have a reader say the text, and convert that as one recording, so that its sentences move by one interval."""
+    ) -> Narration:
+        """Set up a reader to say texts, and this voice to convert what it says."""
         median_hz = blend_of(self.info, speaker).speaker.median_hz
-        reader = self._reader(reader, options.language, median_hz)
-        theirs, language = reader.info.config, options.language
+        first = self._reader(reader, options.language, median_hz)
+        theirs, language = first.info.config, options.language
         if language and language_family(language) == theirs.text.family:  # it knows its own accent best
             language = None
         plainly = replace(options, noise_scale=min(theirs.infer.noise_scale, _READER_NOISE), language=language)
-        reading = reader.speech(text, theirs.infer.speaker or 0, plainly)
 
         # An imported voice's range is unknown, but it may predict its own pitch.
         predicts = transpose is None and not median_hz and self.networks.generator.pitch_predictor is not None
         moved: Transpose = "auto" if transpose is None and median_hz else arguments.transpose(transpose)
-        renderer = self.renderer(speaker, Tuning(noise_scale=options.noise_scale, predict_pitch=predicts), options.seed)
-        analyser = self.analyser(renderer)
+        tuning = Tuning(noise_scale=options.noise_scale, predict_pitch=predicts)
+        analyser = self.analyser(self.renderer(speaker, tuning, options.seed))
 
-        def blocks(audio: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-            features = analyser.features(Replay(audio), name="the reading")
-            yield from renderer.render(features, moved, "Converting").blocks
+        def convert(utterances: Iterable[Utterance], names: set[str | None]) -> Iterator[Utterance]:
+            renderers = {x: self.renderer(speaker if x is None else x, tuning, options.seed) for x in names}
+            return converted(utterances, first.sample_rate, analyser, renderers, moved)
 
-        audio = resampled(reading.blocks, reader.sample_rate, self.sample_rate)
-        return Speech(blocks(audio), reading.lacking, [reader, self])
+        converter = Converter(self.info, convert)
+        narrator = Narrator(first.networks, theirs.infer.speaker or 0, plainly, first.is_parallel, converter)
+        return Narration(narrator, [first, self])
 
     def sing(
         self,
@@ -261,6 +269,7 @@ class LoadedVoice:
         track: str | int | None = None,
         vibrato: float = 1.0,
         language: str | None = None,
+        lexicon: PathLike | None = None,
         reader: PathLike | LoadedVoice | None = None,
         transpose: Transpose = 0,
         seed: int = 0,
@@ -270,7 +279,8 @@ class LoadedVoice:
         arguments.paths(score=score)
         renderer, transpose = self.renderer(speaker, tuning, seed), arguments.transpose(transpose)
         with reporting(lambda _: None, None):
-            features, lacking, _ = self.performance(Path(score), renderer, text, track, vibrato, language, reader)
+            sung = self.performance(Path(score), renderer, text, track, vibrato, language, lexicon, reader)
+            features, lacking, _ = sung
             if lacking:
                 warnings.warn(f"Left out, since the reader lacks them: {named(lacking)}.", stacklevel=2)
             return Audio(np.concatenate(list(renderer.render(features, transpose).blocks)), self.sample_rate)
@@ -283,6 +293,7 @@ class LoadedVoice:
         track: str | int | None,
         vibrato: float,
         language: str | None,
+        lexicon: PathLike | None,
         reader: PathLike | LoadedVoice | None,
     ) -> Performance:
         """Have a reader say a score's words, and stretch them to its notes."""
@@ -292,7 +303,8 @@ class LoadedVoice:
         settings = reader.info.config.text
         if language and language_family(language) != settings.family:  # or it knows its own accent best
             settings = settings.model_copy(update={"language": language, "day_first": None})
-        pronounce = Pronouncer(settings, reader.info.symbols)
+        listed = read_lexicon(file, settings.spoken) if (file := arguments.as_path(lexicon, "lexicon")) else None
+        pronounce = Pronouncer(settings, reader.info.symbols, listed)
         part = part if text is None else with_text(part, text, pronounce)
         song = song_of(part, pronounce)
         reading = read_song(song.sentences, reader.networks, self.analyser(renderer), renderer.seed, reader.is_parallel)
@@ -387,19 +399,18 @@ class TextVoice(LoadedVoice):
     reads_text = True
     usual_precision = "32"
 
-    def speech(
+    def narration(
         self,
-        text: str,
         speaker: str | int | None,
         options: SpeechOptions,
         reader: PathLike | LoadedVoice | None = None,
         transpose: Transpose | None = None,
-    ) -> Speech:
+    ) -> Narration:
         if reader is not None or transpose is not None:
             extra = option("transpose" if reader is None else "reader")
             raise UserError(f"{self.path} reads text by itself, and {extra} is for converting. Leave it out.")
-        blend, passage = blend_of(self.info, speaker), passage_of(text, self.info, options)
-        return Speech(read_aloud(passage, self.networks, blend, options, self.is_parallel), passage.lacking, [self])
+        blend_of(self.info, speaker)
+        return Narration(Narrator(self.networks, speaker, options, self.is_parallel), [self])
 
     def sample(self, speaker: str | int | None) -> Audio:
         return self.speak("This is how I sound. 1, 2, 3.", speaker=speaker)

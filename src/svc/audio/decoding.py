@@ -17,7 +17,7 @@ import numpy as np
 
 from svc import limits
 from svc.audio.containers import ContainerInfo, read_header
-from svc.errors import AudioError
+from svc.errors import AudioError, option
 
 _BLOCK_VALUES = 1 << 17
 _CODEC_SLACK = 4096  # samples that an encoder's delay and padding may leave unaccounted for
@@ -28,6 +28,8 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.
 _IS_PYAV_12 = av.library_versions["libavcodec"][0] < 61
 _TIMED = "mov", "matroska", "flv", "mpegts"
 _GAP_SECONDS = 0.06, 60.0  # a longer jump in the times is where two recordings were joined
+_TEXTS = (".txt", ".text", ".md", ".markdown", ".srt", ".vtt", ".html", ".htm", ".xhtml", ".epub", ".ssml")
+_SCORES = (".mid", ".midi", ".kar", ".musicxml", ".xml", ".mxl", ".ustx")
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
@@ -97,6 +99,12 @@ def _cut_short(path: Path) -> AudioError:
 
 
 def _undecodable(path: Path, cause: str) -> AudioError:
+    if path.suffix.lower() in _TEXTS:
+        return AudioError(f"{path} is a text, not a recording. To have it spoken, give it to {option('text_file')}.")
+    if path.suffix.lower() in _SCORES:
+        return AudioError(
+            f"{path} is a score, not a recording. Have it sung with `svc infer SCORE` alone, or `svc.sing`."
+        )
     return AudioError(f"{path} cannot be decoded ({cause.rstrip('.')}). Export it as WAV or FLAC.")
 
 

@@ -23,6 +23,7 @@ from svc.utils.files import STANDARD_STREAM, no_temporary_room
 from svc.utils.text_files import decode_text, read_stream
 
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize", "raw_text", "reader"}
+_FOR_TEXT |= {"lexicon"}
 _FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "device", "precision", "compile"}
 _FOR_BOTH |= {"noise_scale", "transpose"}
 _FOR_SCORES = {"track", "vibrato"}
@@ -41,7 +42,12 @@ _NOT_FOR_SCORES = {
 @click.command("infer", short_help="Convert recordings into a voice, or have it sing a score or speak a text.")
 @click.argument("source", type=PATH, metavar="[FILE|FOLDER]...", nargs=-1)
 @click.option("--text", help="Speak this, or sing it to a score's melody.")
-@click.option("--text-file", type=PATH, metavar="FILE", help="The same, from a file; - for standard input.")
+@click.option(
+    "--text-file",
+    type=PATH,
+    metavar="FILE",
+    help="The same, from text, Markdown, subtitles, HTML, EPUB or SSML; - for standard input.",
+)
 @shared.model
 @click.option(
     "-o",
@@ -97,6 +103,9 @@ _NOT_FOR_SCORES = {
 @click.option("--duration-noise", type=Number(0, 2), help="For text: variation in rhythm.  [default: the voice's]")
 @click.option("--sentence-pause", type=Number(0, 60), metavar="SECONDS", help="For text.  [default: the voice's]")
 @click.option("--language", help="For text or lyrics: their language, such as de.  [default: the voice's]")
+@click.option(
+    "--lexicon", type=PATH, metavar="FILE", help="For text or lyrics: a word and how to say it, on each line."
+)
 @click.option("--normalize", is_flag=True, help="For text: raise each sentence to full scale, as Piper does.")
 @click.option("--raw-text", is_flag=True, help="For text: leave numbers, dates and marks to espeak-ng, as Piper does.")
 @click.option(
@@ -137,14 +146,15 @@ def command(source: tuple[Path, ...], text: str | None, text_file: Path | None, 
     if not source and text is None and text_file is None and sys.stdin.isatty():
         raise click.UsageError("Give a recording to convert, or --text or --text-file to speak.")
     is_piped = options["output"] == STANDARD_STREAM
-    if is_piped and (len(source) > 1 or any(map(os.path.isdir, source)) or options["stems"]):
+    is_book = text_file is not None and text_file.suffix.lower() == ".epub"
+    if is_piped and (len(source) > 1 or any(map(os.path.isdir, source)) or options["stems"] or is_book):
         raise click.UsageError("-o - has room for one result, and this would make several. Give -o a name.")
     if is_piped and sys.stdout.isatty():
         raise click.UsageError("-o - would write sound to the terminal. Pipe it into a player, or give -o a name.")
     import_torch()
     with _piped(options) if is_piped else nullcontext(echo) as show:
         if score:
-            wanted = set(options) - _NOT_FOR_SCORES - (_FOR_TEXT - {"language", "reader"})
+            wanted = set(options) - _NOT_FOR_SCORES - (_FOR_TEXT - {"language", "lexicon", "reader"})
             show(str(_sing(score, text, text_file, **_only(options, wanted))))
         elif source and source != (STANDARD_STREAM,):
             _convert(source, show, **_only(options, set(options) - _FOR_TEXT - _FOR_SCORES))
@@ -203,4 +213,6 @@ def _speak(text: str | bytes | None, text_file: Path | None, **options: Any) -> 
         text, text_file = read_stream(sys.stdin.buffer, "Standard input"), None
         if not text.strip():
             raise UserError("There is nothing to do. Give a recording, --text, --text-file, or text on standard input.")
+        if text.startswith(b"PK\3\4"):
+            raise UserError("Standard input holds a book or an archive. Save it, and give the .epub to --text-file.")
     return svc.speak(text, text_file=text_file, say=note, **options)

@@ -30,6 +30,7 @@ from svc.data.corpus import (
 from svc.data.light_speed import find_shards
 from svc.data.transcription import Transcriber, audio_of
 from svc.errors import AudioError, Unusable, UserError, option, setting
+from svc.text.scripts import Unreadable
 from svc.text.sentences import read_sentences
 from svc.text.symbols import Symbols, tokens
 from svc.text.timing import PAUSES, frame_durations, time_tokens
@@ -69,7 +70,8 @@ class Transcript(NamedTuple):
         try:
             symbols = known.split(" ".join(each.strip() for each in read_sentences(text, config.text)))
         except UserError as error:
-            raise AudioError(f"The transcript of {path}: {error}") from None
+            kind = Unusable if isinstance(error, Unreadable) else AudioError
+            raise kind(f"The transcript of {path}: {error}") from None
         yield Label(str(path), text, symbols, partial(self._durations, path, alignment, config.audio.frame_rate))
 
     def _durations(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple, Sequence
@@ -14,6 +15,8 @@ from svc.audio.writing import is_writable
 from svc.data.corpus import RESULT_MARK, audio_files, folder_name
 from svc.errors import UserError, option
 from svc.utils.files import real_path
+
+_LONGEST_TITLE = 50  # characters, in the name of a chapter's file
 
 
 class FilePair(NamedTuple):
@@ -100,6 +103,21 @@ def plan_speech(text_file: Path | None, output: Path | None, overwrite: bool) ->
     destination = Destination(path, path == output, overwrite)
     destination.check()
     return destination
+
+
+def plan_chapters(book: Path | None, titles: Sequence[str], output: Path | None, overwrite: bool) -> list[Destination]:
+    """By default `book.epub` goes to `book.out/01 Title.wav` and so on. An `output` of `x.mp3` is MP3s in `x/`."""
+    named = book or Path("speech")
+    folder, suffix = output or named.parent / (named.stem + RESULT_MARK), ".wav"
+    if output and not output.is_dir() and is_writable(output):
+        folder, suffix = output.with_suffix(""), output.suffix
+    names = (" ".join(re.sub(r"[^\w ,'()&-]", " ", title).split())[:_LONGEST_TITLE].strip() for title in titles)
+    width = max(2, len(str(len(titles))))
+    paths = [folder / (f"{number:0{width}} {name}".strip() + suffix) for number, name in enumerate(names, 1)]
+    destinations = [Destination(path, False, overwrite) for path in paths]
+    for each in destinations:
+        each.check()
+    return destinations
 
 
 def _check_apart(pairs: list[FilePair], inputs: list[Path]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 
 from svc import limits
@@ -32,6 +33,8 @@ def read_part(path: Path, track: str | int | None = None, language: str = "en") 
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is a pipe or a device. Save the score as a file first.")
     data = read_bytes(path, limits.SCORE_BYTES)
+    if re.match(rb"(?s).{0,400}<speak\b", data):
+        raise UserError(f"{path} is SSML, not a score. To have it spoken, give it to {option('text_file')}.")
     try:
         parts = [part for part in _READERS[path.suffix.lower()](path, data, language) if part.notes]
     except (UserError, MemoryError):

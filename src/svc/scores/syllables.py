@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from svc.config.schema import TextConfig
 from svc.errors import UserError, option
-from svc.text.sentences import read_sentences
+from svc.text.lexicon import Lexicon
+from svc.text.sentences import Phonemiser
 from svc.text.symbols import Symbols, is_boundary, is_sound, is_stress
 
 _VOWELS = "aeiouyæɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏøœᵻᵿεäаеёиоуыэюяіїє"
@@ -34,33 +35,38 @@ class Syllable(NamedTuple):
 
 
 class Pronouncer:
-    def __init__(self, settings: TextConfig, symbols: Symbols) -> None:
-        self._settings, self._symbols = settings, symbols
+    def __init__(self, settings: TextConfig, symbols: Symbols, lexicon: Lexicon | None = None) -> None:
+        self._settings, self._symbols, self._lexicon = settings, symbols, lexicon
         self._known: dict[str, list[str]] = {}
         self.lacking: set[str] = set()
 
     def __call__(self, word: str) -> list[str]:
         """Give a word's symbols. Said alone, a word has its full vowels, as it has when it is sung."""
         word = word.strip(' "“”„«»(),.;:!?¡¿…')
-        if self._settings.family == "en" and any(_is_foreign(each) for each in re.sub(r"\[\[.*?\]\]", "", word)):
-            raise UserError(
-                f'"{word[:40]}" is not English. Name its language with {option("language")}, or respell it.'
-            )
+        word = self._lexicon.applied(word) if self._lexicon else word
         if word not in self._known:
             if re.fullmatch(r"(?i)h?m{2,}|['’]n['’]?", word):  # which would be spelled out
                 said = "m" if "m" in word.lower() else "ən"
             elif len(word) == 1 and word.isalpha():  # alone, it would be the letter's name
-                said = "".join(read_sentences(f"{word.lower()} mama", self._settings)).partition(" ")[0]
+                said = self._read(f"{word.lower()} mama").partition(" ")[0]
             else:
-                said = " ".join(
-                    read_sentences(word.lower() if word.isupper() and "[[" not in word else word, self._settings)
-                )
+                said = self._read(word.lower() if word.isupper() and "[[" not in word else word)
             if self._settings.family == "en":  # the last vowel of "only" is sung as in "see"
                 said = re.sub(r"(?<![aeɔ])ɪ(?=\W*$)", "i", said)
             symbols, lacking = self._symbols.speakable(self._symbols.split(said.strip()))
             self._known[word] = [each for each in symbols if each == " " or not is_boundary(each)]
             self.lacking.update(lacking)
         return self._known[word]
+
+    def _read(self, words: str) -> str:
+        phonemiser = Phonemiser(self._settings)
+        said = " ".join(each.symbols for each in phonemiser.sentences(words))
+        if phonemiser.foreign:
+            raise UserError(
+                f'"{next(iter(phonemiser.foreign))[:40]}" cannot be read in {self._settings.spoken}. '
+                f"Name its language with {option('language')}, or respell it."
+            )
+        return said
 
     def stressed(self, symbols: list[str], syllables: list[Syllable]) -> list[str]:
         """Give every syllable a stress, so that the reader does not swallow it."""
@@ -103,10 +109,6 @@ def count_syllables(word: str, symbols: list[str]) -> int:
 
 def has_vowel(symbols: list[str]) -> bool:
     return any(each[0] in _VOWELS + _SYLLABIC for each in symbols)
-
-
-def _is_foreign(character: str) -> bool:
-    return unicodedata.category(character) in ("Ll", "Lu", "Lo") and "LATIN" not in unicodedata.name(character, "")
 
 
 def _vowels(symbols: list[str]) -> list[range]:

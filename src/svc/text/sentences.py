@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from typing import Iterator
+from functools import lru_cache
+from typing import Iterable, Iterator, NamedTuple
 
 from svc.config.schema import TextConfig, language_family
-from svc.text import espeak_process
+from svc.errors import setting
+from svc.text import espeak_process, scripts
+from svc.text.documents.opening import read_plain
 from svc.text.english import spell_english
-from svc.text.layout import paragraphs, with_pauses
+from svc.text.lexicon import Lexicon
+from svc.text.marks import TRAILING_OFF, for_espeak, with_pauses
 from svc.text.numbers import spell_numbers
+from svc.text.symbols import PHONEMES
 
 _LONGEST = 400  # symbols; attention takes memory by the square, and no voice was trained on more
-_RAW = re.compile(r"\[\[([^][]*)\]\]")
 _PLACE = "\ua66e"  # a letter that no living language has, to stand for [[symbols]] meanwhile
+_ENDING = "'s"
 _END = "\n"
 _PLAIN = str.maketrans(
     {
@@ -44,35 +49,98 @@ _UNSPOKEN = ("ELLIPSIS", "INVERTED", "FULLWIDTH", "IDEOGRAPHIC", "ARMENIAN FULL 
 _UNSPOKEN_ENDS = ("DANDA", "SHAD", "PARAGRAPH", "KUNDDALIYA")
 
 
-def read_sentences(text: str, settings: TextConfig, raw: bool = False) -> list[str]:
-    """Turn text into a string of NFD symbols for each sentence. What stands in [[double brackets]] is kept as it is.
+class Sentence(NamedTuple):
+    symbols: str  # in NFD
+    trails_off: bool  # whether it ends with an ellipsis
 
-    Unless it is `raw`, it is first written out as it is said.
+
+class Phonemiser:
+    """Turns plain words into a voice's symbols. What stands in [[double brackets]] is kept as it is.
+
+    Unless the text is `raw`, it is first written out as it is said.
     """
-    convert = _phonemes if settings.symbols == "espeak" else _characters
-    text = unicodedata.normalize("NFC", text)
-    sentences = []
-    for paragraph in re.split(r"\n\s*\n", text) if raw else as_said(text, settings):
-        pieces = _RAW.split(" ".join(paragraph.split()))
-        joined = "".join(
-            piece.strip() if place % 2 else _between_raw(piece, convert(piece, settings.spoken), place > 0)
-            for place, piece in enumerate(pieces)
+
+    def __init__(self, settings: TextConfig, lexicon: Lexicon | None = None, raw: bool = False) -> None:
+        self.settings, self._lexicon, self._raw = settings, lexicon, raw
+        self.foreign: dict[str, None] = {}  # the words that were left out, in order
+        self.unsaid: dict[str, None] = {}  # and the emoji and signs
+
+    def require_readable(self, texts: Iterable[str], name: object, choice: str) -> None:
+        if self.settings.symbols == "espeak":
+            words = (PHONEMES.sub(" ", self._with_lexicon(text)) for text in texts)
+            scripts.require_readable(words, self.settings.spoken, name, choice)
+
+    def sentences(self, text: str) -> Iterator[Sentence]:
+        """Read a paragraph."""
+        *trailing, last = self.as_said(text).split(TRAILING_OFF)
+        for part, trails_off in [*((each, True) for each in trailing), (last, False)]:
+            found = [each for each in self._symbols(part).split(_END) if any(map(str.isalnum, each))]
+            for place, each in enumerate(found, 1):
+                yield Sentence(unicodedata.normalize("NFD", each).lstrip(), trails_off and place == len(found))
+
+    def as_said(self, text: str) -> str:
+        """Write a paragraph in plain words and punctuation."""
+        language, pieces = self.settings.spoken, PHONEMES.split(self._with_lexicon(text))
+        for place in range(0, len(pieces), 2):
+            pieces[place], pictures = scripts.without_pictures(pieces[place].replace(_PLACE, ""), language)
+            self.unsaid.update(dict.fromkeys(pictures))
+            if self.settings.symbols == "espeak":
+                pieces[place], words = scripts.without_foreign_words(pieces[place], language)
+                self.foreign.update(dict.fromkeys(words))
+        text, kept = _PLACE.join(pieces[::2]), iter(pieces[1::2])
+        if not self._raw:
+            text = with_pauses(text)
+            text = (
+                spell_english(text, self.settings.puts_day_first) if self.settings.family == "en" else self._other(text)
+            )
+            text = re.sub(r" (?=[.,](?:[ \ufdd0]|$))", "", " ".join(text.split()))
+        return re.sub(_PLACE, lambda _: f"[[{next(kept, '')}]]", " ".join(text.split()))
+
+    def _with_lexicon(self, text: str) -> str:
+        pieces = enumerate(PHONEMES.split(text))  # IPA has small capitals of its own
+        text = "".join(f"[[{piece}]]" if place % 2 else scripts.plain_letters(piece) for place, piece in pieces)
+        return self._lexicon.applied(text) if self._lexicon else text
+
+    def _other(self, text: str) -> str:
+        """Prepare a language other than English, and note the signs that espeak-ng has no word for in it."""
+        text = for_espeak(text)
+        if self.settings.symbols == "espeak":
+            signs = (x for x in dict.fromkeys(text) if unicodedata.category(x) in ("Sm", "Sc", "So") or x in "#*^")
+            self.unsaid.update({sign: None for sign in signs if _is_silent(sign, self.settings.spoken)})
+        return text
+
+    def _symbols(self, text: str) -> str:
+        is_espeak = self.settings.symbols == "espeak"
+        convert, has_endings = _phonemes if is_espeak else _characters, is_espeak and self.settings.family == "en"
+        if has_endings and not self._raw:  # espeak-ng drops the s of "GPU's", and names that of "[[...]]'s"
+            text = re.sub(r"(?:(?<=[A-Z]{2})|(?<=\]\])|(?<=PhD))['’]s\b", f"[[{_ENDING}]]", text)
+        joined = ""
+        for place, piece in enumerate(re.split(r"\[\[([^][]*)\]\]", text)):
+            if place % 2 == 0:
+                joined += _between_raw(piece, convert(piece, self.settings.spoken), place > 0)
+            elif piece == _ENDING:
+                joined += "ᵻz" if joined.endswith(tuple("szʃʒ")) else "s" if joined.endswith(tuple("ptkfθ")) else "z"
+            else:  # IPA has a g of its own, which no keyboard does
+                joined += piece.strip().replace("g", "ɡ") if is_espeak and not self._raw else piece.strip()
+        return joined
+
+
+@lru_cache(maxsize=None)
+def _is_silent(sign: str, language: str) -> bool:
+    return _phonemes(f"a {sign} a", language).count(" ") <= _phonemes("a a", language).count(" ")
+
+
+def read_sentences(text: str, settings: TextConfig, raw: bool = False) -> list[str]:
+    """Turn a transcript into the symbols of each sentence. Every word must be readable, since a recording has it."""
+    phonemiser = Phonemiser(settings, raw=raw)
+    texts = [block.text for block in read_plain(text, raw).blocks]
+    phonemiser.require_readable(texts, "It", setting("text.language", "CODE"))
+    sentences = [each.symbols for text in texts for each in phonemiser.sentences(text)]
+    if phonemiser.foreign:
+        raise scripts.Unreadable(
+            f"The language {settings.spoken} cannot read {next(iter(phonemiser.foreign))[:40]}. Respell it."
         )
-        sentences += [unicodedata.normalize("NFD", sentence).lstrip() for sentence in joined.split(_END)]
-    return [sentence for sentence in sentences if any(character.isalnum() for character in sentence)]
-
-
-def as_said(text: str, settings: TextConfig) -> Iterator[str]:
-    """Yield each paragraph in plain words and punctuation."""
-    kept = iter(_RAW.findall(text))
-    for paragraph in paragraphs(_RAW.sub(_PLACE, text.replace(_PLACE, ""))):
-        paragraph = with_pauses(" ".join(paragraph.split()))
-        if settings.family == "en":
-            paragraph = spell_english(paragraph, settings.puts_day_first)
-        else:  # espeak-ng reads a currency's sign where it stands
-            paragraph = re.sub(r"(?<!\w)([$£€¥]) ?([0-9]+(?:[.,][0-9]+)*)", r"\2 \1", paragraph)
-        paragraph = re.sub(r" (?=[.,](?: |$))", "", " ".join(paragraph.split()))
-        yield re.sub(_PLACE, lambda _: f"[[{next(kept, '')}]]", paragraph)
+    return sentences
 
 
 def split_long_sentence(sentence: str) -> Iterator[str]:

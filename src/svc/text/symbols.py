@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Iterable, Mapping, Sequence
 
 BLANK, START, END = "_", "^", "$"
+PHONEMES = re.compile(
+    r"\[\[([^][]*)\]\](?!\(\S)"
+)  # symbols that are written out in a text, but not a link's [[1]](...)
 
 _STRESS_MARKS = "ˈˌ"
 # What may stand in for a mark that a voice never met, best first. Any pause is closer than none.

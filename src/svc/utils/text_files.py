@@ -32,13 +32,13 @@ _UNMARKED_FORMS = {0: ["utf_16_be", "utf_32_be"], 1: ["utf_16_le", "utf_32_le"]}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
-def decode_text(data: bytes, name: object, language: str = "en") -> str:
-    """Decode Unicode in any of its forms, or else the Windows code page of `language`. Lines end in a line feed."""
+def decode_text(data: bytes, name: object, language: str = "en", declared: str | None = None) -> str:
+    """Decode Unicode in any form, or else the `declared` code page or that of `language`. Lines end in a line feed."""
     from charset_normalizer import from_bytes
 
     family = language.lower().partition("-")[0]
     page = next((page for page, languages in _CODE_PAGES.items() if family in languages.split()), 1252)
-    forms = ["utf_16", "utf_32", *_UNMARKED_FORMS.get(data.find(0), ["utf_8", f"cp{page}"])]
+    forms = ["utf_16", "utf_32", *_UNMARKED_FORMS.get(data.find(0), ["utf_8", declared or f"cp{page}"])]
     # The library takes IPA, symbols and short texts for noise: it may neither reject them nor rank UTF-8 second.
     decodings = from_bytes(data, cp_isolation=forms, threshold=math.inf, preemptive_behaviour=False)
     if not decodings:

@@ -1,19 +1,16 @@
-"""Writes English out as it is said. Each step takes a paragraph, and leaves what it does not know as it is."""
+"""Writes English out as it is said.
+
+A form is rewritten only where it has one reading. Anything else is said part by part, in the order that it is
+written, so that the listener is left with the same doubt as a reader would be, and with no wrong answer to it.
+"""
 
 from __future__ import annotations
 
-import re
-
-from svc.text.english.amounts import spell_amounts
-from svc.text.english.dates import spell_dates, spell_times, spell_years
-from svc.text.english.names import spell_abbreviations, spell_numerals
-from svc.text.numbers import spell_numbers
-
-# espeak-ng runs hyphenated words together, so these would sound different for how they were typed.
-_HYPHENS = re.compile(r"(?i)((?:twen|thir|for|fif|six|seven|eigh|nine)ty|watt|\boh)-(?=[a-z])")
+from svc.text.english import amounts, codes, dashes, dates, names, signs
+from svc.text.english.forms import rewritten
 
 
 def spell_english(text: str, day_first: bool) -> str:
     """`day_first` is whether 03/04/2026 is in April."""
-    text = spell_numerals(spell_abbreviations(spell_times(spell_dates(text, day_first))))
-    return _HYPHENS.sub(r"\1 ", spell_numbers(spell_years(spell_amounts(text)), "en"))
+    forms = [*dates.forms(day_first), *codes.FORMS, *amounts.FORMS, *dates.YEARS, *amounts.NUMBERS, *names.FORMS]
+    return rewritten(text, [*forms, *dashes.FORMS, *signs.FORMS])

@@ -1,106 +1,42 @@
-"""Money, measures, fractions, ranges, telephone numbers and signs."""
+"""Money, measures, fractions and plain numbers."""
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 
-from svc.text.english.words import after, before, cardinal, full_stop, ordinal
-from svc.text.numbers import spell_numbers
+from svc.text.english.forms import Form, after, before, follows, precedes
+from svc.text.english.units import CURRENCIES, SCALES, UNITS, named
+from svc.text.english.words import LABELS, NUMBER, cardinal, full_stop, name_follows, number, number_parts, ordinal
 
-# Each currency's unit and its hundredth. A name with no bar takes an s.
-_CURRENCIES = {
-    **dict.fromkeys(("US$", "$", "USD"), ("dollar", "cent")),
-    **dict.fromkeys(("A$", "AU$", "AUD"), ("Australian_dollar", "cent")),
-    **dict.fromkeys(("C$", "CA$", "CAD"), ("Canadian_dollar", "cent")),
-    **dict.fromkeys(("£", "GBP"), ("pound", "penny|pence")),
-    **dict.fromkeys(("€", "EUR"), ("euro", "cent")),
-    **dict.fromkeys(("¥", "JPY"), ("yen|yen", "")),
-    **dict.fromkeys(("₹", "INR"), ("rupee", "paisa|paise")),
-    "₩": ("won|won", ""),
-    "NZ$": ("New_Zealand_dollar", "cent"),
-    "HK$": ("Hong_Kong_dollar", "cent"),
-}
-_SCALES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion", "tn": "trillion"}
-_SCALES["t"] = "trillion"
-_PREFIXES = {"n": "nano", "µ": "micro", "\u03bc": "micro", "m": "milli", "c": "centi", "k": "kilo"}
-_PREFIXES.update({"K": "kilo", "M": "mega", "G": "giga", "T": "tera", "": ""})
-# A symbol, its name, and the prefixes that it is written with.
-_METRIC = """
-m meter nµ\u03bcmck, g gram µ\u03bcmk, l liter m, L liter m, s second nµ\u03bcm, W watt mkMGT, Wh watt_hour kMGT, V
-volt mk, Ah amp_hour m, Hz hertz|hertz kMG, J joule kM, Pa pascal kM, B byte kKMGT, bps
-bit_per_second|bits_per_second kKMG, cal calorie k, Ω ohm kM
-"""
-_OTHERS = """
-mph mile_per_hour|miles_per_hour, kph kilometer_per_hour|kilometers_per_hour, mpg mile_per_gallon|miles_per_gallon,
-rpm revolution_per_minute|revolutions_per_minute, bpm beat_per_minute|beats_per_minute, BPM
-beat_per_minute|beats_per_minute, fps frame_per_second|frames_per_second, ft foot|feet, yd yard, mi mile, lb pound,
-lbs pound, oz ounce, gal gallon, qt quart, tsp teaspoon, tbsp tablespoon, h hour, hr hour, hrs hour, min minute,
-mins minute, sec second, secs second, yr year, yrs year, mo month, wk week, dB decibel, mA milliamp, hp
-horsepower|horsepower, ha hectare, px pixel, KW kilowatt, KHz kilohertz|kilohertz, °C
-degree_Celsius|degrees_Celsius, °F degree_Fahrenheit|degrees_Fahrenheit, ° degree, ¢ cent, % percent|percent, ℃
-degree_Celsius|degrees_Celsius, ℉ degree_Fahrenheit|degrees_Fahrenheit, Tbsp tablespoon, Tsp teaspoon, dL deciliter
-"""
-_UNITS = {
-    prefix + symbol: "|".join(_PREFIXES[prefix] + form for form in name.split("|"))
-    for symbol, name, prefixes in map(str.split, _METRIC.split(","))
-    for prefix in ("", *prefixes)
-    if prefix + symbol != "B"
-}
-_UNITS.update(map(str.split, _OTHERS.split(",")))  # type: ignore[arg-type]
-_SIGNS = {"&": "and", "+": "plus", "=": "equals", "@": "at", "\u00d7": "times", "÷": "divided by", "±": "plus or minus"}
-_SIGNS.update({"%": "percent", "≈": "about", "§": "section", "$": "dollars", "£": "pounds", "€": "euros"})
-
-_START, _END = r"(?<![\w.])(?<![0-9][,/:])", r"(?![\w/]|[.,:][0-9])"
-_NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,5}|[0-9]{1,15})(?:\.[0-9]{1,15})?"
-_UNIT = "|".join(map(re.escape, sorted(_UNITS, key=len, reverse=True)))
-_CURRENCY = "|".join(map(re.escape, _CURRENCIES))
-_SCALE = rf"(?P<scale>(?i: (?:thousand|[mb]illion|trillion)|{'|'.join(_SCALES)})\b)?"
-_PER = rf"(?:/(?P<per>{_UNIT}|[a-z]{{3,}})(?P<per_power>[²³2]?)(?!\w))?"
+_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+_CURRENCY = "|".join(map(re.escape, CURRENCIES))
+_SCALE = rf"(?P<scale>(?i:[ -](?:thousand|[mb]illion|trillion|lakh|crore)|{'|'.join(SCALES)}| [bt]n)\b)?"
+_RATES = "second|minute|hour|day|night|week|month|year|person|head|user|share|barrel|gallon|pound|ton|tonne|kilo|unit"
+_PER = rf"(?:/(?P<per>{_UNIT}|{_RATES})(?P<per_power>[²³2]?)(?!\w))?"
 _POWERS = {"": "", "²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
-_TELEPHONE = r"(?<![\w+-])(?:(\+?[0-9]{1,2})[ -])?(?:\(([0-9]{3})\) ?|([0-9]{3})[.-])?([0-9]{3})-([0-9]{4})(?![\w-])"
-_RANGE = rf"{_START}({_NUMBER}%?)(?:-| ?\u2013 ?)(?=[$£€]?{_NUMBER}(?![0-9]*-[0-9]))"
-_OF_UNIT = rf"(?:[ -]({_UNIT})\b(?:\.(?= [a-z(]))?)?"
-_FRACTION = rf"{_START}(?:([0-9]{{1,6}})[ -])?([0-9]{{1,2}})/([0-9]{{1,2}})(?:rds?|ths?)?{_END}{_OF_UNIT}"
-_FRACTION_SIGN = rf"(?:{_START}([0-9]{{1,6}}) ?)?([¼-¾⅐-⅞])(){_OF_UNIT}"
-_PRICE = rf"(?<![A-Za-z])(?P<sign>{_CURRENCY}) ?(?P<number>{_NUMBER})(?P<until> to {_NUMBER}(?![0-9%]))?{_SCALE}{_PER}"
-_PRICE_THEN_SIGN = rf"{_START}(?P<number>{_NUMBER})(?P<until>){_SCALE} ?(?P<sign>{_CURRENCY})(?!\w){_PER}"
-_MEASURE = (
-    rf"{_START}(?P<number>{_NUMBER})(?P<gap>[ -]?)(?P<square>sq\.? ?)?(?P<unit>{_UNIT})(?P<power>[²³23]?)"
-    rf"(?![\w'\u2019]|\.[A-Za-z]){_PER}(?:\.(?= [a-z(]))?"
+_PRICE = rf"(?P<number>[0-9]+,[0-9]{{2}}(?![0-9]|,[0-9])|{NUMBER})(?!\.[0-9])"
+_UNTIL = rf"(?:[-–](?P=sign)?(?P<until>{NUMBER})(?![-–/%:]|\.[0-9]))?"
+_OF_UNIT = (
+    rf"(?P<gap>[ -]?)(?P<square>sq\.? ?)?(?P<unit>{_UNIT})(?P<power>[²³]|(?<=m)[23])?(?![\w'’&]|\.[A-Za-z]){_PER}"
+    r"(?:\.(?![\w.]))?"
 )
-_MULTITUDES = "people|children|adults|users|viewers|views|followers|customers|voters|homes|jobs|copies|units|tonnes"
-_SPACED_TELEPHONE = r"(?<![\w+])(?:\+[0-9]{1,3}|0[0-9]{2,4})(?: [0-9]{2,6}){2,4}\b"
-_DIGIT_BY_DIGIT = r"(?:(?<=, [A-Z]{2} )[0-9]{5}|(?:(?<=[Cc]all )|(?<=[Cc]alled )|(?<=[Dd]ial ))(?:911|999))(?!,?\w)"
-_VERSION = r"(?<![\w.])v?[0-9]{1,4}(?:\.[0-9]{1,4}){2,4}\b"
+_FRACTION = r"(?<![0-9][/.,])(?:(?P<whole>[1-9][0-9]{0,2})(?P<join> ?|-))??"
+_FRACTION += r"(?:(?<![0-9])(?P<top>[1-9][0-9]?)[/⁄](?P<bottom>[1-9][0-9]?)(?P<th>rds?|ths?)?|(?P<sign>[¼-¾⅐-⅞]))"
+_FRACTION += r"(?![0-9]|[/.,][0-9])"
 
-
-def spell_amounts(text: str) -> str:
-    text = re.sub(r"(?<![\w.,)\]])\.(?=[0-9])", "0.", text)
-    text = re.sub(r"(?<=[0-9]) ?[°º] ?(?=[CF]\b)", "°", text)
-    text = re.sub(r"(?<![\w$£€])(100|1,?000)s\b", lambda found: "hundreds" if found[1] == "100" else "thousands", text)
-    text = re.sub(r"(?<![^\s(])[-\u2212\u2013](?=[$£€]?[0-9])", "minus ", text)
-    for sign, words in (("#", "number"), ("~", "about"), ("<", "less than"), (">", "more than")):
-        text = re.sub(rf"(?<![-=]){sign} ?(?=[$£€]?[0-9])", f" {words} ", text)
-    text = re.sub(f"{_SPACED_TELEPHONE}|{_DIGIT_BY_DIGIT}", _digits, re.sub(_TELEPHONE, _telephone, text))
-    text = re.sub(_RANGE, _range, text)
-    text = re.sub(r"(?<![\w.])([$£€])([0-9]{1,3}(?:\.[0-9]+)?) to \1(?=[0-9.]+ [mb]illion)", r"\1\2 to ", text)
-    text = re.sub(_FRACTION_SIGN, _fraction, re.sub(_FRACTION, _fraction, text))
-    text = re.sub(_PRICE_THEN_SIGN, _money, re.sub(_PRICE, _money, text))
-    text = re.sub(rf"{_START}([0-9])['\u2019\u2032] ?([0-9]{{1,2}})[\"\u201d\u2033]", r"\1 foot \2", text)
-    text = re.sub(r"(?<=[0-9]-)in\.(?= [a-z(])", "inch", text)
-    text = re.sub(rf"(?<=[0-9])m(?= (?:{_MULTITUDES})\b)", " million", text)
-    text = re.sub(r"(?<=[0-9])(?<!\b0) ?x ?(?=[0-9])", " by ", text)
-    text = re.sub(_MEASURE, _measure, text)
-    text = re.sub(r"(?<=[0-9])x\b", " times", text)
-    text = re.sub(rf"{_START}([0-9]{{1,3}}):([0-9]{{1,3}}){_END}", r"\1 to \2", text)
-    text = re.sub(_VERSION, lambda found: found[0].replace(".", " point "), text)
-    return re.sub(f" ?([{''.join(_SIGNS)}]) ?", lambda found: f" {_SIGNS[found[1]]} ", text)
-
-
-def _named(forms: str, count: str) -> str:
-    one, _, several = forms.replace("_", " ").partition("|")
-    return one if count == "1" else several or f"{one}s"
+_USUAL_BOTTOMS = (2, 3, 4, 8, 16, 32, 64)
+_SHARES = r"of|an?|cups?|c\.|teaspoons?|tablespoons?|inch(?:es)?|in\.|pounds?|ounces?|miles?|acres?|pints?|full"
+_DATE_CUES = r"on|due|until|since|dated?|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_MULTITUDES = (
+    "adults|albums|barrels|children|copies|customers|dollars|downloads|euros|fans|followers|homes|households|jobs|"
+    "passengers|people|players|pounds|records|shares|subscribers|tickets|tonnes|tons|units|users|viewers|views|"
+    "visitors|voters|votes|workers|years"
+)
+_LENGTHS = "long|wide|tall|high|deep|thick|away|above|below|apart|across|hurdles|race|sprint|relay|freestyle"
+_WAITS = "wait|waited|for|after|every|within|takes?|took|lasts?|lasted|timeout|sleep"
+_WITH_POINT = ("oz", "lb", "lbs", "tsp", "tbsp", "Tsp", "Tbsp", "ft", "yd", "qt", "gal")  # and then what is measured
 
 
 def _describes(match: re.Match[str]) -> bool:
@@ -111,62 +47,107 @@ def _describes(match: re.Match[str]) -> bool:
 def _per(match: re.Match[str]) -> str:
     if not match["per"]:
         return ""
-    unit, power = _named(_UNITS.get(match["per"], match["per"]), "1"), _POWERS[match["per_power"]]
+    unit, power = named(UNITS.get(match["per"], match["per"]), True), _POWERS[match["per_power"]]
     return f" per {unit} squared" if power and unit == "second" else f" per {power}{unit}"
 
 
-def _money(match: re.Match[str]) -> str:
-    (unit, hundredth), number = _CURRENCIES[match["sign"]], match["number"]
-    scale = (match["scale"] or "").strip().lower()
-    whole, _, part = number.partition(".")
-    if scale or match["until"] or not hundredth or len(part) not in (0, 2):
-        amount = f"{number}{match['until'] or ''} {_SCALES.get(scale, scale)}".strip()
-        parts = [(amount, unit)]
-    else:
-        parts = [(whole, unit)] * (whole != "0" or not int(part or 0)) + [(part.lstrip("0"), hundredth)]
+def _money(match: re.Match[str]) -> str | None:
+    (unit, hundredth), written, until = CURRENCIES[match["sign"]], match["number"], match["until"]
+    scale = (match["scale"] or "").strip(" -").lower()
+    whole, part = number_parts(written)
+    if until and _value(until) <= _value(written):
+        return None
+    if scale or until or not hundredth or len(part) not in (0, 2):
+        amount = " ".join(filter(None, [number(written), until and f"to {number(until)}", SCALES.get(scale, scale)]))
+        return f"{amount} {named(unit, _describes(match) or amount == 'one')}{_per(match)}"
+    parts = [(whole or "0", unit)] * bool(whole.strip("0") or not part.strip("0")) + [(part.lstrip("0"), hundredth)]
     describes = not part and _describes(match)
-    spoken = (f"{amount} {_named(name, '1' if describes else amount)}" for amount, name in parts if amount)
-    return spell_numbers(" and ".join(spoken), "en") + _per(match)
+    spoken = (f"{number(amount + '.')} {named(name, describes or amount == '1')}" for amount, name in parts if amount)
+    return " and ".join(spoken) + _per(match)
 
 
-def _measure(match: re.Match[str]) -> str:
-    number, unit = match["number"], match["unit"]
-    if unit == "s" and not match["gap"] and re.fullmatch("(1[0-9]|20)?[0-9]0", number):  # a decade
-        return match[0]
-    describes = match["gap"] == "-" or _describes(match)
-    power = _POWERS["2" if match["square"] else match["power"]]
-    name = _named(_UNITS[unit], "1" if describes else number)
-    return f"{spell_numbers(number, 'en')} {power}{name}{_per(match)}{full_stop(match)}"
+def _value(written: str) -> float:
+    return float("0{}.{}".format(*number_parts(written)))
 
 
-def _range(match: re.Match[str]) -> str:
-    return f"{match[1]} to " if not before(match).endswith("-") else match[0]
+def _measure(match: re.Match[str]) -> str | None:
+    written = match["number"]
+    if match["unit"] == "m" and not match["power"] and not match["per"] and precedes(match, _MULTITUDES):
+        return f"{number(written)} million{full_stop(match)}"
+    if not _is_unit(match, written):
+        return None
+    return f"{number(written)} {_unit(match, written == '1' or match['gap'] == '-' or _describes(match))}"
 
 
-def _fraction(match: re.Match[str]) -> str:
-    whole, top, bottom, unit = match.groups()
-    if not bottom:
-        top, bottom = unicodedata.normalize("NFKC", top).split("\u2044")
-    is_score = re.search(r"(?i)\b(?:rat(?:ed|ing)|scored?|g[ai]ve it)(?::| of| an?)? $", before(match))
-    if "/" in match[0] and (is_score or after(match).startswith(" stars")):
-        return match[0].replace("/", " out of ")
-    if not 0 < int(top) < int(bottom) or (int(bottom) > 10 and int(bottom) not in (12, 16, 32, 64)):
-        joint = " out of " if int(bottom) in (5, 10) and int(top) <= int(bottom) else " "  # 24/7, 9/11 and 50/50
-        return match[0].replace("/", joint)
+def _is_unit(match: re.Match[str], written: str) -> bool:
+    """Tell a unit from a letter that is part of a name, as in "seat 12L", or that may mean something else."""
+    unit, is_spaced = match["unit"], match["gap"] == " "
+    if not unit.isalpha() or match["per"] or match["power"] or match["square"]:
+        return True
+    if re.search(r"\w$", before(match)) and not re.search(r"[0-9][a-z]{1,3}$", before(match)):  # but 1h30min
+        return False
+    if len(unit) > 1:
+        return not (unit == "ft" and follows(match, LABELS))
+    if follows(match, LABELS) or (unit.isupper() and name_follows(match)) or match["gap"] == "-":
+        return False
+    if unit == "m":
+        return precedes(match, _LENGTHS) or (is_spaced and not re.search("[$£€]", before(match)[-4:]))
+    if is_spaced or "." in written:
+        return True
+    if unit == "s":
+        return follows(match, _WAITS)
+    if unit == "g":  # and not a 5g phone
+        return written not in "23456" or precedes(match, "of")
+    return unit in "hWV"
+
+
+def _unit(match: re.Match[str], is_one: bool) -> str:
+    power = _POWERS["2" if match["square"] else match["power"] or ""]
+    stop = full_stop(match, match["unit"] in _WITH_POINT)
+    if not match["unit"].isalpha() or len(match["unit"]) == 1:  # these take no point of their own
+        stop = stop or "." * (match[0].endswith(".") and match["unit"] != "g")
+    return f"{power}{named(UNITS[match['unit']], is_one)}{_per(match)}{stop}"
+
+
+def _fraction(match: re.Match[str]) -> str | None:
+    whole, has_unit = match["whole"], "unit" in match.re.groupindex
+    top, bottom = (
+        unicodedata.normalize("NFKC", match["sign"]).split("⁄") if match["sign"] else match.group("top", "bottom")
+    )
+    is_sure = match["sign"] or match["th"] or "⁄" in match[0] or has_unit or precedes(match, _SHARES)
+    if int(top) >= int(bottom) or (whole and follows(match, LABELS)) or (has_unit and not _is_unit(match, ".")):
+        return None
+    is_usual = int(bottom) in _USUAL_BOTTOMS and math.gcd(int(top), int(bottom)) == 1
+    if not (is_usual or match["sign"] or match["th"] or "⁄" in match[0] or (top == "1" and is_sure)):
+        return None  # 10/12 cm may be a range
+    if not is_sure:  # it may be a date, a score, a time signature or a page of so many
+        is_other = follows(match, rf"{LABELS}|{_DATE_CUES}|rated|rating|scored?") or precedes(match, "stars|time")
+        if is_other:
+            return None
     parts = {"2": "half", "4": "quarter"}.get(bottom, ordinal(bottom)) + "s" * (top != "1")
     spoken = f"{cardinal(whole)} and {'a' if top == '1' else cardinal(top)}" if whole else cardinal(top)
-    spoken = f"{spoken} {parts}".replace(" a eighth", " an eighth")
-    if spoken == "one half" and re.match(" an? ", after(match)):
+    spoken = re.sub(" a (?=e)", " an ", f"{spoken} {parts}")
+    if spoken == "one half" and precedes(match, "an?"):
         return "half"
-    return spoken + (f" {_named(_UNITS[unit], '' if whole else '1')}" if unit else "")
+    return f"{spoken} {_unit(match, not whole)}" if has_unit else spoken
 
 
-def _digits(match: re.Match[str]) -> str:
-    groups = (" ".join(map(cardinal, group)) for group in re.findall("[0-9]+", match[0]))
-    return "plus " * match[0].startswith("+") + ", ".join(groups)
+def _ordinal(match: re.Match[str]) -> str | None:
+    written = match[1].replace(",", "")
+    return ordinal(written) if len(written) < 10 else None
 
 
-def _telephone(match: re.Match[str]) -> str:
-    if not (match[2] or match[3]) and (match[1] or match[5].endswith("00")):  # a range, as 500-1000
-        return match[0]
-    return _digits(match)
+FORMS = [
+    Form(rf"(?P<sign>{_CURRENCY}) ?{_PRICE}{_UNTIL}{_SCALE}{_PER}", _money),
+    Form(rf"(?P<sign>{_CURRENCY}) ?{_PRICE}(?P<until>){_SCALE}{_PER}", _money),
+    Form(rf"(?<![0-9],){_PRICE}(?P<until>){_SCALE} ?(?P<sign>{_CURRENCY})(?![\w{{(]| ?\.?[0-9]){_PER}", _money),
+    Form(_FRACTION + _OF_UNIT, _fraction),
+    Form(_FRACTION, _fraction),
+    Form(r"([0-9])['’′] ?([0-9]|1[01])(?:[\"”″]|'')", lambda at: f"{cardinal(at[1])} foot {cardinal(at[2])}"),
+    Form(rf"(?P<number>{NUMBER}){_OF_UNIT}", _measure),
+    Form(r"(?<=[0-9]-)in\.(?= [a-z(])", "inch"),
+    Form(r"(?<=[0-9])bn", "billion"),
+    Form(r"(100|1,?000)s(?= of\b)", lambda match: "hundreds" if match[1] == "100" else "thousands"),
+    Form(r"([1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:st|nd|rd|th|ST|ND|RD|TH)", _ordinal),
+]
+NUMBERS = [Form(NUMBER, lambda match: number(match[0]))]

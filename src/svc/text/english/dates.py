@@ -3,113 +3,124 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache, partial
 
-from svc.text.english.words import after, before, cardinal, full_stop, ordinal, two_digits, year
+from svc.text.english.forms import Form, after, before, follows, precedes
+from svc.text.english.words import LABELS, MONTHS, YEAR, cardinal, full_stop, ordinal, two_digits, year
 
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WEEKDAY = "Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun"
-_SURELY_SHORT = "Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Feb|Apr|Aug|Sept?|Oct|Nov|Dec"
-_MONTH = rf"(?P<month>(?:{'|'.join(_MONTHS)})\b|(?:Sept|{'|'.join(name[:3] for name in _MONTHS)})\b\.?)"
-_ALONE, _ENDED = r"(?<![\w/$£€-])(?<!\d[.,:])", r"(?![\w/%]|[.,:]\d)"
+_SURELY_SHORT = "Mon|Tues?|Thu|Thurs?|Fri|Feb|Apr|Aug|Sept?|Oct|Nov|Dec"
+_ANY_MONTH = rf"(?:(?:{'|'.join(MONTHS)})\b|(?:Sept|{'|'.join(name[:3] for name in MONTHS)})\b\.?)"
+_MONTH = rf"(?P<month>{_ANY_MONTH})"
+_ALONE, _ENDED = r"(?<![\w$£€])(?<![0-9][-.,:/])", r"(?![\w%°]|[.,:/][0-9])"
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
-_YEAR = r"(?:1[0-9]|20)[0-9]{2}"
-_TO = r"\s?[-\u2013]\s?"
-_HALF_OF_DAY = r" ?(?P<half>[ap])(?:\. ?m\b\.?|m\b)"
-_YEAR_CUE = re.compile(
-    r"(?i)\b(?:in|since|until|till|year|circa|before|after|during|early|late|mid|the|its|their|by|from|as of)[ -]$"
-)
-_DATE_CUE = re.compile(rf"(?i)\b(?:on|due|until|since|{'|'.join(_DAYS)}),? $")
+_TH = "(?:st|nd|rd|th)"
+_DAY_OR_DAYS = rf"(?P<day>{_DAY})(?P<th>{_TH})?(?:[-–](?P<until>{_DAY}){_TH}?)?"
+_OF_YEAR = rf"(?:,? (?P<year>{YEAR}){_ENDED})?"
+_HALF_OF_DAY = r" ?(?P<half>[apAP])(?:\. ?[mM]\b\.?|[mM]\b)"
+_MINUTE = "(?P<minute>[0-5][0-9])"
+
+_YEAR_CUES = "in|since|until|till|year|circa|before|after|during|early|late|mid|the|its|their|by|from|as of"
+_DATE_CUES = rf"on|due|dated?|until|since|by|from|born|died|{'|'.join(_DAYS)}|(?:{_WEEKDAY})\.?"
+_AGE_CUES = r"the|my|your|his|her|our|their|(?:early|late|mid|high|low|upper)-?|(?:[0-9]0'?s|teens)(?: and| or| to|-)?"
+_DURATIONS = "clip|countdown|delay|interval|limit|mark|pause|rest|timeout|timer|video|wait|window"
 _COUNTED = re.compile(r" (?!(?:was|is|has|as|his|its|this|does|marks|us)\b)(?:[a-z]+s|people|(?:wo)?men|children)\b")
+_RATIO = re.compile(r"(?i)\b(?:ratio|scale|odds|aspect|dilut|proportion)")
 
 
-def spell_dates(text: str, day_first: bool) -> str:
-    def numeric(match: re.Match[str]) -> str:
-        first, mark, second, last = match.groups()
-        if len(first) == 4:
-            first, second, last = (last, second, first) if day_first else (second, last, first)
+def _numeric(match: re.Match[str], day_first: bool) -> str | None:
+    first, mark, second, last = match.group("first", "mark", "second", "last")
+    if follows(match, LABELS) or (mark == "." and not follows(match, _DATE_CUES)):
+        return None
+    if len(first) == 4:  # the one order in which nobody says a date
+        if len(last) != 2 or int(second) > 12:
+            return None
+        first, second, last = (last, second, first) if day_first else (second, last, first)
+        by_day = day_first
+    elif len(last) == 4 or (mark == "/" and (follows(match, _DATE_CUES) or "0" in (first[0], second[0]))):
         by_day = int(first) > 12 or ((day_first or mark == ".") and int(second) <= 12)
-        day, month = map(int, (first, second) if by_day else (second, first))
-        if not (1 <= month <= 12 and 1 <= day <= 31 and len(last) in ((2, 4) if mark == "/" else (4,))):
-            return match[0]
-        return _date(match, _MONTHS[month - 1], str(day), last, by_day)
+    else:
+        return None
+    day, month = map(int, (first, second) if by_day else (second, first))
+    return _date(match, MONTHS[month - 1], str(day), last, by_day) if 1 <= month <= 12 and 1 <= day <= 31 else None
 
-    def yearless(match: re.Match[str]) -> str:
-        by_day = int(match[1]) > 12 or (day_first and int(match[2]) <= 12)
-        day, month = match.groups() if by_day else match.groups()[::-1]
-        is_date = _DATE_CUE.search(before(match)) and int(month) <= 12 and match[0] not in ("9/11", "24/7")
-        if not is_date or _COUNTED.match(after(match)):
-            return match[0]
-        return _date(match, _MONTHS[int(month) - 1], day, None, by_day)
 
-    def named(match: re.Match[str]) -> str:
-        month = _in_full(match["month"][:3])
-        by_day = match[0][0].isdigit()
-        return _date(match, month, match["day"], match["year"], by_day, match["until"]) + full_stop(match)
-
-    def month_and_year(match: re.Match[str]) -> str:
-        return f"{_in_full(match[0][:3])} {year(match['year'])}"
-
-    text = re.sub(r"(?<=-[0-9]{2})T([0-9]{2}:[0-9:]{2,5})(Z?)", lambda at: f" at {at[1]}{' UTC' * len(at[2])}", text)
-    text = re.sub(rf"{_ALONE}({_DAY})/({_DAY}){_ENDED}(?!-| (?:of|an?|cups?|inch|acres?|miles?)\b)", yearless, text)
-    text = re.sub(rf"{_ALONE}({_YEAR}|[0-9]{{1,2}})([-/.])([0-9]{{1,2}})\2({_YEAR}|[0-9]{{2}}){_ENDED}", numeric, text)
-    day = rf"(?P<day>{_DAY})(?:st|nd|rd|th)?(?:{_TO}(?P<until>{_DAY})(?:st|nd|rd|th)?)?"
-    of_year = rf"(?:,? (?P<year>{_YEAR}){_ENDED})?"
-    text = re.sub(rf"\b{_MONTH} {day}{_ENDED}{of_year}", named, text)
-    text = re.sub(rf"{_ALONE}{day} (?:of )?{_MONTH}{of_year}", named, text)
-    text = re.sub(rf"\b{_MONTH} (?P<year>{_YEAR}){_ENDED}", month_and_year, text)
-    text = re.sub(rf"\b({_WEEKDAY})\.?{_TO}({_WEEKDAY})\b", lambda at: f"{_in_full(at[1])} to {_in_full(at[2])}", text)
-    weekday = rf"\b({_WEEKDAY})\.?(?=,? (?:the [a-z-]+(?: [a-z]+)? of )?(?:{'|'.join(_MONTHS)}))"
-    text = re.sub(weekday, lambda match: _in_full(match[1]), text)
-    return re.sub(rf"\b({_SURELY_SHORT})\.(?=,? [a-z0-9])", lambda match: _in_full(match[1]), text)
+def _named(match: re.Match[str]) -> str | None:
+    """Read a number beside a month as its day, unless it may count something, as in "In March 20 people died"."""
+    by_day = match[0][0].isdigit()
+    is_cued = match["th"] or match["year"] or follows(match, _DATE_CUES)
+    if not is_cued and (by_day or follows(match, "in") or re.match(" ?[-–]| (?!at |and |to )[a-z]", after(match))):
+        return None
+    if by_day and not match["th"] and follows(match, LABELS):
+        return None
+    spoken = _date(match, _in_full(match["month"][:3]), match["day"], match["year"], by_day, match["until"])
+    return spoken + full_stop(match)
 
 
 def _in_full(short: str) -> str:
-    return next(name for name in (*_DAYS, *_MONTHS) if name.startswith(short))
+    return next(name for name in (*_DAYS, *MONTHS) if name.startswith(short))
 
 
 def _date(match: re.Match[str], month: str, day: str, its_year: str | None, by_day: bool, until: str = "") -> str:
     days = ordinal(day) + (f" to {ordinal(until)}" if until else "")
-    article = "" if before(match).lower().endswith("the ") else "the "
-    spoken = f"{article}{days} of {month}" if by_day else f"{month} {days}"
+    spoken = f"{'' if follows(match, 'the') else 'the '}{days} of {month}" if by_day else f"{month} {days}"
     return spoken if not its_year else f"{spoken}, {year(its_year) if len(its_year) == 4 else two_digits(its_year)}"
 
 
-def spell_times(text: str) -> str:
-    def clock(match: re.Match[str]) -> str:
-        hour, minute, second = (int(part or 0) for part in match.group("hour", "minute", "second"))
-        whole = "" if match["half"] else " o'clock" if 1 <= hour <= 12 else " hundred"
-        spoken = cardinal(hour) + (f" {two_digits(minute)}" if minute else whole)
-        if not (hour or minute or match["half"]):
-            spoken = "midnight"
-        spoken += f" and {cardinal(second)} second{'s' * (second != 1)}" if second else ""
-        return spoken + (f" {match['half'].upper()}.M{full_stop(match, True)}" if match["half"] else "")
-
-    time = r"[0-9]{1,2}(?::[0-5][0-9])?"
-    text = re.sub(rf"(?i)(:[0-5][0-9]|[0-9] ?[ap]m|[ap]\.m\.){_TO}(?={time}\b|{time}[ap]m)", r"\1 to ", text)
-    text = re.sub(rf"(?i){_ALONE}([0-9]{{1,2}}){_TO}(?={time} ?[ap]\.?m\b)", r"\1 to ", text)
-    hour, seconds = rf"{_ALONE}(?P<hour>2[0-4]|[01]?[0-9])", r"(?::(?P<second>[0-5][0-9]))?"
-    text = re.sub(rf"(?i){hour}(?:[:.](?P<minute>[0-5][0-9]){seconds})?{_HALF_OF_DAY}", clock, text)
-    text = re.sub(rf"{hour}:(?P<minute>[0-5][0-9]){seconds}(?P<half>){_ENDED}", clock, text)
-    spelled = r"\b(one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|[a-z]+ty) ([AP])M\b"
-    return re.sub(spelled, r"\1 \2.M", text)
+def _clock(match: re.Match[str]) -> str | None:
+    """Say a time. A duration and a verse of the Bible are said in the same way."""
+    hour, minute, half = int(match["hour"]), int(match["minute"] or 0), match["half"]
+    if not half and is_ratio(match):
+        return None
+    whole = "" if half else " o'clock" if 1 <= hour <= 12 else " hundred" if hour else " zero zero"
+    spoken = cardinal(hour) + (f" {two_digits(minute)}" if minute else whole)
+    return spoken + (f" {half.upper()}.M{full_stop(match, True)}" if half else "")
 
 
-def spell_years(text: str) -> str:
-    """Read four digits as a year, unless they count something. Amounts with units must be spelled out first."""
+def _with_seconds(match: re.Match[str]) -> str:
+    """Name no units, since these may be a time of day or a duration."""
+    first, *others = match[0].split(":")
+    return ", ".join([cardinal(first), *(two_digits(each) if int(each) else "zero zero" for each in others)])
 
-    def decade(match: re.Match[str]) -> str:
-        spoken = year(match[1]) if len(match[1]) == 4 else cardinal(match[1])
-        return re.sub("y$", "ie", spoken) + "s"
 
-    def span(match: re.Match[str]) -> str:
-        return f"{year(match[1])} to {year(match[2]) if len(match[2]) == 4 else two_digits(match[2])}"
+def is_ratio(match: re.Match[str]) -> bool:
+    return bool(_RATIO.search(f"{before(match)[-30:]} {after(match)[:20]}"))
 
-    def alone(match: re.Match[str]) -> str:
-        counts = int(match[0]) < 1100 or (_COUNTED.match(after(match)) and not match[0].endswith("00"))
-        return year(match[0]) if _YEAR_CUE.search(before(match)) or not counts else match[0]
 
-    text = re.sub(r"(?<![\w.,])['\u2019]?((?:1[0-9]|20)[0-9]0|[1-9]0)['\u2019]?s\b", decade, text)
-    text = re.sub(r"(?i)\b(mid|pre|post|early|late)-(?=[0-9])", r"\1 ", text)
-    text = re.sub(rf"{_ALONE}({_YEAR})(?:{_TO}| to |/)({_YEAR}|[0-9]{{2}}){_ENDED}", span, text)
-    return re.sub(rf"{_ALONE}{_YEAR}{_ENDED}", alone, text)
+def _decade(match: re.Match[str]) -> str | None:
+    """Read "the 30s" and "1990s". Without a sign of that, "30s" may be seconds."""
+    written = match["decade"]
+    is_cued = match[0] != f"{written}s" or follows(match, _AGE_CUES)
+    if precedes(match, _DURATIONS) or not (is_cued or len(written) == 4):
+        return None
+    return re.sub("y$", "ie", year(written) if len(written) == 4 else cardinal(written)) + "s"
+
+
+def _year(match: re.Match[str]) -> str | None:
+    """Read four digits in pairs, unless they count something. Either way they are the same number."""
+    counts = int(match[0]) < 1100 or (_COUNTED.match(after(match)) and not match[0].endswith("00"))
+    return year(match[0]) if not counts or follows(match, f"(?:{_YEAR_CUES})-?") else None
+
+
+@lru_cache(maxsize=None)
+def forms(day_first: bool) -> list[Form]:
+    numeric = rf"(?P<first>{YEAR}|[0-9]{{1,2}})(?P<mark>[-/.])(?P<second>[0-9]{{1,2}})(?P=mark)"
+    numeric = rf"{_ALONE}{numeric}(?P<last>{YEAR}|[0-9]{{2}})(?:(?=T[0-9])|{_ENDED}(?!-[0-9]))"
+    return [
+        Form(numeric, partial(_numeric, day_first=day_first)),
+        Form(r"(?<=-[0-9]{2})T(?=[0-9]{2}:)", "at"),
+        Form(rf"{_MONTH} {_DAY_OR_DAYS}{_ENDED}(?! ?[ap]\.?m\b){_OF_YEAR}", _named),
+        Form(rf"{_ALONE}{_DAY_OR_DAYS} (?:of )?{_MONTH}(?! {_DAY}\b){_OF_YEAR}", _named),
+        Form(rf"{_ANY_MONTH}(?= {YEAR}{_ENDED})", lambda match: _in_full(match[0][:3])),
+        Form(rf"({_WEEKDAY})\.? ?[-–] ?({_WEEKDAY})\b", lambda match: f"{_in_full(match[1])} to {_in_full(match[2])}"),
+        Form(rf"({_WEEKDAY})\.?(?=,? (?:{_DAY}{_TH}? )?{_ANY_MONTH})", lambda match: _in_full(match[1])),
+        Form(rf"({_SURELY_SHORT})(?:\.(?=,? [a-z0-9])|(?= [0-9])|(?<=[0-9] ...))", lambda match: _in_full(match[1])),
+        Form(r"(?<![0-9][.,:])[0-9]{1,2}(?::[0-5][0-9]){2}(?!:[0-9])", _with_seconds),
+        Form(rf"(?:{_ALONE}|(?<=[0-9][-–]))(?P<hour>1[0-2]|0?[1-9])(?:[:.]{_MINUTE})?{_HALF_OF_DAY}", _clock),
+        Form(rf"(?<![$£€])(?<![0-9][.,:])(?P<hour>2[0-4]|[01]?[0-9]):{_MINUTE}(?P<half>)(?![.,:][0-9])", _clock),
+        Form(r"['’]?(?<![\w.,])(?P<decade>(?:1[1-9]|20)[0-9]0|[1-9]0)['’]?s", _decade),
+    ]
+
+
+YEARS = [Form(rf"(?<![\w$£€])(?<![0-9][.,:]){YEAR}(?![\w%]|[.,:][0-9])", _year)]

@@ -1,10 +1,11 @@
-"""Abbreviations, initials and Roman numerals."""
+"""Abbreviations, capitals, initials and Roman numerals."""
 
 from __future__ import annotations
 
 import re
 
-from svc.text.english.words import after, before, cardinal, full_stop, name_follows, ordinal
+from svc.text.english.forms import Form, after, before, follows
+from svc.text.english.words import cardinal, full_stop, is_name, name_follows, ordinal, spelled
 
 
 def _table(text: str) -> dict[str, str]:
@@ -35,49 +36,45 @@ Elizabeth Felipe Ferdinand Francis Frederick George Gregory Gustav Harald Harold
 John Joseph Julius Leo Leopold Louis Ludwig Mary Mehmed Napoleon Nicholas Otto Paul Peter Philip Pius Ramesses
 Ramses Richard Robert Thomas Thutmose Urban Victor Wilhelm William
 """
-_RULER = re.compile(rf"\b(?:{'|'.join(_RULERS.split())})(?: [A-Z][a-z]*)?,? $")
+_RULER = re.compile(rf"\b(?:{'|'.join(_RULERS.split())})(?: [A-Z][a-z]*)? $")
 _CROWNED = re.compile(r"\b(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Sultan|Pharaoh|Prince)(?: [A-Z]\w+){1,2} $")
 _COUNTED = r"act|appendix|article|book|bowl|chapter|class|episode|level|part|phase|scene|section|stage|type|volume|war"
-_ROMAN = re.compile(r"(?<= )(?=[IVXL])(?:XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<! )(?![\w-]|['\u2019](?!s\b))")
+_ROMAN = r"(?<![\w.'’/\\-])(?=[IVXL])(?:XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXL])(?![\w-]|\.\w|['’](?!s\b))"
+_ALSO_LETTERS = ("IV", "VI", "XI", "XX", "XXX", "XL", "LI", "LV", "LX", "LIV")
 _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50}
+_DETERMINERS = "THE|AN?|OUR|YOUR|THEIR|NEW"
+_SMALL_WORDS = "AND|AN?|ALL|AGAIN|ALONE|AT|FOR|HERE|IN|IS|NOW|ON|OUT|THE|TO|TODAY|UP|WAS|WHAT|WITH|YOUR"
 
 
-def spell_abbreviations(text: str) -> str:
-    def leading(match: re.Match[str]) -> str:
-        is_title = after(match).lstrip()[:1].isupper() and (match[2] or match[1] not in _ALSO_WORDS)
-        return _spaced(_LEADING[match[1]], match) if is_title or match[1] in ("Mr", "Mrs") else match[0]
-
-    def trailing(match: re.Match[str]) -> str:
-        return _TRAILING[match[1]] + full_stop(match, match[1] != "etc")
-
-    text = re.sub(r"(?i)\bhttps?://(?:www\.)?", "", text)
-    text = re.sub(r"\b(Dr|St)\b(\.?)(?![-'\u2019])", _title_or_street, text)
-    text = re.sub(rf"\b({'|'.join(_LEADING)})\b(\.?)", leading, text)
-    linking = "|".join(f"[{short[0]}{short[0].upper()}]{re.escape(short[1:])}" for short in _LINKING)
-    text = re.sub(rf"\b({linking})\b\.?", lambda match: _spaced(_LINKING[match[1].lower()], match), text)
-    numbered = rf"(?i)(?<![\w.])(?!(?-i:no\.))({'|'.join(_NUMBERED)})\. ?(?=[0-9])"
-    text = re.sub(numbered, lambda match: f"{_NUMBERED[match[1].lower()]} ", text)
-    text = re.sub(rf"\b({'|'.join(_TRAILING)})\b(?:\.|(?<!Co)(?![-'\u2019]))", trailing, text)
-    text = re.sub(r"(?<=\w) v\.(?= [A-Z])", " versus", text)
-    text = re.sub(r"\bet al\.", lambda match: "et al" + full_stop(match), text)
-    text = re.sub(r"\bw/(o\b| )", lambda match: "without" if match[1] == "o" else "with ", text)
-    text = re.sub(r"\band/or\b", "and or", text)
-    text = re.sub(r"\b(?:Ph\.D|[A-Za-z](?:\.[A-Za-z]){1,7})\.(?!\w)", _initialism, text)
-    return re.sub(r"(?<![\w.'\u2019°-])[A-HJ-Z]\.(?= [A-Z])", _initial, text)
+def _leading(match: re.Match[str]) -> str | None:
+    is_title = re.match(r" ?[A-Z](?:\w|\. ?[A-Z])", after(match)) and (match[2] or match[1] not in _ALSO_WORDS)
+    return _LEADING[match[1]] if is_title or match[1] in ("Mr", "Mrs") else None
 
 
-def _spaced(words: str, match: re.Match[str]) -> str:
-    return words + " " * after(match)[:1].isalnum()
+def _trailing(match: re.Match[str]) -> str | None:
+    """Write out what ends a name. With no name before it, "Ave" may be Latin, and "Sr." a nun."""
+    if (
+        match[1][0].isupper()
+        and match[1] not in ("Dept", "Univ")
+        and not re.search(r"(?:[A-Z0-9]\w*\.?,?|&|and) $", before(match))
+    ):
+        return None
+    return _TRAILING[match[1]] + full_stop(match, match[1] != "etc")
 
 
-def _title_or_street(match: re.Match[str]) -> str:
+def _title_or_street(match: re.Match[str]) -> str | None:
     title, street = ("Doctor", "Drive") if match[1] == "Dr" else ("Saint", "Street")
     is_named = re.search(r"(?:\b[A-Z]\w*|[0-9](?:st|nd|rd|th)) $", before(match))
     # A capital that starts the sentence is no sign of a street's name.
     is_surely_named = re.search(r"[\w,] (?:[A-Z]\w*|[0-9]+(?:st|nd|rd|th)) $", before(match))
-    if name_follows(match) and (match[1] == "Dr" or not is_surely_named or re.search(_BEFORE_SAINTS, before(match))):
-        return _spaced(title, match)
-    return street + full_stop(match) if is_named else title + full_stop(match) if match[1] == "Dr" else match[0]
+    is_address = re.search(
+        r"(?:\b(?:[0-9]+|on|down|along|off) (?:[A-Z]\w* ){1,2}|[0-9](?:st|nd|rd|th) )$", before(match)
+    )
+    if name_follows(match) and not (is_address and match[2] and is_surely_named and match[1] == "St"):
+        is_doubtful = match[1] == "St" and is_surely_named and not re.search(_BEFORE_SAINTS, before(match))
+        has_number = re.search(r"\b[0-9]+ (?:[A-Z]\w* ){1,2}$", before(match))
+        return spelled(match[1]) if is_doubtful or has_number else title
+    return street + full_stop(match) if is_named else title + full_stop(match) if match[1] == "Dr" else None
 
 
 def _initialism(match: re.Match[str]) -> str:
@@ -85,27 +82,72 @@ def _initialism(match: re.Match[str]) -> str:
     return match[0][:-1].replace("Ph.", "P.H.").upper() + full_stop(match, True)
 
 
-def _initial(match: re.Match[str]) -> str:
-    is_label = re.search(rf"(?i)\b(?:{_COUNTED}|plan|option|vitamin|point|figure|letter|key of|in) $", before(match))
-    if is_label or not name_follows(match):
-        return match[0]
-    return "Eigh" if match[0] == "A." else match[0][0]  # which would be read as the article
+def _initial(match: re.Match[str]) -> str | None:
+    is_label = follows(match, rf"{_COUNTED}|plan|option|vitamin|point|figure|letter|key of|in")
+    return None if is_label or not name_follows(match) else spelled(match[0][0])
 
 
-def spell_numerals(text: str) -> str:
-    return _ROMAN.sub(_numeral, text)
+def _letter_a(match: re.Match[str]) -> str | None:
+    """Tell the letter from the article, which no digit touches, no sign follows, and has no capital mid-sentence."""
+    earlier, later = before(match), after(match)
+    is_letter = earlier[-1:].isdigit() or re.match(
+        r"-?[0-9]|[#♯♭²³^]| ?(?:[=<>!]=|[+=*/×<>] |[+=*/×&](?![0-9]))|[<>][a-z]\b|\)", later
+    )
+    is_inside = match[0] == "A" and re.search(r"\w[a-z] $|[&/]$", earlier) and re.match(" [a-z]", later)
+    return spelled("A") if is_letter or is_inside else None
 
 
-def _numeral(match: re.Match[str]) -> str:
-    values = [_ROMAN_VALUES[letter] for letter in match[0]]
+def _shouted(match: re.Match[str]) -> str | None:
+    """Tell "GIVE IT TO US" from "THE US ARMY" and "IT JOBS". espeak-ng spells both words out."""
+    earlier, later = before(match), after(match)
+    if re.search(rf"\b(?:{_DETERMINERS}) $", earlier):
+        return None
+    ends = re.search(r"\b(?!IN |OF )[A-Z]{2,} $", earlier) and re.match("[.!?]|$", later)
+    return match[0].lower() if ends or re.match(rf" (?:{_SMALL_WORDS})\b(?<! A)| A [A-Z]{{2}}", later) else None
+
+
+def _numeral(match: re.Match[str]) -> str | None:
+    written = match[0].upper()
+    values = [_ROMAN_VALUES[letter] for letter in written]
     number = sum(-value if value < following else value for value, following in zip(values, [*values[1:], 0]))
-    earlier, is_letter = before(match), len(match[0]) == 1
-    may_be_pronoun = match[0] == "I" and not re.match(r"[.,;:!?)]|$| of\b|['\u2019]s", after(match))
-    if counted := re.search(rf"(?i)\b({_COUNTED}) $", earlier):
+    earlier, later, is_letter = before(match), after(match), len(written) == 1
+    may_be_pronoun = written == "I" and not re.match(r"[.,;:!?)]|$| of\b| and II|['’]s", later)
+    if counted := re.search(rf"(?i)\b({_COUNTED}|adventure) $", earlier):
         is_noun = counted[1].islower() or re.search(r"(?i)\b(?:the|this|that|civil|cold|great) \w+ $", earlier)
-        return match[0] if may_be_pronoun and is_noun else cardinal(number)
-    is_initial = is_letter and name_follows(match)
-    if number < 30 and (_CROWNED.search(earlier) or (_RULER.search(earlier) and not (may_be_pronoun or is_initial))):
+        return None if (may_be_pronoun and is_noun) or (is_letter and is_noun and written != "I") else cardinal(number)
+    is_doubtful = may_be_pronoun or (is_letter and later.startswith(". ") and is_name(later[2:]))
+    if number < 30 and (_CROWNED.search(earlier) or _RULER.search(earlier)) and not is_doubtful:
         return f"the {ordinal(number)}"
-    is_title = not is_letter and "L" not in match[0] and re.search(r"\b(?!(?:An?|The|His|Her) )[A-Z][a-z]+ $", earlier)
-    return cardinal(number) if is_title else match[0]
+    if _CROWNED.search(earlier) and written == "I" and not re.match(r" (?:am|have|think|know|do|will)\b", later):
+        return "the first"
+    is_heading = not earlier and (later in ("", ".") or (not is_letter and later.startswith(". ")))
+    if is_heading or (earlier.endswith("(") and later.startswith(")") and match[0] == "iv"):
+        return cardinal(number)
+    if is_letter or written == "LIV":
+        return None
+    return spelled(written) if written in _ALSO_LETTERS else cardinal(number)
+
+
+_LINKS = "|".join(f"[{short[0]}{short[0].upper()}]{re.escape(short[1:])}" for short in _LINKING)
+_WORD = r"(?<![\w./\\@])(?<!\w-)"
+
+FORMS = [
+    Form(rf"{_WORD}(Dr|St)\b(\.?)(?![-'’])", _title_or_street),
+    Form(rf"\b({'|'.join(_LEADING)})\b(\.?)", _leading),
+    Form(rf"{_WORD}({_LINKS})\b\.?", lambda match: _LINKING[match[1].lower()]),
+    Form(rf"{_WORD}(?!no\.)((?i:{'|'.join(_NUMBERED)}))\.(?= ?[0-9])", lambda match: _NUMBERED[match[1].lower()]),
+    Form(rf"{_WORD}({'|'.join(_TRAILING)})\b(?:\.(?!\w)|(?<!Co)(?![-'’/.]))", _trailing),
+    Form(r"(?<=\w )v\.(?= [A-Z])", "versus"),
+    Form(r"et al\.", lambda match: "et al" + full_stop(match)),
+    Form(rf"{_WORD}w/o", "without"),
+    Form(rf"{_WORD}w/(?= )", "with"),
+    Form("and/or", "and or"),
+    Form(rf"{_WORD}(?:Ph\.D|[A-Za-z](?:\.[A-Za-z]){{1,7}})\.(?!\w)", _initialism),
+    Form(r"([A-Z]{2,}|PhD)s", lambda match: f"{match[1]}'s"),
+    Form(r"(?<![\w.'’°-])[A-HJ-Z]\.(?= [A-Z])", lambda at: None if follows(at, "[0-9]") else _initial(at)),
+    Form(r"(?<![A-Za-z.'’])[Aa](?!\.\w)", _letter_a),
+    Form(r"(?<![\w-])(?:IT|US)(?![\w'’-])", _shouted),
+    Form(_ROMAN, _numeral),
+    Form(r"(?<![\w.'’/\\-])(?:x{0,3}(?:ix|iv|v?i{2,3})|vi|xi)(?![\w'’/-]|\.\w)", _numeral),
+    Form(r"[AP]M", lambda match: spelled(match[0]) if re.search(r"(?:[a-z]|[0-9]) $", before(match)) else None),
+]
