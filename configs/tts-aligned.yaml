@@ -8,7 +8,7 @@ extends: sing-small
 text:
   symbols: espeak         # espeak-ng's phonemes, or characters
   language: null          # such as de or en-gb; null for the starting voice's language, or else en-us
-  day_first: null         # whether 03/04/2026 is in April; null for yes, except in American English
+  day_first: null         # whether 03/04/2026 is in April; null to say such a date as it is written
 
 train:
   max_minutes: 45

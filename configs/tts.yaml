@@ -7,7 +7,7 @@ extends: sing-fast
 
 text:
   language: null          # such as de or en-gb; null for the reader's language, or else en-us
-  day_first: null         # whether 03/04/2026 is in April; null for yes, except in American English
+  day_first: null         # whether 03/04/2026 is in April; null to say such a date as it is written
 
 reader:
   voice: svc:piper        # the usual Piper voice of text.language; or another's name or file

@@ -119,7 +119,6 @@ def test_fine_tuning_starts_from_the_same_speech_and_takes_two_speakers(voice):
     )
     assert f"{NAME} (licence: public domain)" in report
     info = find_model(Path("logs/two")).info
-    assert not info.config.text.puts_day_first
     assert (info.config.text.language, len(info.speakers), info.content_width) == ("en", 2, 256)
     assert "already finished" in svc("train", "two", "-c", "tts", "--init-from", NAME)  # as it was begun
     for name, options in (("before", ["-m", voice]), ("after", ["-s", "high"])):

@@ -11,7 +11,7 @@ from hypothesis import example, given, settings, strategies as st
 from svc.text.english import spell_english
 from svc.text.marks import with_pauses
 
-ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen".split()
+ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen".split()  # noqa: SIM905
 ONES += ["seventeen", "eighteen", "nineteen"]
 TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 VALUES = {**{word: n for n, word in enumerate(ONES)}, **{word: 20 + 10 * n for n, word in enumerate(TENS)}, "oh": 0}

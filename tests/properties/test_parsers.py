@@ -7,6 +7,7 @@ import csv
 import json
 import math
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ from svc.data.speech_corpus import find_speech
 from svc.data.tfrecord import read_records
 from svc.importers.opening import open_model
 from svc.importers.so_vits.config_json import ConfigJson
+from svc.text.scripts import Unreadable
 from svc.text.sentences import read_sentences, split_long_sentence
 from svc.text.symbols import Symbols, tokens
 from svc.text.timing import Interval, time_tokens
@@ -267,7 +269,12 @@ WORDS = st.sampled_from(
 )
 def test_text_of_any_kind(text, kind, language):
     settings = TextConfig(symbols=kind, language=language)
-    sentences = read_or_refused(lambda: read_sentences(text, settings), "espeak-ng crashes on")
+
+    def read():
+        with suppress(Unreadable):  # in that language's script
+            return read_sentences(text, settings)
+
+    sentences = read_or_refused(read, "espeak-ng crashes on")
     assert not sentences or sentences == read_sentences(text, settings)
     for sentence in sentences or []:
         parts, symbols = list(split_long_sentence(sentence)), Symbols().including(Symbols().split(sentence))

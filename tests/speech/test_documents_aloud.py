@@ -75,7 +75,7 @@ def test_each_cue_starts_at_its_time_and_is_hurried_only_if_it_must_be(voice):
 
 def test_a_cue_that_cannot_fit_is_reported_and_delays_no_other(aligned_run):
     Path("a.srt").write_text(subtitles((1, 1.2, "abcabcabc."), (1.2, 2, "a."), (5, 6, "b.")))
-    assert "next cue: 00:00:01.000 (" in svc("infer", "--text-file", "a.srt", "-m", aligned_run, "-s", "low")
+    assert "said faster: 00:00:01.000 (" in svc("infer", "--text-file", "a.srt", "-m", aligned_run, "-s", "low")
     assert sounds(soundfile.read("a.out.wav")[0])[:, 0] == pytest.approx([1, 5], abs=0.03)
 
 
@@ -107,6 +107,12 @@ def test_a_book_gives_a_file_for_each_chapter_and_goes_on_where_it_stopped(voice
     assert api.speak(**options, progress=lambda each: stages.add(each.stage)) == Path("book.out")
     assert stages == {"Chapter 4 of 4"} and "2 of the 4 chapters are there already." in said
     assert [letter for letter, _ in listen("book.out/04 cb.wav")] == ["c", "b"]
+
+    Path("names.txt").write_text("ba = ab")
+    stages.clear()
+    api.speak(**options, lexicon="names.txt", progress=lambda each: stages.add(each.stage))
+    assert stages == {"Chapter 3 of 4"}
+    Path("book.out/03 ba.kept-1.wav").unlink()
 
     api.speak(**options, speed=0.5)  # another reading keeps the first
     assert len(list(Path("book.out").glob("*.kept-1.wav"))) == 3

@@ -35,9 +35,19 @@ def texts(text):
         (">5 came\n\n> A quote", [">5 came", "A quote"]),
         (r"Open C:\*.txt on \\host", [r"Open C:\*.txt on \\host"]),
         ("It is ~~ten~~ five", ["It is five"]),
+        ("[John]: yes/no\n\n# of items", ["[John]: yes/no", "# of items"]),
+        ('<video src="a" controls><source src="b"></video>Hi', ["Hi"]),
+        ("log<sub>2</sub>8, 2<sup>n</sup>, $19<sup>99</sup>", ["log 2 8, 2^n, $19.99"]),
+        ("1<sup>1</sup>&frasl;<sub>2</sub>", ["1 1⁄2"]),
+        ("<html><math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", ["1/2"]),
+        ('<html><h1 class="pagebreak">II</h1><p><![if !x]>1.<![endif]> Go', ["II.", "1. Go"]),
+        ("<html><!--[if IE]>Old<![endif]-->New", ["New"]),
+        ("<html><ol reversed><li>a</li><li>b</li></ol><ol type=a><li>c<li>d", ["2, a.", "1, b.", "A, c.", "B, d."]),
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\nFile --> Save", ["File → Save"]),
+        ('<speak>a<break strength="none"/>b&nbsp;< 5 <prosody rate="slow">.5</prosody></speak>', ["a b < 5,", ".5"]),
     ],
 )
-def test_markdown_gives_its_words_and_only_those(markdown, blocks):
+def test_markup_gives_its_words_and_only_those(markdown, blocks):
     assert texts(markdown) == blocks
 
 

@@ -75,6 +75,11 @@ def test_a_lexicon_is_read_however_it_was_typed(between, written):
     assert lexicon.applied("Siobhan Nguyen.") == "[[ʃɪvˈɔːn]] noo win."
 
 
+def test_a_lexicons_word_may_hold_a_comma_and_its_line_a_note():
+    lexicon = lexicon_of("Washington, D.C. = dee see\nAnn\tahn\tIrish\nBo = boh  # my friend")
+    assert lexicon.applied("Washington, Ann'd, Bo, Washington, D.C.") == "Washington, ahn'd, boh, dee see"
+
+
 def test_a_lexicon_replaces_whole_words_and_the_longest_first():
     lexicon = lexicon_of(
         "Nice = neess\nsql = sequel\nsql server = the server\nDon = dawn\nC++ = see plus plus\n東京 = とうきょう"
@@ -88,7 +93,13 @@ def test_a_lexicon_replaces_whole_words_and_the_longest_first():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("a b\nAnn", "line 2: this is not"), ("a [[b", "line 1"), ("a b\na c", "listed already")]
+    ("text", "message"),
+    [
+        ("a b\nAnn", "line 2: this is not"),
+        ("a [[b", "line 1"),
+        ("New York noo york", "line 1"),
+        ("a b\na c", "listed already"),
+    ],
 )
 def test_a_faulty_lexicon_is_named(text, message):
     with pytest.raises(UserError, match=message):

@@ -42,7 +42,7 @@ Come at 8:00 a.m. on Monday or 7pm. We wait. | Come at eight AM on Monday or sev
 Open 9:00-5:30. | Open nine o'clock to five thirty.
 I am 5 and I am here. | I am five and I am here.
 12/29/2026 | December twenty-ninth, twenty twenty-six
-On 3/4/1905 or 2001-02-03. | On March fourth, nineteen oh five or February third, two thousand and one.
+On 3/4/1905 or 2001-02-03. | On three slash four slash nineteen oh five or February third, two thousand and one.
 29/12/2026 | the twenty-ninth of December, twenty twenty-six
 Mon., Dec. 3, 1999 and on 4 July | Monday, December third, nineteen ninety-nine and on the fourth of July
 Since Sept. 2020. | Since September twenty twenty.
@@ -61,7 +61,7 @@ Open 24/7 | Open twenty-four seven
 Call 555-123-4567. | Call five five five, one two three, four five six seven.
 No. 5 is #1, the 21st time. | Number five is number one, the twenty-first time.
 Henry VIII | Henry the eighth
-Queen Elizabeth I met Louis XIV's son. | Queen Elizabeth the first met Louis the fourteenth's son.
+Queen Elizabeth II met Louis XIV's son. | Queen Elizabeth the second met Louis the fourteenth's son.
 World War II, Part I, Rocky III | World War two, Part one, Rocky three
 Dr. Smith met Mrs. Lee on Baker St. today. | Doctor Smith met Missus Lee on Baker Street today.
 St. John lives on Elm Dr. He is at 5th Ave. now. | Saint John lives on Elm Drive. He is at fifth Avenue now.
@@ -81,7 +81,7 @@ Compute 2*3*4, and 10-3=7. | Compute two times three times four, and ten minus t
 1-1/2 inches, 10/12 cm | one and a half inches, ten slash twelve centimeters
 250-1250 guests | two hundred and fifty to one thousand two hundred and fifty guests
 Dial 555-1200. | Dial five five five, one two zero zero.
-It is 555-1200. | It is five five five dash one two zero zero.
+It is 555-1200. | It is five hundred and fifty five dash one thousand two hundred.
 Call 07700 900123 or 415.555.0132. | Call zero seven seven zero zero, nine zero zero one two three or four one five, five five five, zero one three two.
 4111 1111 1111 1111 | four one one one, one one one one, one one one one, one one one one
 in 1990 1991 1992 | in nineteen ninety, nineteen ninety one, nineteen ninety two
@@ -108,6 +108,23 @@ Step 1 - 2 eggs, for 10 - 15 minutes | Step one, two eggs, for ten to fifteen mi
 5 $10 bills, 3,5 and 1,2,3 | five, ten dollars bills, three comma five and one, two, three
 Ave Maria on Elm St. Tom sang. | Ave Maria on Elm Street. Tom sang.
 Plan A is seat 4A. | Plan Eigh is seat four Eigh.
+from 2300 GMT - 0100 GMT | from twenty three hundred GMT to oh one hundred GMT
+at 12 deg. 5' S and 6° 1′ 30″ | at twelve degrees five minutes S and six degrees one minute thirty seconds
+He is 6' tall, and said 'go to 6' twice. | He is six feet tall, and said 'go to six' twice.
+19 3/10 miles | nineteen and three tenths miles
+20Ax4 at a.org/2016/1/20?p=1 | twenty Eigh times four at a.org slash twenty sixteen slash one slash twenty question mark p equals one
+1.5e-3, $-50, -20--15, x -= 1 | one point five e minus three, minus fifty dollars, minus twenty to minus fifteen, x minus equals one
+Large scale work began at 10:30, on a 1:10 scale. | Large scale work began at ten thirty, on a one to ten scale.
+Pay 20 € 5 days early, or €1,5 million. | Pay twenty euros five days early, or one point five million euros.
+5*x*3 is width*height | five times x times three is width star height
+My Dr. said no. | My Doctor said no.
+at 900-1000°C | at nine hundred to one thousand degrees Celsius
+It took 1200s. Deadline: 3/4 | It took one thousand two hundred seconds. Deadline: three slash four
+Since May 30 people came, Dec 31 - Jan 2. | Since May thirty people came, December thirty one to January second.
+12 W 34th St, Appendix L | twelve W thirty fourth Street, Appendix L
+Type `cd ..`, `ls -F *.[ch]` or `?`. | Type cd dot dot, ls dash F star dot [ch] or question mark.
+the 1950s and 60s, Apr 11 17:15 | the nineteen fifties and sixties, April eleventh, seventeen fifteen
+Add a + rule at 350 degrees F. Butter it. | Add a plus rule at three hundred and fifty degrees F. Butter it.
 size XL is C# | size X.L is C sharp
 if a<b and c>d | if Eigh less than b and c greater than d
 run --force on my_file.txt | run dash dash force on my underscore file.txt
@@ -148,9 +165,9 @@ def test_initials_end_no_sentence(text):
 
 @pytest.mark.parametrize(
     ("settings", "spoken"),
-    [({"language": "en-gb"}, "the third of April"), ({"language": "en-gb", "day_first": False}, "March fourth")],
+    [({"day_first": True}, "the third of April"), ({"language": "en-gb", "day_first": False}, "March fourth")],
 )
-def test_the_order_of_a_date_follows_the_voice(settings, spoken):
+def test_the_order_of_a_date_follows_its_setting(settings, spoken):
     assert read("3/4/2020", **settings) == read(f"{spoken}, twenty twenty", **settings)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Callable
 
@@ -54,6 +54,7 @@ def speak(
             say(printable(start + line))
 
     with reporting(progress, cancel):
+        memory.keep_few_plans()
         given = read_source(file) if file else text or ""
         targets = [] if is_book(given) else [plan_speech(file, place, overwrite)]
         voice = loaded(model, more)
@@ -68,8 +69,9 @@ def speak(
         tell(*(note for each in voices for note in each.notes), *document.notes)
 
         memory.keep_freed_memory()
-        sound = [each.checksum for each in voices], blend_of(voice.info, speaker).shares, options, transpose
-        jobs = [job_checksum(chapter.blocks, sound) for chapter in chapters]
+        settings = blend_of(voice.info, speaker).shares, replace(options, lexicon=None), transpose
+        sound = [each.checksum for each in voices], settings
+        jobs = [job_checksum(narrator.respelled(chapter.blocks), sound) for chapter in chapters]
         done = [document.is_book and read_mark(x.path) == Mark(Purpose.RESULT, job) for x, job in zip(targets, jobs)]
         if any(done):
             tell(f"{sum(done)} of the {len(done)} chapters are there already.")

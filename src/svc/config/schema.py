@@ -52,7 +52,7 @@ def language_family(language: str) -> str:
 class TextConfig(Section):
     symbols: Literal["espeak", "characters"] = "espeak"
     language: Optional[Annotated[str, Field(min_length=1)]] = None  # that of the voice started from, or else en-us
-    day_first: Optional[bool] = None  # whether 03/04/2026 is in April; None to go by the language
+    day_first: Optional[bool] = None  # whether 03/04/2026 is in April; None to say it as it is written
 
     @property
     def spoken(self) -> str:
@@ -61,10 +61,6 @@ class TextConfig(Section):
     @property
     def family(self) -> str:
         return language_family(self.spoken)
-
-    @property
-    def puts_day_first(self) -> bool:
-        return not self.spoken.lower().startswith("en-us") if self.day_first is None else self.day_first
 
 
 class DataConfig(Section):

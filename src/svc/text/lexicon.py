@@ -11,7 +11,8 @@ from svc.text.scripts import plain_letters
 from svc.text.symbols import PHONEMES
 from svc.utils.text_files import read_text
 
-_ENTRY = re.compile(r"(.+?)\s*(?:\t|[=|;,]|:\s|\s-+>?\s|(?=\[\[|\s/))[\s>,;|]*(.+)|(\S+)\s+(.+)")
+# What may stand between a word and its reading. The first of these that a line has is taken.
+_SEPARATORS = r"\t+", "=>?", r"\|", r"\s-+>?\s", r"^([^[/]+?)[,;:\s]+(?=\[\[|/)", r":\s", "[,;]"
 _IPA = re.compile("[\u0250-\u02af\u02c8\u02cc\u02d0]")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff"
 _PIECE = re.compile(rf"[^\W{_UNSPACED}]+|\S")
@@ -41,7 +42,7 @@ class Lexicon:
                 stop = pieces[min(place + length, len(pieces)) - 1].end()
                 word = _key(text[piece.start() : stop])
                 said = self._entries.get(word) or self._entries.get(word.lower()) or self._shouted.get(word)
-                if said and not re.match(r"['’](?!s\b)\w", text[stop : stop + 3]):  # "Don" is not in "Don't"
+                if said and not re.match(r"['’]t\b", text[stop : stop + 3]):  # "Don" is not in "Don't"
                     result += [text[done : piece.start()], said]
                     done = stop
                     break
@@ -52,13 +53,23 @@ def _key(word: str) -> str:
     return " ".join(plain_letters(word).replace("’", "'").split())
 
 
+def _columns(line: str) -> tuple[str, str]:
+    """Split a line. Further columns and a comment are the user's own notes."""
+    line = re.sub(r"\s#\s.*", "", line)
+    for separator in _SEPARATORS:
+        if len(cells := [cell for each in re.split(separator, line) if (cell := each.strip(' "'))]) > 1:
+            return cells[0], cells[1]
+    word, *rest = line.split()
+    is_doubtful = len(rest) > 1 and rest[0][0].isupper() and not rest[0].isupper()  # as in "New York noo york"
+    return word, " ".join(rest) * (not is_doubtful)
+
+
 def read_lexicon(path: Path, language: str) -> Lexicon:
     entries: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, read_text(path, language).split("\n")), 1):
         if not line.strip(",;") or line.startswith("#"):
             continue
-        entry = _ENTRY.fullmatch(line) if len(line) <= limits.LEXICON_LINE else None
-        word, said = [each.strip(' "') for each in entry.groups() if each] if entry else ("", "")
+        word, said = _columns(line) if len(line) <= limits.LEXICON_LINE else ("", "")
         if not _key(word) or not re.search(r"\w", said) or said.count("[[") != len(PHONEMES.findall(said)):
             raise UserError(
                 f"{path}, line {number}: this is not a word and how to say it. "

@@ -11,6 +11,7 @@ from typing import Iterable
 
 from svc.config.schema import language_family
 from svc.errors import UserError
+from svc.text.documents.blocks import LITERAL
 
 # A script, as the first word of its letters' Unicode names, and the languages that espeak-ng reads it in.
 _READ_IN = """
@@ -122,9 +123,9 @@ def without_pictures(text: str, language: str) -> tuple[str, list[str]]:
         return text, []
 
     def is_picture(character: str) -> bool:
-        is_own = character in _SPOKEN_SYMBOLS or unicodedata.name(character, "").partition(" ")[0] in _scripts_of(
-            language
-        ) - {"LATIN"}
+        is_own = character in _SPOKEN_SYMBOLS + LITERAL or unicodedata.name(character, "").partition(" ")[
+            0
+        ] in _scripts_of(language) - {"LATIN"}
         return (unicodedata.category(character) in ("So", "Co", "Cn", "Cs") and not is_own) or bool(
             _EMOJI.match(character)
         )

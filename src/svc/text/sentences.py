@@ -10,6 +10,7 @@ from typing import Iterable, Iterator, NamedTuple
 from svc.config.schema import TextConfig, language_family
 from svc.errors import setting
 from svc.text import espeak_process, scripts
+from svc.text.documents.blocks import LITERAL
 from svc.text.documents.opening import read_plain
 from svc.text.english import spell_english
 from svc.text.lexicon import Lexicon
@@ -67,7 +68,7 @@ class Phonemiser:
 
     def require_readable(self, texts: Iterable[str], name: object, choice: str) -> None:
         if self.settings.symbols == "espeak":
-            words = (PHONEMES.sub(" ", self._with_lexicon(text)) for text in texts)
+            words = (PHONEMES.sub(" ", self.with_lexicon(text)) for text in texts)
             scripts.require_readable(words, self.settings.spoken, name, choice)
 
     def sentences(self, text: str) -> Iterator[Sentence]:
@@ -80,7 +81,7 @@ class Phonemiser:
 
     def as_said(self, text: str) -> str:
         """Write a paragraph in plain words and punctuation."""
-        language, pieces = self.settings.spoken, PHONEMES.split(self._with_lexicon(text))
+        language, pieces = self.settings.spoken, PHONEMES.split(self.with_lexicon(text))
         for place in range(0, len(pieces), 2):
             pieces[place], pictures = scripts.without_pictures(pieces[place].replace(_PLACE, ""), language)
             self.unsaid.update(dict.fromkeys(pictures))
@@ -90,13 +91,11 @@ class Phonemiser:
         text, kept = _PLACE.join(pieces[::2]), iter(pieces[1::2])
         if not self._raw:
             text = with_pauses(text)
-            text = (
-                spell_english(text, self.settings.puts_day_first) if self.settings.family == "en" else self._other(text)
-            )
+            text = spell_english(text, self.settings.day_first) if self.settings.family == "en" else self._other(text)
             text = re.sub(r" (?=[.,](?:[ \ufdd0]|$))", "", " ".join(text.split()))
-        return re.sub(_PLACE, lambda _: f"[[{next(kept, '')}]]", " ".join(text.split()))
+        return re.sub(_PLACE, lambda _: f"[[{next(kept, '')}]]", " ".join(text.replace(LITERAL, "").split()))
 
-    def _with_lexicon(self, text: str) -> str:
+    def with_lexicon(self, text: str) -> str:
         pieces = enumerate(PHONEMES.split(text))  # IPA has small capitals of its own
         text = "".join(f"[[{piece}]]" if place % 2 else scripts.plain_letters(piece) for place, piece in pieces)
         return self._lexicon.applied(text) if self._lexicon else text
@@ -114,6 +113,7 @@ class Phonemiser:
         convert, has_endings = _phonemes if is_espeak else _characters, is_espeak and self.settings.family == "en"
         if has_endings and not self._raw:  # espeak-ng drops the s of "GPU's", and names that of "[[...]]'s"
             text = re.sub(r"(?:(?<=[A-Z]{2})|(?<=\]\])|(?<=PhD))['’]s\b", f"[[{_ENDING}]]", text)
+            text = re.sub(r"\]\]['’](d|ll)\b", lambda match: f"{match[1][0]}]]", text)
         joined = ""
         for place, piece in enumerate(re.split(r"\[\[([^][]*)\]\]", text)):
             if place % 2 == 0:

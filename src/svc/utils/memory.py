@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import os
 import platform
 import re
 import sys
@@ -27,6 +28,7 @@ _SUGGESTS_IT = re.compile(
 )
 _STATUS = "/proc/self/status"
 _USABLE_SHARE = 0.95
+_PLANS = 200
 _MOST_GROWTH = 128 << 20
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
@@ -88,6 +90,16 @@ def keep_freed_memory(however_much: bool = False) -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_MMAP_MAX, 0 if however_much else _USUAL_MMAP_MAX)
         libc.mallopt(_M_TRIM_THRESHOLD, -1 if however_much else 256 << 20)
+
+
+def keep_few_plans() -> None:
+    """Limit the convolution plans that oneDNN keeps, one for each layer and length. Call it before the first.
+
+    Every sentence has another length, so a long text would gather hundreds of megabytes of them.
+    """
+    if _owns_process.get():
+        for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(name, str(_PLANS))
 
 
 class Ceiling:

@@ -32,7 +32,6 @@ class _VoiceJson(BaseModel):
 
     sample_rate: int = Field(validation_alias=AliasPath("audio", "sample_rate"))
     espeak_voice: str = Field(validation_alias=AliasPath("espeak", "voice"))
-    language_code: Optional[str] = Field(None, validation_alias=AliasPath("language", "code"))
     noise_scale: float = Field(0.667, validation_alias=AliasPath("inference", "noise_scale"))
     length_scale: PositiveFloat = Field(1, validation_alias=AliasPath("inference", "length_scale"))
     noise_w: float = Field(0.8, validation_alias=AliasPath("inference", "noise_w"))
@@ -130,7 +129,5 @@ def _config(stated: _VoiceJson, model: dict[str, Any], recipe: Config | None, pa
     tree["model"].update(model)
     tree["audio"].update(sample_rate=stated.sample_rate, hop=math.prod(model["decoder"]["upsample_rates"]))
     tree["text"] = {"symbols": _SYMBOL_KINDS[stated.phoneme_type], "language": stated.espeak_voice}
-    if stated.language_code == "en_US":  # some American voices have British phonemes
-        tree["text"]["day_first"] = False
     tree["infer"].update(noise_scale=stated.noise_scale, speed=1 / stated.length_scale, duration_noise=stated.noise_w)
     return check_config(tree, str(path))

@@ -39,7 +39,7 @@ class Speech(NamedTuple):
         if not self.overruns:
             return []
         times = [f"{_clock(each.line.cue.start)} ({each.overrun:.1f} s)" for each in self.overruns if each.line.cue]
-        return [f"Too long even when said faster, and so overlapping the next cue: {', '.join(times)}. Shorten those."]
+        return [f"These cues run over, even when said faster: {', '.join(times)}. Shorten their words."]
 
 
 class Narrator:
@@ -73,6 +73,10 @@ class Narrator:
                 blend_of(info, speaker)
             except UserError as error:
                 raise UserError(f"{name} has a <voice> that names no speaker of this voice. {error}") from None
+
+    def respelled(self, blocks: Sequence[Block]) -> list[Block]:
+        """Apply the lexicon. Only what it changes in a chapter makes that another take."""
+        return [block._replace(text=self._phonemiser().with_lexicon(block.text)) for block in blocks]
 
     def speech(self, blocks: Sequence[Block], stage: str = "Speaking") -> Speech:
         """Prepare to speak. If there are no words that can be said, this raises `NothingToSay`."""

@@ -30,7 +30,7 @@ class Utterance(NamedTuple):
     line: Line
     samples: np.ndarray
     start: float | None = None  # in seconds; None for straight after the last
-    overrun: float = 0.0  # the seconds by which it runs into the next subtitle
+    overrun: float = 0.0  # the seconds by which a subtitle is too long
     silence: float = 0.0  # seconds before it, apart from any in its samples
 
 
@@ -76,6 +76,7 @@ class Reading:
         """Say a subtitle again, faster, until it fits. A sound lasts a frame at least, so it gains less than asked."""
         assert line.cue and following and following.cue
         gap = following.cue.start - line.cue.start if following.sentences else np.inf
+        allowed = min(gap, line.cue.end - line.cue.start + _OVERRUN)
 
         def take(speed: float) -> tuple[np.ndarray, float]:
             parts = (
@@ -87,13 +88,13 @@ class Reading:
             return samples, len(samples) / self._audio.sample_rate - 2 * _MARGIN
 
         speed, (samples, seconds) = 1.0, take(1.0)
-        room = max(min(gap - _MARGIN, line.cue.end - line.cue.start + _OVERRUN), seconds / _FASTEST)
+        room = max(allowed - _MARGIN, seconds / _FASTEST)
         for _ in range(_TRIES):
             if seconds > room:
                 speed = min(speed * 1.03 * (seconds / room) ** 1.4, _FASTEST**2)
                 samples, seconds = take(speed)
         padded = np.pad(samples, self._samples(_CUE_PADDING))
-        return Utterance(line, padded, line.cue.start - _MARGIN - _CUE_PADDING, max(0, seconds - gap))
+        return Utterance(line, padded, line.cue.start - _MARGIN - _CUE_PADDING, max(0, seconds - allowed))
 
     def _said(self, ids: np.ndarray, line: Line, place: list[int], speed: float = 1.0) -> np.ndarray:
         style, hop, rate = line.style, self._audio.hop, self._audio.sample_rate

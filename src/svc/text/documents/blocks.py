@@ -6,6 +6,7 @@ from typing import NamedTuple, Sequence
 
 # The seconds that each kind of break adds to the pause between two sentences.
 ITEM, PARAGRAPH, HEADING, SCENE = 0.1, 0.45, 0.9, 1.6
+LITERAL = "\ufdd5"  # a noncharacter. The mark after it is part of some code, and is no punctuation
 
 
 class Cue(NamedTuple):
@@ -25,7 +26,7 @@ class Style(NamedTuple):
 class Block(NamedTuple):
     """A paragraph, a heading, a row, a subtitle, or a part of one that has a style of its own."""
 
-    text: str  # with no markup but [[phonemes]]
+    text: str  # with no markup but [[phonemes]] and `LITERAL`
     pause: float = 0.0  # before it
     silence: float | None = None  # the exact seconds before it, in place of any pause
     cue: Cue | None = None

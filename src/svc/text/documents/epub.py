@@ -73,10 +73,10 @@ def _read(archive: _Archive, language: str) -> Document:
         anchors = reader.read(decode_html(archive.read(page), f"{page} in {archive.name}", language))
         starts.update({(page, anchor): number for anchor, number in anchors.items()})
     entries = _contents(archive, place, list(items.values()), language)
-    cuts = dict(reversed(list(_cuts(entries, starts, reader.blocks, len(reader.blocks)))))
+    cuts = dict(_cuts(entries, starts, reader.blocks, len(reader.blocks)))
     if len(cuts) < 2:
         cuts = {starts[page, ""]: "" for page in pages}
-    places = sorted({0, *cuts, len(reader.blocks)})
+    places = sorted({0, *(min(each, len(reader.blocks)) for each in cuts), len(reader.blocks)})
     chapters = [_chapter(cuts.get(first, ""), reader.blocks[first:stop]) for first, stop in zip(places, places[1:])]
     return Document(chapters, reader.notes, is_book=True)
 

@@ -6,7 +6,7 @@ import re
 import warnings
 from typing import Any, Iterator
 
-from svc.text.documents.blocks import HEADING, ITEM, PARAGRAPH, SCENE, Block
+from svc.text.documents.blocks import HEADING, ITEM, LITERAL, PARAGRAPH, SCENE, Block
 from svc.utils.extras import import_extra
 from svc.utils.text_files import decode_text
 
@@ -22,17 +22,23 @@ _LINES = {name for name, pause in _PAUSES.items() if pause in (ITEM, HEADING)} |
 _UNSEEN = {"annotation", "desc", "nav", "noscript", "rp", "rt", "script", "style", "template", "title"}
 _STRUCK = {"del", "s", "strike"}
 _INLINE = """a abbr b big br cite code em font head html i img ins kbd link mark meta q ruby samp small span strong sub
-sup tbody td tfoot th thead time tt u var wbr"""
+audio iframe path picture source sup svg track video tbody td tfoot th thead time tt u var wbr"""
 TAGS = {*_PAUSES, *_UNSEEN, *_STRUCK, *_INLINE.split()}
 
-_MARKS = re.compile(r"noteref|backlink|pagebreak|pagenum|footnote-(?:back)?ref|fnanchor|headerlink|mw-editsection")
+# Word's conditions, the marks around CDATA, and what else Python's parser may raise on.
+_UNPARSABLE = re.compile(
+    r"<!\[(?:end)?if(?![^\]<>]*\]--)[^\]<>]*\]>|<!\[CDATA\[|\]\]>|<!\[(?!endif\]--)|&#[xX]?[0-9a-fA-F]{9,};?"
+)
+_PAGE_NUMBER = re.compile(r"(?i)\W*(?:p(?:age|g)?\.? ?)?[0-9ivxlc]*\W*")
+_BETWEEN = {"mfrac": "/", "msup": "^", "msubsup": "^"}  # the last two parts of each, in MathML
+_MARKS = re.compile(r"noteref|backlink|footnote-(?:back)?ref|fnanchor|headerlink|mw-editsection")
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 _ORNAMENT = re.compile(r"[-*#~_•·⁂§—–\u2500-\u27bf\s]+|={3,}|(?:\. ){2,}\.|o[0O]o")
 # As in an address, a signature or a letter's head: it ends with a name or a number, and a capital follows.
 _SHORT_LINE = re.compile(r"(?m)^(?:[^\n.?!]{0,24} )?[A-Z0-9]\w{1,15}(?=\n[A-Z0-9])")
 _CLOSING = "\"'”’»)"
 _UNWRAPPED = 120  # characters. A longer line that ends a sentence is a paragraph, as word processors save them
-_RAISED = str.maketrans("0123456789-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
+_RAISED = str.maketrans("0123456789-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁻")
 
 
 def decode_html(data: bytes, name: object, language: str) -> str:
@@ -46,7 +52,22 @@ def parse(html: str) -> Any:
     library = import_extra("bs4", "tts", "Reading a text")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that the text looks like a file name, or like XML
-        return library.BeautifulSoup(html.replace("<![", "&lt;!["), "html.parser")
+        return library.BeautifulSoup(_UNPARSABLE.sub(lambda match: "&lt;![" * (match[0] == "<!["), html), "html.parser")
+
+
+class _Numbering:
+    """Counts the items of an `ol`."""
+
+    def __init__(self, node: Any) -> None:
+        self._step, self._is_lettered = -1 if node.has_attr("reversed") else 1, node.get("type") in ("a", "A")
+        items = node.find_all("li", recursive=False) if self._step < 0 else node.find_all("li", limit=2)
+        self._next = _integer(node.get("start"), len(items) if self._step < 0 else 1)
+        self._mark = ", " if len(items) > 1 else ". "  # alone, it begins as "3. Oktober" or "1984. What a year" does
+
+    def label(self, item: Any) -> str:
+        number = _integer(item.get("value"), self._next)
+        self._next = number + self._step
+        return f"{chr(64 + number) if self._is_lettered and 0 < number <= 26 else number}{self._mark}"
 
 
 class HtmlReader:
@@ -59,7 +80,7 @@ class HtmlReader:
         self._pause = 0.0
         self._label = ""  # the number of a list's item, until its words come
         self._open: list[Any] = []  # the elements of `_LINES` that the text is in
-        self._lists: list[tuple[int, str] | None] = []  # the next number of each, and the mark that follows it
+        self._lists: list[_Numbering | None] = []
 
     @property
     def notes(self) -> list[str]:
@@ -79,7 +100,8 @@ class HtmlReader:
                 is_read = self._is_read(node)
                 if is_read and self._enter(node):
                     stack += [(node, True), *((child, False) for child in reversed(node.contents))]
-                anchors[node.get("id") or node.get("name")] = len(self.blocks)
+                ends_block = node.name == "a" and not self._open and any(map(str.strip, self._text[-2:]))
+                anchors[node.get("id") or node.get("name")] = len(self.blocks) + ends_block
         self._end(PARAGRAPH)
         return anchors
 
@@ -87,6 +109,10 @@ class HtmlReader:
         roles = " ".join([*node.get_attribute_list("class", []), node.get("epub:type", ""), node.get("role", "")])
         if node.name in _UNSEEN or node.has_attr("hidden") or _HIDDEN.search(node.get("style", "")):
             return False
+        if node.get("aria-hidden") == "true" and node.name == "span":  # a copy of it is meant for listeners
+            return False
+        if re.search("pagebreak|pagenum", roles) and _PAUSES.get(node.name) not in (HEADING, SCENE):
+            return not _PAGE_NUMBER.fullmatch(node.get_text()[:40]) or len(node.get_text()) > 40
         if node.name in _STRUCK:
             self.has_struck_text = True
             return False
@@ -97,6 +123,8 @@ class HtmlReader:
     def _add(self, string: Any) -> None:
         if not string.PREFIX:  # as comments and declarations have
             is_verbatim = any(each.name == "pre" for each in self._open[-1:])
+            if is_verbatim or string.parent.name in ("code", "kbd", "samp", "tt"):
+                string = _as_code(string, is_verbatim)
             self._text.append(re.sub(r"[ \t\r\f]+" if is_verbatim else r"[ \t\r\f\n]+", " ", string))
 
     def _enter(self, node: Any) -> bool:
@@ -107,21 +135,19 @@ class HtmlReader:
         if name in _LINES:
             self._open.append(node)
         if name in ("ol", "ul"):
-            # Alone, it is a paragraph that begins as "3. Oktober" or "1984. What a year" does.
-            mark = ", " if len(node.find_all("li", limit=2)) > 1 else ". "
-            self._lists.append((_integer(node.get("start"), 1), mark) if name == "ol" else None)
+            self._lists.append(_Numbering(node) if name == "ol" else None)
         elif name == "li" and self._lists and (numbering := self._lists[-1]):
-            number = _integer(node.get("value"), numbering[0])
-            self._label, self._lists[-1] = f"{self._label}{number}{numbering[1]}", (number + 1, numbering[1])
+            self._label += numbering.label(node)
         elif name in ("td", "th") and self._text:
             self._text.append("\t")
         elif name in ("br", "img"):
             self._text.append("\n" if name == "br" else f" {' '.join(node.get('alt', '').split())} ")
-        elif name == "sup" and re.fullmatch("[-−]?[0-9]+", raised := node.get_text().strip()):
-            self._text.append(raised.translate(_RAISED))
+        elif name in ("sup", "sub") and len(node.contents) == 1 and node.contents[0].name is None:
+            self._text.append(_script(node, "".join(self._text[-2:])[-20:]))
             return False
-        elif name in ("sup", "sub") and not re.fullmatch("st|nd|rd|th|[0-9]+", node.get_text()):
-            self._text.append(" ")
+        elif name in ("sup", "sub", "mn", "mi", "mo", "msqrt", "mrow", "mtext"):
+            is_last = node.parent.name in _BETWEEN and node.find_next_sibling() is None
+            self._text.append((_BETWEEN[node.parent.name] if is_last else " ") + "√" * (name == "msqrt"))
         return True
 
     def _leave(self, node: Any) -> None:
@@ -164,11 +190,34 @@ class HtmlReader:
             yield _SHORT_LINE.sub(r"\g<0>,", each), HEADING if is_heading else PARAGRAPH
 
 
+def _as_code(code: str, is_block: bool) -> str:
+    """Flag the marks that stand where no punctuation would, as in `cd ..`, `--force` and `*.[ch]`."""
+    marks = r"""(?<![\w)\]}"'”’.?!-])(?!\.\.\. |-+ ?[0-9>]|-{3})[-.:?!]+(?![0-9=])|[.:](?=[*[{])"""
+    marks += "" if is_block else r"|(?<=\w):(?=\w|$)(?<![0-9]:)|^[][(){},;\"']+$"
+    return re.sub(marks, lambda run: "".join(LITERAL + each for each in run[0]), code)
+
+
+def _script(node: Any, earlier: str) -> str:
+    """Write a superscript or a subscript as plain text would: as a power, a price's cents or a part of a fraction."""
+    words = node.string.strip()
+    if node.name == "sub":
+        return f"{'' if earlier.endswith(('/', '⁄')) else ' '}{words} "
+    if re.search("[$£€][0-9,]+$", earlier) and re.fullmatch("[0-9]{2}", words):
+        return f".{words}"
+    if node.next_sibling in ("/", "⁄"):
+        return f" {words}"
+    if re.fullmatch("[-−–]?[0-9]+", words):
+        return words.translate(_RAISED)
+    if re.search(r"(?:[0-9)]|\b[a-z])$", earlier) and re.match(r"[-−]?(?:[kinxyt]\b|[0-9])", words):
+        return f"^{words}"
+    return words if words.islower() else f" {words} "  # as in 1st and Mme
+
+
 def _integer(text: str | None, default: int) -> int:
     return int(text) if text and re.fullmatch("[0-9]{1,9}", text) else default
 
 
 def _closed(line: str) -> str:
     """End with a full stop what ends with no mark, so that the voice falls."""
-    line = re.sub(r"^\[[ xX]\] ", "", line)
+    line = re.sub(r"^\[ \] ", "", line)
     return line + "." * bool(re.search(r"[\w%\]]$", line.rstrip(_CLOSING)[-1:]))

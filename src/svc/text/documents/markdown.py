@@ -14,18 +14,19 @@ from svc.utils.extras import import_extra
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+) *\n(?:#.*\n)*[\w-]+ *[:=].*\n(?:.*\n){0,200}?(?:\1|\.\.\.) *(?:\n|\Z)")
 _BULLET = re.compile(r"(?m)^[•◦▪▫‣●○■∙·][ \t]*(?=\w)")
 _NESTING = re.compile(r"(?m)^((?:> ?|[-*+] +|[0-9]+[.)] +){2})(?:> ?|[-*+] +)*(?=[^-*+\s])([0-9]+(?=[.)] ))?")
-_TAG = r"""</?(?P<name>[A-Za-z]\w*)(?:\s+(?:[\w:-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[^\s<>]+)|hidden|open))*\s*/?>"""
+_TAG = r"""</?(?P<name>[A-Za-z]\w*)(?:\s+[\w:-]+(?:=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))?)*\s*/?>"""
 _ANGLE = re.compile(rf"{_TAG}|<!--|<https?://[^\s<>]+>|<")
-_UNPAIRED = ("br", "hr", "img", "wbr")
+_UNPAIRED = ("br", "hr", "img", "path", "source", "track", "wbr")
 _TABLE_RULE = re.compile(r"(?m)^\|? *:?-+:? *(?:\| *:?-+:? *)+\|?$|^\| *:?-+:? *\|$")
-_ADDRESS = re.compile(r"^$|^[#/]|^\.\.?/|^\w+:|\w[./]\w|/$")
+_ADDRESS = re.compile(r"^$|^[#/]|^\.\.?/|^\w+:|\w\.[A-Za-z]{2,5}\b|/$|/\w+/")
 
 # Unicode's noncharacters stand in for what the parser must not see.
-_HIDDEN = {"<": "\ufdd0", ">": "\ufdd1", "*": "\ufdd2", "\\": "\ufdd3"}
+_HIDDEN = {"<": "\ufdd0", ">": "\ufdd1", "*": "\ufdd2", "\\": "\ufdd3", "#": "\ufdd4"}
 _KEPT = "\ua66e"  # and a letter that no living language has, for [[phonemes]]
 _SHOWN = str.maketrans({stand_in: sign for sign, stand_in in _HIDDEN.items()})
 _SIGNS = re.compile(
-    r"(?m)(?<=[0-9)])\*{1,2}(?=[0-9(])|(?<=\b[a-z])\*(?=[a-z]\b)|^>(?=[=$£€]|[0-9])|(?<=\b[A-Z]:)\\|\\(?=\\\w)|(?<=\\)\\(?=\w)"
+    r"(?m)(?<=[0-9)])\*\*(?=[0-9(])|(?<=[A-Za-z0-9)])\*(?=[A-Za-z0-9(])|^#(?= of )|"
+    r"^>(?=[=$£€]|[0-9])|(?<=\b[A-Z]:)\\|\\(?=\\\w)|(?<=\\)\\(?=\w)"
 )
 
 
@@ -39,7 +40,7 @@ def _parser() -> Any:
 
 
 def read_markdown(text: str) -> Document:
-    text, has_front_matter = _FRONT_MATTER.subn("", re.sub(f"[\ufdd0-\ufdd3{_KEPT}]", "", text))
+    text, has_front_matter = _FRONT_MATTER.subn("", re.sub(f"[\ufdd0-\ufdd4{_KEPT}]", "", text))
     phonemes = iter([match[0] for match in PHONEMES.finditer(text)])
     parser, references = _parser(), {}  # type: ignore[var-annotated]
     tokens = parser.parse(_prepared(PHONEMES.sub(_KEPT, text)), references)
@@ -72,6 +73,7 @@ def _prepared(text: str) -> str:
     def angle(match: re.Match[str]) -> str:
         name = (match["name"] or "").lower()
         is_markup = name in TAGS and (name in closed or name in _UNPAIRED)
+        is_markup = is_markup and not re.fullmatch(r"<\w [\w ]+>", match[0])  # as in "a<b and c>d"
         is_markup = (
             is_markup
             or (match[0].startswith("<http") and not name)

@@ -17,7 +17,7 @@ from svc.text.documents.subtitles import is_subtitles, read_subtitles
 from svc.utils.text_files import decode_text, read_bytes
 
 _PAGES = (".html", ".htm", ".xhtml")
-_PAGE = re.compile(r"(?is)\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*){0,4}<(?:!doctype html|html|head|body)\b")
+_PAGE = re.compile(r"(?is)\s*(?:<\?xml[^>]*>\s*|<!--(?:(?!-->).)*-->\s*){0,4}<(?:!doctype html|html|head|body)\b")
 _AS_TEXT, _AS_SUBRIP = "Save its text as .txt or .html.", "Save them as SubRip (.srt) or WebVTT (.vtt)."
 _A_SCORE = "is a score. To sing it, run `svc infer SCORE`, or call `svc.sing`."
 _A_RECORDING = "is a recording. To convert it, run `svc infer RECORDING`, or call `svc.convert`."

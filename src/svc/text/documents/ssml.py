@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 import re
 from typing import Any, Mapping
@@ -14,7 +15,10 @@ from svc.text.documents.xml import parse_xml
 from svc.text.english.words import MONTHS
 from svc.text.numbers import number_in_words
 
-_ROOT = re.compile(r"(?s)\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*|<!DOCTYPE speak(?:[^>[]|\[.*?\])*>\s*){0,4}<speak\b")
+_ROOT = re.compile(
+    r"(?s)\s*(?:<\?xml[^>]*>\s*|<!--(?:(?!-->).)*-->\s*|<!DOCTYPE speak[^>[]*(?:\[[^\]]*\]\s*)?>\s*)"
+    r"{0,4}<speak\b"
+)
 _FRAGMENT = re.compile(r"<break\s*/>|<(?:break|prosody|say-as|phoneme|sub|voice)\s+[\w:-]+\s*=")
 _UNSPOKEN = ("desc", "lexicon", "meta", "metadata")
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -38,10 +42,11 @@ def is_ssml(text: str, may_be_fragment: bool) -> bool:
 
 
 def read_ssml(text: str, name: object, language: str) -> Document:
-    text = re.sub(r"&(?!#?\w+;)", "&amp;", text.strip() if _ROOT.match(text) else f"<speak>{text}</speak>")
+    text = text.strip() if _ROOT.match(text) else f"<speak>{text}</speak>"
+    text = re.sub(r"&(?!#)(?:\w{1,30};)?|<(?![A-Za-z/!?])", lambda match: html.escape(html.unescape(match[0])), text)
     text = re.sub(r"(</?[A-Za-z]\w*):", r"\1-", text)  # a vendor's prefix is seldom declared
     reader = _Reader(name, language_family(language))
-    reader.read(parse_xml(text, name, "Close every tag, and write a < in the words as &lt;."), Style(), 0)
+    reader.read(parse_xml(text, name, "Close every tag, and put values in quotes."), Style(), 0)
     reader.end(is_last=True)
     skipped = ", ".join(list(reader.skipped)[: limits.LISTED])
     return Document.of(
@@ -94,7 +99,7 @@ class _Reader:
 
     def _add(self, words: str, style: Style) -> None:
         if style != self._next.style and words.strip():
-            marks = re.match(r"\s*[.,;:?!…\"”’)]*", words)[0] if self._words else ""  # type: ignore[index]
+            marks = re.match(r"\s*(?:[.,;:?!…\"”’)](?![0-9]))*", words)[0] if self._words else ""  # type: ignore[index]
             self._words.append(marks)  # they close what came before
             if not (words := words[len(marks) :]).strip():
                 return
@@ -125,6 +130,7 @@ class _Reader:
         ):
             value = given.get("time", given.get("strength"))
             raise self._wrong("break", value, f"a time such as 500ms or 2s, up to {limits.BREAK_SECONDS} s in a row")
+        self._words.append(" ")
         if seconds or time:
             self._interrupt(seconds)
 
@@ -179,7 +185,7 @@ def _log2(ratio: float) -> float:
 def _said_as(kind: str, form: str, words: str, language: str) -> str | None:
     kind, plain = (
         (form or kind) if kind == "number" else kind,
-        re.sub("[, ]" if language == "en" else "[. ]", "", words),
+        re.sub(rf"[{',' if language == 'en' else '.'}](?=[0-9]{{3}}\b)", "", words),
     )
     if kind in ("characters", "spell-out", "letters", "verbatim", "digits", "number_digit"):
         signs = {".": "dot", "-": "dash"} if language == "en" else {}
@@ -200,4 +206,6 @@ def _said_as(kind: str, form: str, words: str, language: str) -> str | None:
         month = MONTHS[int(parts["m"]) - 1] if "m" in parts else ""
         day = number_in_words(int(parts["d"]), "en", "ordinal") if "d" in parts else ""
         return ", ".join(filter(None, [f"{month} {day}".strip(), parts.get("y")]))
-    return words if kind in _AS_WRITTEN or (kind == "date" and not form) else None
+    if kind == "date" and not form:  # which is no fraction
+        return words.replace("/", " / ") if words.count("/") == 1 else words
+    return words if kind in _AS_WRITTEN else None

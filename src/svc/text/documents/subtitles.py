@@ -14,8 +14,11 @@ from svc.utils.text_files import line_at
 
 _TIME = r"(?:[0-9]{1,4}:)?[0-9]{1,2}:[0-9]{1,2}(?:[.,:][0-9]{1,3})?"
 _TIMES = re.compile(rf"^[ \t]*{_TIME} *--> *{_TIME}(?![\w:.,])", re.MULTILINE)
-_MARKUP = re.compile(r"(?is)<rt>.*?</rt>|</?(?:[bcisuv]|font|lang|ruby|span)(?:[. ][^<>]*)?>|<[0-9:.]+>|\{\\[^{}]*\}")
-_SUBRIP_START = re.compile(rf"\s*(?:[0-9]+ *\n)?{_TIME} *--> *{_TIME}")
+_MARKUP = re.compile(
+    r"(?is)<rt>.*?</rt>|</?(?:[bcisuv]|em|font|lang|ruby|span|strong)(?:[. ][^<>]*)?>|"
+    r"<[0-9:.]+>|\{\\[^{}]*\}|\{/?[biu]\}"
+)
+_SUBRIP_START = re.compile(rf"\s*(?:[0-9]+ *\n{_TIME}|[0-9:]+[.,][0-9]+) *--> *{_TIME}")
 
 
 def is_subtitles(text: str) -> bool:
@@ -24,11 +27,14 @@ def is_subtitles(text: str) -> bool:
 
 def read_subtitles(text: str, name: object) -> Document:
     for arrow in re.finditer(r"(?m)^[ \t]*[0-9][^\n]{0,14}[0-9] *[-–—]+ ?>.*", text):
-        if ":" in arrow[0] and not _TIMES.match(arrow[0]):  # the libraries would skip the cue, or take it for words
+        if re.match(r"\s*[0-9]+:[0-9]+[.,:][0-9]", arrow[0]) and not _TIMES.match(
+            arrow[0]
+        ):  # the libraries would skip the cue, or take it for words
             raise UserError(
                 f"{name}, line {line_at(text, arrow.start())}: these are not the times of a cue. "
                 "Write them as 00:01:02,500 --> 00:01:04,000."
             )
+    text = re.sub("(?m)^.*-->.*", lambda line: line[0] if _TIMES.match(line[0]) else line[0].replace("-->", "→"), text)
     cues = sorted(
         (_webvtt if text.lstrip().startswith("WEBVTT") else _subrip)(text, name), key=lambda cue: cue[0].start
     )
@@ -40,7 +46,7 @@ def read_subtitles(text: str, name: object) -> Document:
     blocks: list[Block] = []
     shown = ""
     for cue, content in cues:
-        content = re.sub(r"\\[Nn]|(?i:<br ?/?>)", "\n", content)
+        content = re.sub(r"\\[Nnh]|(?i:<br ?/?>)", "\n", content)
         lines = [line for each in html.unescape(_MARKUP.sub("", content)).splitlines() if (line := each.strip())]
         new, shown = lines[1:] if rolls and lines[:1] == [shown] else lines, "".join(lines[-1:])
         words = " ".join(re.sub(r"^(?:[-–—](?![0-9])|>>+) *", "", line) for line in new)  # a dash marks who speaks

@@ -16,7 +16,7 @@ _SCALE = rf"(?P<scale>(?i:[ -](?:thousand|[mb]illion|trillion|lakh|crore)|{'|'.j
 _RATES = "second|minute|hour|day|night|week|month|year|person|head|user|share|barrel|gallon|pound|ton|tonne|kilo|unit"
 _PER = rf"(?:/(?P<per>{_UNIT}|{_RATES})(?P<per_power>[²³2]?)(?!\w))?"
 _POWERS = {"": "", "²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
-_PRICE = rf"(?P<number>[0-9]+,[0-9]{{2}}(?![0-9]|,[0-9])|{NUMBER})(?!\.[0-9])"
+_PRICE = rf"(?P<number>[0-9]+,[0-9]{{1,2}}(?![0-9]|,[0-9])|{NUMBER})(?!\.[0-9])"
 _UNTIL = rf"(?:[-–](?P=sign)?(?P<until>{NUMBER})(?![-–/%:]|\.[0-9]))?"
 _OF_UNIT = (
     rf"(?P<gap>[ -]?)(?P<square>sq\.? ?)?(?P<unit>{_UNIT})(?P<power>[²³]|(?<=m)[23])?(?![\w'’&]|\.[A-Za-z]){_PER}"
@@ -36,7 +36,20 @@ _MULTITUDES = (
 )
 _LENGTHS = "long|wide|tall|high|deep|thick|away|above|below|apart|across|hurdles|race|sprint|relay|freestyle"
 _WAITS = "wait|waited|for|after|every|within|takes?|took|lasts?|lasted|timeout|sleep"
-_WITH_POINT = ("oz", "lb", "lbs", "tsp", "tbsp", "Tsp", "Tbsp", "ft", "yd", "qt", "gal")  # and then what is measured
+_WITH_POINT = (
+    "oz",
+    "lb",
+    "lbs",
+    "tsp",
+    "tbsp",
+    "Tsp",
+    "Tbsp",
+    "ft",
+    "yd",
+    "qt",
+    "gal",
+    "deg",
+)  # and then what is measured
 
 
 def _describes(match: re.Match[str]) -> bool:
@@ -88,10 +101,11 @@ def _is_unit(match: re.Match[str], written: str) -> bool:
         return False
     if len(unit) > 1:
         return not (unit == "ft" and follows(match, LABELS))
-    if follows(match, LABELS) or (unit.isupper() and name_follows(match)) or match["gap"] == "-":
+    is_in_address = unit == "W" and re.match(" [0-9]", after(match))
+    if follows(match, LABELS) or is_in_address or (unit.isupper() and name_follows(match)) or match["gap"] == "-":
         return False
     if unit == "m":
-        return precedes(match, _LENGTHS) or (is_spaced and not re.search("[$£€]", before(match)[-4:]))
+        return precedes(match, _LENGTHS) or (is_spaced and not re.match(" [0-9]+ ?s\\b", after(match)))
     if is_spaced or "." in written:
         return True
     if unit == "s":
@@ -104,8 +118,7 @@ def _is_unit(match: re.Match[str], written: str) -> bool:
 def _unit(match: re.Match[str], is_one: bool) -> str:
     power = _POWERS["2" if match["square"] else match["power"] or ""]
     stop = full_stop(match, match["unit"] in _WITH_POINT)
-    if not match["unit"].isalpha() or len(match["unit"]) == 1:  # these take no point of their own
-        stop = stop or "." * (match[0].endswith(".") and match["unit"] != "g")
+    stop = stop or "." * match[0].endswith("%.")  # which is never a part of that
     return f"{power}{named(UNITS[match['unit']], is_one)}{_per(match)}{stop}"
 
 
@@ -117,12 +130,16 @@ def _fraction(match: re.Match[str]) -> str | None:
     is_sure = match["sign"] or match["th"] or "⁄" in match[0] or has_unit or precedes(match, _SHARES)
     if int(top) >= int(bottom) or (whole and follows(match, LABELS)) or (has_unit and not _is_unit(match, ".")):
         return None
-    is_usual = int(bottom) in _USUAL_BOTTOMS and math.gcd(int(top), int(bottom)) == 1
+    is_sure = is_sure or match["join"] == " "
+    is_usual = (int(bottom) in _USUAL_BOTTOMS or (match["join"] == " " and int(bottom) <= 12)) and math.gcd(
+        int(top), int(bottom)
+    ) == 1
     if not (is_usual or match["sign"] or match["th"] or "⁄" in match[0] or (top == "1" and is_sure)):
         return None  # 10/12 cm may be a range
     if not is_sure:  # it may be a date, a score, a time signature or a page of so many
         is_other = follows(match, rf"{LABELS}|{_DATE_CUES}|rated|rating|scored?") or precedes(match, "stars|time")
-        if is_other:
+        is_bare = not whole and match[0] != "1/2" and not re.match(' ?[A-Za-z]|[-–"”]', after(match))
+        if is_other or (is_bare and not follows(match, "about|by|to|or|than|[-+=*×]")):
             return None
     parts = {"2": "half", "4": "quarter"}.get(bottom, ordinal(bottom)) + "s" * (top != "1")
     spoken = f"{cardinal(whole)} and {'a' if top == '1' else cardinal(top)}" if whole else cardinal(top)
@@ -140,7 +157,8 @@ def _ordinal(match: re.Match[str]) -> str | None:
 FORMS = [
     Form(rf"(?P<sign>{_CURRENCY}) ?{_PRICE}{_UNTIL}{_SCALE}{_PER}", _money),
     Form(rf"(?P<sign>{_CURRENCY}) ?{_PRICE}(?P<until>){_SCALE}{_PER}", _money),
-    Form(rf"(?<![0-9],){_PRICE}(?P<until>){_SCALE} ?(?P<sign>{_CURRENCY})(?![\w{{(]| ?\.?[0-9]){_PER}", _money),
+    Form(rf"(?P<sign>{_CURRENCY})[-−]{_PRICE}(?P<until>){_SCALE}{_PER}", lambda match: f"minus {_money(match)}"),
+    Form(rf"(?<![0-9],){_PRICE}(?P<until>){_SCALE} ?(?P<sign>{_CURRENCY})(?![\w{{(]|-?\.?[0-9]){_PER}", _money),
     Form(_FRACTION + _OF_UNIT, _fraction),
     Form(_FRACTION, _fraction),
     Form(r"([0-9])['’′] ?([0-9]|1[01])(?:[\"”″]|'')", lambda at: f"{cardinal(at[1])} foot {cardinal(at[2])}"),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from svc.text.english.forms import Form, after, before, follows
+from svc.text.english.forms import Form, after, follows
 from svc.text.english.words import YEAR, digits, number, year
 
 _START, _END = r"(?<![\w$£€])(?<![0-9][-.,/])", r"(?![\w%]|[-.,/][0-9])"
-_CALLS = re.compile(r"(?i)\b(?:call|dial|phone|telephone|tel|fax|ring|text|hotline|number|mobile|cell)")
+_CALLS = r"(?:call|dial|phone|telephone|tel\.?|fax|hotline)(?: (?:me|us|number))?(?: (?:at|on|is))?"
 _IDIOMS = {
     "24/7": "twenty four seven",
     "9/11": "nine eleven",
@@ -25,10 +25,10 @@ def _in_groups(match: re.Match[str]) -> str:
 
 def _local_number(match: re.Match[str]) -> str | None:
     """Read 555-1200, which is a telephone number or a range."""
-    if _CALLS.search(before(match)[-25:]) or match[2].startswith("0"):
+    if follows(match, _CALLS) or match[2].startswith("0"):
         return _in_groups(match)
-    counts = re.match(r" (?!(?:and|or|for|to|if|is|at|in|on|now|today)\b)[A-Za-z]", after(match))
-    return None if counts or follows(match, "from|about|pages|pp.") else f"{digits(match[1])} dash {digits(match[2])}"
+    counts = re.match(r"°| (?!(?:and|or|for|to|if|is|at|in|on|now|today)\b)[A-Za-z]", after(match))
+    return None if counts or follows(match, "from|about|pages|pp.") else f"{number(match[1])} dash {number(match[2])}"
 
 
 def _card(match: re.Match[str]) -> str | None:

@@ -59,6 +59,8 @@ def _trailing(match: re.Match[str]) -> str | None:
         and not re.search(r"(?:[A-Z0-9]\w*\.?,?|&|and) $", before(match))
     ):
         return None
+    if match[1] == "Sr" and name_follows(match):
+        return None
     return _TRAILING[match[1]] + full_stop(match, match[1] != "etc")
 
 
@@ -74,7 +76,9 @@ def _title_or_street(match: re.Match[str]) -> str | None:
         is_doubtful = match[1] == "St" and is_surely_named and not re.search(_BEFORE_SAINTS, before(match))
         has_number = re.search(r"\b[0-9]+ (?:[A-Z]\w* ){1,2}$", before(match))
         return spelled(match[1]) if is_doubtful or has_number else title
-    return street + full_stop(match) if is_named else title + full_stop(match) if match[1] == "Dr" else None
+    if is_surely_named or (is_named and match[1] == "St"):
+        return street + full_stop(match)
+    return title + full_stop(match) if match[1] == "Dr" else None
 
 
 def _initialism(match: re.Match[str]) -> str:
@@ -91,7 +95,7 @@ def _letter_a(match: re.Match[str]) -> str | None:
     """Tell the letter from the article, which no digit touches, no sign follows, and has no capital mid-sentence."""
     earlier, later = before(match), after(match)
     is_letter = earlier[-1:].isdigit() or re.match(
-        r"-?[0-9]|[#♯♭²³^]| ?(?:[=<>!]=|[+=*/×<>] |[+=*/×&](?![0-9]))|[<>][a-z]\b|\)", later
+        r"-?[0-9]|[#♯♭²³^]| ?(?:[=<>!]=|= |[+*/×<>] (?:[0-9(]|[b-z]\b))|[+=*/×&](?![0-9])|[<>][a-z]\b|\)", later
     )
     is_inside = match[0] == "A" and re.search(r"\w[a-z] $|[&/]$", earlier) and re.match(" [a-z]", later)
     return spelled("A") if is_letter or is_inside else None
@@ -100,7 +104,7 @@ def _letter_a(match: re.Match[str]) -> str | None:
 def _shouted(match: re.Match[str]) -> str | None:
     """Tell "GIVE IT TO US" from "THE US ARMY" and "IT JOBS". espeak-ng spells both words out."""
     earlier, later = before(match), after(match)
-    if re.search(rf"\b(?:{_DETERMINERS}) $", earlier):
+    if re.search(rf"\b(?:{_DETERMINERS}) $", earlier) or (match[0] == "US" and not re.search("[A-Z] $", earlier)):
         return None
     ends = re.search(r"\b(?!IN |OF )[A-Z]{2,} $", earlier) and re.match("[.!?]|$", later)
     return match[0].lower() if ends or re.match(rf" (?:{_SMALL_WORDS})\b(?<! A)| A [A-Z]{{2}}", later) else None
@@ -112,14 +116,14 @@ def _numeral(match: re.Match[str]) -> str | None:
     number = sum(-value if value < following else value for value, following in zip(values, [*values[1:], 0]))
     earlier, later, is_letter = before(match), after(match), len(written) == 1
     may_be_pronoun = written == "I" and not re.match(r"[.,;:!?)]|$| of\b| and II|['’]s", later)
+    if written == "L":
+        return None
     if counted := re.search(rf"(?i)\b({_COUNTED}|adventure) $", earlier):
         is_noun = counted[1].islower() or re.search(r"(?i)\b(?:the|this|that|civil|cold|great) \w+ $", earlier)
         return None if (may_be_pronoun and is_noun) or (is_letter and is_noun and written != "I") else cardinal(number)
     is_doubtful = may_be_pronoun or (is_letter and later.startswith(". ") and is_name(later[2:]))
     if number < 30 and (_CROWNED.search(earlier) or _RULER.search(earlier)) and not is_doubtful:
         return f"the {ordinal(number)}"
-    if _CROWNED.search(earlier) and written == "I" and not re.match(r" (?:am|have|think|know|do|will)\b", later):
-        return "the first"
     is_heading = not earlier and (later in ("", ".") or (not is_letter and later.startswith(". ")))
     if is_heading or (earlier.endswith("(") and later.startswith(")") and match[0] == "iv"):
         return cardinal(number)
@@ -135,7 +139,10 @@ FORMS = [
     Form(rf"{_WORD}(Dr|St)\b(\.?)(?![-'’])", _title_or_street),
     Form(rf"\b({'|'.join(_LEADING)})\b(\.?)", _leading),
     Form(rf"{_WORD}({_LINKS})\b\.?", lambda match: _LINKING[match[1].lower()]),
-    Form(rf"{_WORD}(?!no\.)((?i:{'|'.join(_NUMBERED)}))\.(?= ?[0-9])", lambda match: _NUMBERED[match[1].lower()]),
+    Form(
+        rf"{_WORD}(?!no\.)((?i:{'|'.join(_NUMBERED)}))\.(?= ?[0-9])(?! [0-9]+ of )",
+        lambda match: _NUMBERED[match[1].lower()],
+    ),
     Form(rf"{_WORD}({'|'.join(_TRAILING)})\b(?:\.(?!\w)|(?<!Co)(?![-'’/.]))", _trailing),
     Form(r"(?<=\w )v\.(?= [A-Z])", "versus"),
     Form(r"et al\.", lambda match: "et al" + full_stop(match)),
@@ -144,7 +151,7 @@ FORMS = [
     Form("and/or", "and or"),
     Form(rf"{_WORD}(?:Ph\.D|[A-Za-z](?:\.[A-Za-z]){{1,7}})\.(?!\w)", _initialism),
     Form(r"([A-Z]{2,}|PhD)s", lambda match: f"{match[1]}'s"),
-    Form(r"(?<![\w.'’°-])[A-HJ-Z]\.(?= [A-Z])", lambda at: None if follows(at, "[0-9]") else _initial(at)),
+    Form(r"(?<![\w.'’°-])[A-HJ-Z]\.(?= [A-Z])", lambda at: None if follows(at, "[0-9]+|degrees") else _initial(at)),
     Form(r"(?<![A-Za-z.'’])[Aa](?!\.\w)", _letter_a),
     Form(r"(?<![\w-])(?:IT|US)(?![\w'’-])", _shouted),
     Form(_ROMAN, _numeral),

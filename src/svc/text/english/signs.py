@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import unicodedata
 
+from svc.text.documents.blocks import LITERAL
 from svc.text.english.dates import is_ratio
 from svc.text.english.forms import Form, after, before, follows, precedes
-from svc.text.english.words import digits, number
+from svc.text.english.words import digits, number, spelled
 
 _NAMES = {
     **dict.fromkeys(("<=", "≤", "⩽"), "is less than or equal to"),
@@ -24,7 +25,9 @@ _NAMES = {
     **{"♯": "sharp", "♭": "flat", "♮": "natural", "′": "prime", "″": "double prime", "∑": "sum", "∏": "product"},
     **{"℃": "degrees Celsius", "℉": "degrees Fahrenheit", "∈": "in", "·": "dot", "†": "dagger"},
 }
+_MARKS = {".": "dot", "-": "dash", '"': "quote", "'": "quote"}  # the others go by their Unicode names
 _AMOUNT = r"(?= ?[$£€]?\.?[0-9])"
+_LENGTHS = "long|wide|tall|high|deep|thick|apart"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _COUNTED_OF = "page|slide|step|part|question|chapter|episode|day|week|item|image|photo|track|round|lap|epoch"
 
@@ -57,6 +60,8 @@ def _by(match: re.Match[str]) -> str | None:
         r"\b0$|[A-Za-wyz][0-9]+$", before(match)
     ):
         return None
+    if before(match).endswith(" ") and not after(match).startswith(" "):  # a telephone's extension, or a count
+        return None
     is_tight = not before(match).endswith(" ") and not after(match).startswith(" ")
     if re.match(r" ?[0-9./ ]+-?(?:[cm]?m\b|in\b|inch|ft\b|feet|foot|[\"”]|px|pixels|x ?[0-9])", after(match)):
         return "by"
@@ -79,11 +84,17 @@ def _inches(match: re.Match[str]) -> str | None:
     is_open = quotes and (quotes[-1] == "“" or quotes.count('"') % 2)
     if is_open or re.search(r"[0-9]{4}$|[°′'] ?[0-9.]+$", earlier):
         return None
-    return (
-        "inch"
-        if re.match(" ?[A-Za-z]", after(match)) and not precedes(match, "long|wide|tall|high|deep|thick|of|in|apart")
-        else "inches"
-    )
+    return "inch" if re.match(" ?[A-Za-z]", after(match)) and not precedes(match, f"{_LENGTHS}|of|in") else "inches"
+
+
+def _prime(match: re.Match[str]) -> str | None:
+    """Read the marks of 12° 5' 30" and of 6' tall. One that may close a quotation is left alone."""
+    is_single, earlier = match[0] in "'’′", before(match)
+    if re.search(r"(?:°|\bdeg\.?|degrees) ?[0-9.]+(?:['’′] ?[0-9.]+)?$", earlier):
+        return ("minute" if is_single else "second") + "s" * (not re.search(r"(?<![0-9.])1$", earlier))
+    if not is_single or re.search(r"(?<!\w)['‘]", match.string[max(0, match.start() - 1000) : match.start()]):
+        return None
+    return "feet" if precedes(match, f"{_LENGTHS}|x|by") else "prime"
 
 
 def _bar(match: re.Match[str]) -> str | None:
@@ -100,6 +111,8 @@ def _named(match: re.Match[str]) -> str | None:
 
 
 FORMS = [
+    Form(f"{LITERAL}(.)", lambda match: _MARKS.get(match[1]) or unicodedata.name(match[1], "").lower()),
+    Form(r"(?<!\.)\.\.(?=[/\\])", "dot dot"),
     Form(r"(?<=[0-9])/(?=[0-9])", _slash),
     Form(r"(?<=[0-9]):(?=[0-9])", _colon),
     Form(r"(?<=[0-9]),(?=[0-9])", _comma),
@@ -107,7 +120,7 @@ FORMS = [
     Form(r"(?<=[a-z]):(?=//)", "colon"),
     Form(r"[xX](?= ?\.?[0-9])", _by),
     Form(r"(?<=[0-9)])\*\*(?=[0-9(])|(?<=[\w)])\^(?=[-0-9(]|[a-z]\b)", "to the power of"),
-    Form(r"(?:(?<=[0-9)])|(?<=[0-9)] )|(?<=\b[b-z] ))[*·](?= ?(?:[0-9(]|[b-z]\b))", "times"),
+    Form(r"(?:(?<=[0-9)])|(?<=[0-9)] )|(?<=\b[b-z] )|(?<=\b[b-z]))[*·](?= ?(?:[0-9(]|[b-z]\b))", "times"),
     Form(r"(?<=[.!?,])\*+(?!\S)|\*{2,}(?=\w)(?<!\w\*\*)(?<!\*\*\*)|`+", ""),  # a footnote, or emphasis left open
     Form("_{3,}", "blank"),
     Form(r"(?<![\w/])_(?=[A-Za-z]+[ ,.])|(?<=[\w.,!?])_(?![\w*])", ""),  # italics that span paragraphs
@@ -118,7 +131,10 @@ FORMS = [
     Form(rf"(?<![\w~])(?<![0-9] )~{_AMOUNT}", "about"),
     Form(rf"(?<![-=>])>(?!=){_AMOUNT}", "more than"),
     Form(rf"⁻?[{_RAISED}]+", _power),
+    Form(r"(?<=[0-9])(?:['’′](?![a-z])|[\"”″])", _prime),
     Form(r"(?<=[0-9¼-¾])[\"”″]", _inches),
+    Form(r"(?<=[\w/])\?(?=[a-z0-9])", "question mark"),
+    Form(r"(?<=[0-9])([A-Z])x(?= ?[0-9])", lambda match: f"{spelled(match[1])} times"),
     Form(r"\|", _bar),
     Form(r"(?<= )[·•](?= )", ","),
     Form(rf"{'|'.join(re.escape(each) for each in _NAMES if len(each) > 1)}(?![0-9])|[^\sA-Za-z]", _named),

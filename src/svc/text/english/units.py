@@ -38,7 +38,8 @@ lbs pound, oz ounce, gal gallon, qt quart, tsp teaspoon, tbsp tablespoon, h hour
 mins minute, sec second, secs second, yr year, yrs year, mo month, wk week, dB decibel, mA milliamp, hp
 horsepower|horsepower, ha hectare, px pixel, KW kilowatt, KHz kilohertz|kilohertz, °C
 degree_Celsius|degrees_Celsius, °F degree_Fahrenheit|degrees_Fahrenheit, ° degree, ¢ cent, % percent|percent, Tbsp
-tablespoon, Tsp teaspoon, dL deciliter, dl deciliter, KiB kibibyte, MiB mebibyte, GiB gibibyte
+tablespoon, Tsp teaspoon, deg degree,
+khz kilohertz|kilohertz, dL deciliter, dl deciliter, KiB kibibyte, MiB mebibyte, GiB gibibyte
 """
 UNITS = {
     prefix + symbol: "|".join(_PREFIXES[prefix] + form for form in name.split("|"))

@@ -19,7 +19,8 @@ NUMBER = (
     r"|[0-9]+(?:\.[0-9]+)?(?![0-9])|(?<![\w.)\]\"'”’%])\.[0-9]+(?![0-9]))"
 )
 YEAR = r"(?:1[0-9]|20)[0-9]{2}"
-MONTHS = "January February March April May June July August September October November December".split()
+TIME_ZONES = "GMT|UTC|BST|CES?T|[ECMP][SD]T"
+MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 # Words that a number names something after, as in "seat 12L" and "Figure 3-1".
 LABELS = (
     r"apartment|apt\.?|article|block|bus|chapter|class|clause|combo|day|episode|example|exercise|exhibit|exit|fig\.?|"
@@ -31,7 +32,7 @@ LABELS = (
 # Words that begin sentences, and that no name goes on with.
 _OPENERS = """
 A After All Also An And As At Before But By Do Does Dr Each Every For From He Her Here His How However I If In Is It
-Its Later Let Mr Mrs Ms My No Not Now On Once One Our Please She Since So Some That The Their Then There These They
+Its Later Let Mr Mrs Ms My No Not Now On Once One Our Please She Since So Some Such That The Their Then There These They
 This Those To Today Tomorrow We What When Where Which While Who Why With Yes Yet You Your
 """
 _OPENER = re.compile(rf"(?:{'|'.join(_OPENERS.split())})\b(?!(?<=\b[AI])\.)")
