@@ -25,8 +25,9 @@ USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000", "OPENBLAS_THREAD_TIMEOUT": "28"}
 class Timings:
     """What the timed tasks share: a temporary folder, and inputs that are made when they are first needed."""
 
-    def __init__(self, runs, fork=None, piper=None):
+    def __init__(self, runs, fork=None, piper=None, rvc=None, rvc_checkout=None):
         self.runs, self.fork, self.piper = runs, fork, piper
+        self.rvc, self.rvc_checkout = rvc, rvc_checkout
 
     def __enter__(self):
         self._temporary = tempfile.TemporaryDirectory()

@@ -19,6 +19,7 @@ SCORE_MINUTES = 120
 SCORE_LINES = 8  # notes at once
 VIBRATO = 4
 UPLOAD_BYTES = 2 << 30  # for each file on the page
+MODEL_BYTES, INDEX_BYTES = 1 << 30, 2 << 30  # an RVC voice's two files, also inside a zip
 RECORD_BYTES = 256 << 20
 
 LOWEST_SAMPLE_RATE, HIGHEST_SAMPLE_RATE = 4_000, 768_000

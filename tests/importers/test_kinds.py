@@ -31,7 +31,6 @@ def files(_seeded_in_an_empty_folder, monkeypatch):
         archive.write("G_1.pth")
     torch.save({"epoch": 1, "state_dict": {"model_g.enc_p.emb.weight": torch.zeros(1)}}, "piper.ckpt")
     torch.save({"state_dict": {}}, "other.ckpt")
-    torch.save({"weight": {"enc_p.emb_phone.weight": torch.zeros(1)}}, "rvc.pth")
     save_file({"weight": torch.zeros(1)}, "other.safetensors")
     write_json("config.json", SMALL)
     centres = {"alto": np.zeros((2, 4), np.float32)}
@@ -60,9 +59,8 @@ def files(_seeded_in_an_empty_folder, monkeypatch):
         ("song.mp3", "a recording", "svc train"),
         ("piper.ckpt", "a Piper training checkpoint", ".onnx"),
         ("other.ckpt", "another program's pickle", "Give a run folder"),
-        ("rvc.pth", "an RVC model", "Give a run folder"),
         ("feature_and_index.pkl", "so-vits-svc's feature index", "G_*.pth"),
-        ("added.index", "an RVC feature index", "Give a run folder"),
+        ("added.index", "an RVC feature index", "Give the .pth"),
         ("config.json", "a config file", "-c"),
         ("config.yaml", "a config file", "-c"),
         ("clusters.safetensors", "a cluster file", "-k"),

@@ -10,15 +10,14 @@ from helpers import svc, tiny_module
 from safetensors.torch import load_file
 
 from svc.checkpoint.model_file import ImportedModel, Speaker
-from svc.errors import UserError
 from svc.importers.base import Importer
-from svc.importers.opening import locate, open_model
+from svc.importers.opening import locate
 from svc.importers.registry import IMPORTERS, importer_for
 from svc.utils import torch_compat
 
 
 class ToyImporter(Importer):
-    """Like RVC, it has an index beside each model, and shares .pth with so-vits-svc."""
+    """It has an index beside each model, and shares .pth with other formats."""
 
     name = "toy"
     suffixes = (".toy", ".pth")
@@ -42,8 +41,7 @@ def weights(_seeded_in_an_empty_folder, monkeypatch):
     for name in ("voice.toy", "voice.pth"):
         torch.save({"enc_p.emb_phone.": 0, "weights": weights}, name)
     Path("voice.index").write_text('["Ann", "Bo"]')
-    with pytest.raises(UserError, match="is an RVC model"):
-        open_model("voice.pth")
+    assert importer_for(Path("voice.pth")).name == "RVC"
     IMPORTERS.append(ToyImporter())
     yield weights
     IMPORTERS.pop()

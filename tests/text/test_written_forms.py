@@ -125,6 +125,8 @@ Since May 30 people came, Dec 31 - Jan 2. | Since May thirty people came, Decemb
 Type `cd ..`, `ls -F *.[ch]` or `?`. | Type cd dot dot, ls dash F star dot [ch] or question mark.
 the 1950s and 60s, Apr 11 17:15 | the nineteen fifties and sixties, April eleventh, seventeen fifteen
 Add a + rule at 350 degrees F. Butter it. | Add a plus rule at three hundred and fifty degrees F. Butter it.
+the 737-800, 6ft 6in, .NET ✓ | the seven hundred and thirty seven dash eight hundred, six feet six inches, dot NET check mark
+Whisk the first 6 with ⌘ + . or ? in e$0001 | Whisk the first six with command plus dot or question mark in e dollar zero zero zero one
 size XL is C# | size X.L is C sharp
 if a<b and c>d | if Eigh less than b and c greater than d
 run --force on my_file.txt | run dash dash force on my underscore file.txt

@@ -56,7 +56,7 @@ def tuning(value: Any) -> None:
     if not isinstance(value, Tuning):
         raise UserError(f"tuning is a {type(value).__name__}. Give an svc.Tuning.")
     within(noise_scale=(value.noise_scale, 0, 10), cluster_ratio=(value.cluster_ratio, 0, 1))
-    within(pad_seconds=(value.pad_seconds, 0, 60))
+    within(pad_seconds=(value.pad_seconds, 0, 60), protect=(value.protect, 0, 0.5))
     within(contrast=(value.contrast, limits.LOWEST_CONTRAST, limits.HIGHEST_CONTRAST))
     within(autotune_strength=(value.autotune_strength, 0, 1))
     within(formant=(value.formant, -limits.FORMANT_SEMITONES, limits.FORMANT_SEMITONES))

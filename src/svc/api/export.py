@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+import torch
 from torch import Tensor
 
 from svc.api import arguments
 from svc.checkpoint.model_file import (
+    INDEX,
     TRAINING_ONLY,
     DamagedFile,
     ImportedModel,
@@ -139,6 +141,8 @@ def _more_in(there: StoredModel, opened: StoredModel, float16: bool, trainable: 
     new_parts = [opened.has_posterior(), bool(opened.tensors("discriminator"))] if trainable else [False, False]
     if any(had and not has for had, has in zip(parts, new_parts)):
         return f"the parts that {option('trainable')} keeps"
+    if there.read_index and not opened.read_index:
+        return "an index"
     if there.steps is not None and opened.steps is not None and there.steps != opened.steps:
         return f"the training from step {opened.steps:,} to {there.steps:,}" if there.steps > opened.steps else None
     new = opened.tensors("generator")
@@ -166,6 +170,12 @@ def _to_safetensors(opened: StoredModel, target: Path, float16: bool, trainable:
     groups = {"generator": _stored(opened.tensors("generator"), float16, () if trainable else TRAINING_ONLY)}
     if trainable:
         groups["discriminator"] = _stored(opened.tensors("discriminator"), float16)
+    if opened.read_index:
+        arrays = {
+            name: torch.from_numpy(x if x.flags.writeable else x.copy())
+            for name, x in opened.read_index().arrays().items()
+        }
+        groups[INDEX] = {**arrays, **_stored({name: arrays[name] for name in ("centroids", "vectors")}, float16)}
 
     def verify(written: Path) -> None:
         stored = ModelFile(written)
@@ -193,4 +203,5 @@ def _to_onnx(opened: StoredModel, target: Path, float16: bool) -> Export:
         read_onnx(partial).voice()
         for path, text in companions.items():
             write_text(path, text)
-    return Export([target, *companions], difference, [])
+    lost = ["An ONNX file has no place for the index. To keep it, export to .safetensors."]
+    return Export([target, *companions], difference, lost * bool(opened.read_index))

@@ -12,6 +12,8 @@ from svc.dsp.notes import note_name
 from svc.importers.opening import open_model
 from svc.importers.registry import importer_for
 
+_MOST_NUMBERED = 20
+
 
 class ModelInfo(NamedTuple):
     """What `svc info` shows. `str` gives its text."""
@@ -28,6 +30,7 @@ class ModelInfo(NamedTuple):
     notes: Sequence[str]
     minutes: float | None = None  # of its recordings, if the file says
     base: str | None = None  # the base model that it was trained from
+    index_vectors: int | None = None  # if it has an index
 
     def __str__(self) -> str:
         rows = {
@@ -36,6 +39,7 @@ class ModelInfo(NamedTuple):
             "Task": {"convert": "converts recordings", "speak": "reads text aloud"}[self.task],
             "Sample rate": f"{self.sample_rate} Hz",
             "Encoder": self.encoder and f"{self.encoder}, layer {self.encoder_layer}",
+            "Index": self.index_vectors and f"{self.index_vectors:,} vectors",
             "Language": self.language,
             "Base model": self.base,
             "Recordings": None if self.minutes is None else f"{self.minutes:.1f} minutes",
@@ -43,6 +47,10 @@ class ModelInfo(NamedTuple):
             "Speakers": len(self.speakers) or "none; these are base weights, to train a voice from",
         }
         lines = [f"{label + ':':<13}{value}" for label, value in rows.items() if value is not None]
+        if len(self.speakers) > _MOST_NUMBERED and all(
+            x.name == str(n) and not x.median_hz for n, x in enumerate(self.speakers)
+        ):
+            return "\n".join([*lines, "  Numbered from 0, and often only 0 is trained (pitch range unknown)"])
         lines += [f"  {number}: {each.name} ({_pitch_range(each)})" for number, each in enumerate(self.speakers)]
         return "\n".join(lines)
 
@@ -66,6 +74,7 @@ def info(model: str | os.PathLike[str] | None = None, *, config: str | os.PathLi
         notes=opened.notes,
         minutes=(opened.training or {}).get("minutes"),
         base=opened.info.base or None,
+        index_vectors=len(opened.read_index().vectors) if opened.read_index else None,
     )
 
 

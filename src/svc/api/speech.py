@@ -59,14 +59,14 @@ def speak(
         targets = [] if is_book(given) else [plan_speech(file, place, overwrite)]
         voice = loaded(model, more)
         speaker, rate = voice.choose_speaker(speaker, say), voice.sample_rate
-        narrator, voices = voice.narration(speaker, options, reader, transpose)
+        narrator, voices, notes = voice.narration(speaker, options, reader, transpose)
         document = open_document(given, narrator.settings.spoken, options.raw_text, file)
         narrator.check(document, file or "The text")
         chapters = document.chapters
         targets = targets or plan_chapters(file, [chapter.title for chapter in chapters], place, overwrite)
         for chapter, target in zip(chapters, targets):
             check_output_format(target.path, rate, _seconds(chapter.blocks, options))
-        tell(*(note for each in voices for note in each.notes), *document.notes)
+        tell(*(note for each in voices for note in each.notes), *notes, *document.notes)
 
         memory.keep_freed_memory()
         settings = blend_of(voice.info, speaker).shares, replace(options, lexicon=None), transpose

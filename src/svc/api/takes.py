@@ -20,7 +20,7 @@ from svc.inference.arrangement import Arrangement
 from svc.inference.output_paths import Planned
 from svc.inference.recording import Analyser
 from svc.inference.renderer import Renderer
-from svc.inference.shifts import Transpose, interval
+from svc.inference.shifts import Transpose, interval, no_range_advice
 from svc.inference.tuning import Tuning
 from svc.songs.cover import Balance, band_in_key, in_room
 from svc.songs.detection import Songs
@@ -93,8 +93,11 @@ class Job:
         originals = {VOCAL: file, BAND: backing} if backing else {BAND: file}
         samples = max(each.samples_at(rate) for each in originals.values())
         check_output_format(path, rate, 2 * samples / rate, self.bits, videos=True)
+        advice = ""
         if transpose is None:
             transpose = "octave" if self.renderer.speaker.median_hz else 0
+            if not transpose and self.renderer.config.takes_pitch and not tuning.predict_pitch:
+                advice = f" {no_range_advice()}"
         vocal, chroma = Mono(song.vocal, song.rate, self.renderer.audio.sample_rate), np.zeros(keys.BINS)
         if tuning.autotune or tuning.harmony:
             chroma = keys.chroma_of_audio(Mono(song.band, song.rate, keys.CHROMA_RATE))
@@ -103,7 +106,7 @@ class Job:
         moves = f"the vocal moves by {semitones:+.3g} semitones" if semitones else "the vocal keeps its pitch"
         moves = moves if len(arrangement.shifts) == 1 else "each singer moves into the voice's range"
         moves += f", and the band by {shift:+.3g}" if (shift := band_shift(semitones)) else ""
-        self.say(f"Making a cover of {pair.source}: {moves}.")
+        self.say(f"Making a cover of {pair.source}: {moves}.{advice}")
         self._report(pair, arrangement)
 
         balance = Balance(song.vocal, vocal, song.rate)

@@ -7,13 +7,14 @@ import warnings
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
 from svc import limits
 from svc.api import arguments
 from svc.api.arguments import PathLike
+from svc.api.retrieval import retrieval_for
 from svc.audio import synthetic
 from svc.audio.marks import job_checksum
 from svc.audio.mixdown import plan_mixdown
@@ -25,16 +26,14 @@ from svc.dsp.chunks import regrouped
 from svc.dsp.resample import resampled
 from svc.errors import UserError, option
 from svc.exporters.graphs import graph_inputs
-from svc.features.clusters import Clusters, Retrieval, read_clusters
 from svc.features.content import usual_mean_of
 from svc.features.encoders import ContentEncoder, load_encoder
 from svc.features.encoders.names import stored_encoder
+from svc.features.feature_index import FeatureIndex
 from svc.features.preprocessors import preprocessor_for
 from svc.features.tags import tag
-from svc.importers.kinds import require_kind
 from svc.importers.opening import open_model
 from svc.importers.piper.defaults import CATALOGUE, reader_for
-from svc.importers.so_vits.kmeans import read_kmeans
 from svc.inference.features import Features
 from svc.inference.live.source import LiveSource
 from svc.inference.live.stream import LiveTranspose, Stream
@@ -42,7 +41,7 @@ from svc.inference.live.timing import Timing
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.recording import Analyser
 from svc.inference.renderer import Renderer
-from svc.inference.shifts import Transpose
+from svc.inference.shifts import Transpose, no_range_advice
 from svc.inference.singing.reading import read_song
 from svc.inference.singing.source import sung_features
 from svc.inference.speakers import blend_of
@@ -76,6 +75,7 @@ class Audio(NamedTuple):
 class Narration(NamedTuple):
     narrator: Narrator
     voices: list[LoadedVoice]  # whose speech it is: the reader, and then any that converts
+    notes: Sequence[str] = ()
 
 
 class Performance(NamedTuple):
@@ -143,7 +143,7 @@ class LoadedVoice:
         self._precision, self._int8 = devices.choose_precision(precision, self.device), precision == "auto"
         self.checksum = job_checksum(_identity(model, encoder), self.device.type, self._precision)  # of how it sounds
         self._readers: dict[str, LoadedVoice] = {}  # the last one, by name
-        self._model = model
+        self._model, self._read_index = model, model.read_index
 
     @property
     def is_parallel(self) -> bool:
@@ -163,6 +163,10 @@ class LoadedVoice:
         encoder = load_encoder(content, self.device, name, self._precision)
         encoder.require(fingerprint, self.info.content_width)
         return encoder
+
+    @cached_property
+    def _index(self) -> FeatureIndex | None:
+        return self._read_index() if self._read_index else None
 
     def convert(
         self,
@@ -222,7 +226,7 @@ class LoadedVoice:
         """
         checked = arguments.speech_options(options)
         with reporting(lambda _: None, None):
-            narrator, _ = self.narration(speaker, checked, reader, transpose)
+            narrator, _, _ = self.narration(speaker, checked, reader, transpose)
             document = open_document(text, narrator.settings.spoken, checked.raw_text)
             narrator.check(document, "The text")
             speech = narrator.speech(document.blocks)
@@ -256,9 +260,11 @@ class LoadedVoice:
             renderers = {x: self.renderer(speaker if x is None else x, tuning, options.seed) for x in names}
             return converted(utterances, first.sample_rate, analyser, renderers, moved)
 
+        is_unplaced = transpose is None and not median_hz and not predicts and self.info.config.takes_pitch
+        notes = [f"The reader's pitch is kept. {no_range_advice()}"] * is_unplaced
         converter = Converter(self.info, convert)
         narrator = Narrator(first.networks, theirs.infer.speaker or 0, plainly, first.is_parallel, converter)
-        return Narration(narrator, [first, self])
+        return Narration(narrator, [first, self], notes)
 
     def sing(
         self,
@@ -298,6 +304,7 @@ class LoadedVoice:
     ) -> Performance:
         """Have a reader say a score's words, and stretch them to its notes."""
         arguments.within(vibrato=(vibrato, 0, limits.VIBRATO))
+        renderer.require_pitch("a score")
         part = read_part(score, track, language or self.info.config.text.spoken)
         reader = self._reader(reader, language, renderer.speaker.median_hz)
         settings = reader.info.config.text
@@ -353,13 +360,10 @@ class LoadedVoice:
 
     def analyser(self, renderer: Renderer) -> Analyser:
         """Make what hears audio for that renderer, with its tuning's tracker and its speaker's clusters."""
-        tuning, retrieval = renderer.tuning, None
+        tuning = renderer.tuning
         preprocessor = preprocessor_for(self.info.config, tuning.tracker, self.device)
         preprocessor.require_tracker()
-        if tuning.clusters:
-            clusters = tuning.clusters if isinstance(tuning.clusters, Clusters) else self._clusters(tuning.clusters)
-            centres = clusters.of(renderer.speaker.name, self.encoder.width, self.encoder.fingerprint)
-            retrieval = Retrieval(centres, tuning.cluster_ratio)
+        retrieval = retrieval_for(tuning, self.info, renderer.speaker, lambda: self._index, lambda: self.encoder)
         pad_seconds = preprocessor.pad_seconds if tuning.pad_seconds is None else tuning.pad_seconds
         base = bases().get(self.info.base)
         mean = usual_mean_of(base) if base and not retrieval else None  # clusters are of features less their own mean
@@ -381,10 +385,6 @@ class LoadedVoice:
         if not isinstance(name, TextVoice):
             raise UserError(f"{name.path} cannot read text. Give {option('reader')} a Piper voice or a tts run.")
         return name
-
-    def _clusters(self, file: PathLike) -> Clusters:
-        require_kind(path := Path(file), "clusters")
-        return read_clusters(path) if path.suffix == ".safetensors" else read_kmeans(path, self.speakers)
 
     def _mono(self, samples: np.ndarray, sample_rate: int) -> list[np.ndarray]:
         """Mix down and resample an array, as a file would be."""

@@ -27,6 +27,7 @@ from svc.config.load import check_config
 from svc.config.schema import TrainConfig
 from svc.config.shape import VOICE_SHAPE, shape_change
 from svc.errors import UserError, nearest, option
+from svc.features.feature_index import FeatureIndex
 from svc.models.build import build_generator, cost_of, weight_budget
 from svc.models.vits import Vits
 from svc.text.symbols import BLANK, END, START, Symbols
@@ -37,6 +38,7 @@ FORMAT_VERSION = 2
 SPEAKER_TABLE = "speaker_table.weight"
 SYMBOL_TABLE = "prior.symbol_table.weight"
 READER = "reader."
+INDEX = "index"  # a group of tensors
 TRAINING_ONLY = ("posterior.", "prior.duration_posterior.")  # the weights that a file for inference may lack
 ADDED_PARTS = ("decoder.guides.", "listener.")  # and those that fine-tuning may add to a text voice
 
@@ -121,6 +123,7 @@ class StoredModel(ABC):
     training: dict[str, Any] | None  # present if a run can resume from it
     steps: int | None  # how long it was trained, if the file says
     notes: Sequence[str] = ()  # for the user
+    read_index: Callable[[], FeatureIndex] | None = None  # if it has one. This keeps no weights in memory
 
     @abstractmethod
     def tensors(self, group: str) -> dict[str, Tensor]:
@@ -182,6 +185,12 @@ class ModelFile(StoredModel):
             if text is None:
                 raise DamagedFile(f"{path} is not an svc model. Give a run folder or one of its checkpoints.")
             self.info, self.training, self.steps, self._checksums = read_header(text, path)
+        self.read_index = self._index if INDEX in self._checksums else None
+
+    def _index(self) -> FeatureIndex:
+        arrays = {name: tensor.numpy() for name, tensor in self.tensors(INDEX).items()}
+        with self._open():  # which reports any fault as damage
+            return FeatureIndex.of_arrays(arrays)
 
     def tensors(self, group: str) -> dict[str, Tensor]:
         with self._open() as file:

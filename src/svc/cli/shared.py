@@ -50,8 +50,8 @@ model = click.option(
     "--model-path",
     type=PATH,
     metavar="MODEL",
-    help="A run folder, a checkpoint, an exported voice, a G_*.pth, a Piper voice's .onnx or name, or a Hugging Face "
-    "repository.  [default: the run under logs/]",
+    help="A run folder, a checkpoint, an exported voice, an RVC voice's .zip or .pth, a G_*.pth, a Piper voice's "
+    ".onnx or name, or a Hugging Face repository.  [default: the run under logs/]",
 )
 so_vits_config = click.option(
     "-c",
@@ -117,9 +117,25 @@ finer_controls = together(
         type=Number(limits.LOWEST_CONTRAST, limits.HIGHEST_CONTRAST),
         help="More is crisper, then harsh.  [default: the voice's]",
     ),
-    click.option("-k", "--cluster-model-path", "clusters", type=PATH, metavar="FILE", help="From `svc train-cluster`."),
     click.option(
-        "-r", "--cluster-infer-ratio", "ratio", type=Number(0, 1), help="More gives more likeness and less clarity."
+        "-k",
+        "--cluster-model-path",
+        "clusters",
+        type=PATH,
+        metavar="FILE",
+        help="From `svc train-cluster`, or an RVC voice's .index.",
+    ),
+    click.option(
+        "-r",
+        "--cluster-infer-ratio",
+        "cluster_ratio",
+        type=Number(0, 1),
+        help="More gives more likeness and less clarity.  [default: 0.75 for an index]",
+    ),
+    click.option(
+        "--protect",
+        type=Number(0, 0.5),
+        help="How much of -r consonants and breaths get; 0.5 is all.  [default: 0.33 for an index]",
     ),
     click.option("--follow-level/--no-follow-level", default=True, help="Take the input's dynamics.  [default: do]"),
     encoder,
@@ -154,12 +170,11 @@ def _parse_transpose(_context: click.Context, _option: click.Parameter, text: st
 def take_tuning(options: dict[str, Any], absolute_thresh: bool) -> svc.Tuning:
     """Take the finer controls out of a command's options."""
     plain = {name: options.pop(name) for name in vars(svc.Tuning()) if name in options}
-    ratio, db_thresh, chunk_seconds = map(options.pop, ("ratio", "db_thresh", "chunk_seconds"))
-    clusters = plain.pop("clusters")
-    if ratio and clusters is None:
-        raise UserError("-r needs clusters to blend with. Make them with `svc train-cluster`, and give them with -k.")
-    if clusters is not None and ratio is None:
+    db_thresh, chunk_seconds = map(options.pop, ("db_thresh", "chunk_seconds"))
+    clusters, ratio = plain.pop("clusters"), plain["cluster_ratio"]
+    if clusters is not None and ratio is None and clusters.suffix.lower() != ".index":
         note("-k has no effect without -r. Try -r 0.5.")
+        clusters = None
     if plain.get("autotune_strength") is None:
         plain.pop("autotune_strength", None)
     elif plain["autotune"] is None:
@@ -167,4 +182,4 @@ def take_tuning(options: dict[str, Any], absolute_thresh: bool) -> svc.Tuning:
     if absolute_thresh and db_thresh is None:
         db_thresh = _USUAL_THRESHOLD_DB
     gate = None if db_thresh is None else svc.Gate(db_thresh, absolute_thresh, chunk_seconds)
-    return svc.Tuning(gate=gate, clusters=clusters if ratio else None, cluster_ratio=ratio or 0, **plain)
+    return svc.Tuning(gate=gate, clusters=None if ratio == 0 else clusters, **plain)

@@ -50,6 +50,15 @@ class AttentionPriorConfig(TransformerConfig):
     kind: Literal["attention"]
     loudness: bool = False
     pitch_predictor: bool = False
+    reach: Depth = 4  # frames further apart than this have no position term
+    scaled_input: bool = False  # RVC's: each frame alone, scaled up, and with the lowest pitch where it is unvoiced
+    pitch: bool = True
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if self.scaled_input and (self.loudness or self.pitch_predictor):
+            raise ValueError("scaled_input takes no loudness and no pitch_predictor; set one to false")
+        return self
 
 
 class SearchedPriorConfig(TransformerConfig):
@@ -195,6 +204,9 @@ class HifiGanDecoderConfig(UpsamplerConfig):
     kind: Literal["hifi-gan"]
     source_rate: Optional[Count] = None
     harmonics: bool = True
+    single_sine: bool = (
+        False  # with `harmonics`: RVC's source, which is the fundamental alone, and noise where unvoiced
+    )
     guided: bool = False  # without `harmonics`: sines at the pitch, which can be added to a trained decoder
 
     @property

@@ -40,7 +40,7 @@ class ContentConfig(Section):
 
 
 class AnalysisConfig(Section):
-    convention: Literal["svc", "so-vits"]
+    convention: Literal["svc", "so-vits", "rvc"]
     tracker: Tracker
 
 
@@ -169,6 +169,7 @@ class Family(NamedTuple):
     keeps_suffix: bool = False  # a result has its source's format
     assumes_first_speaker: bool = False
     loads_in_parts: bool = False  # its published base weights fit a config only in part
+    is_trainable: bool = True
 
 
 _FAMILIES = {
@@ -181,6 +182,7 @@ _FAMILIES = {
         assumes_first_speaker=True,
         loads_in_parts=True,
     ),
+    "rvc": Family("sing-44k", "clusters.safetensors", is_trainable=False),
 }
 
 
@@ -210,6 +212,11 @@ class Config(Section):
     @property
     def searches_alignment(self) -> bool:
         return self.model.prior.searches_alignment or self.reader is not None
+
+    @property
+    def takes_pitch(self) -> bool:
+        """Whether a pitch can be asked of the voice. If not, it makes its own from the content."""
+        return self.model.prior.kind != "attention" or self.model.prior.pitch or self.model.decoder.needs_pitch
 
     @property
     def phase_rate(self) -> float:

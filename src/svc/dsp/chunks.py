@@ -54,6 +54,17 @@ def chunks(blocks: Iterable[np.ndarray], hop: int, frames: int, context: int) ->
         yield Chunk(held, first, start, first + len(held) // hop)
 
 
+def reflected(blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
+    """Add so many mirrored samples at each end of a mono stream."""
+    held, has_begun = np.zeros(0, np.float32), False
+    for block in blocks:
+        held = np.concatenate([held, block])
+        if (ready := len(held) - samples - 1) > 0:
+            yield held[:ready] if has_begun else np.concatenate([held[samples:0:-1], held[:ready]])
+            held, has_begun = held[ready:], True
+    yield np.pad(held, (0 if has_begun else samples, samples), "reflect" if len(held) else "constant")
+
+
 def join(pieces: Iterable[Chunk], hop: int, fade: int) -> Iterator[np.ndarray]:
     """Stream processed chunks back out, each fading in over `fade` frames of the last one's context.
 

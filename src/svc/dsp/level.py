@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,8 +19,6 @@ _FOLLOW_FRAMES = 32
 _CEILING = 0.99
 _FOLLOW_SECONDS = 0.25  # in a stream
 _MOST_BOOST = 4.0  # in following a level
-
-LEVEL_REACH = _FOLLOW_FRAMES + 16  # the frames each way that following a level and then limiting it depend on
 
 
 class Meter:
@@ -105,13 +103,29 @@ def _hann_level(powers: np.ndarray) -> np.ndarray:
     return np.sqrt(powers @ hann_weights(powers.shape[1] // 2)).astype(np.float32)
 
 
-def follow_level(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.ndarray:
+class Following(NamedTuple):
+    """How a result takes its source's level."""
+
+    frames: int = _FOLLOW_FRAMES  # that are averaged, each way
+    share: float = 1.0  # of the difference in decibels
+    most_boost: float = _MOST_BOOST
+
+    @property
+    def reach(self) -> int:
+        """Count the frames each way that following a level and then limiting it depend on."""
+        return self.frames + 16
+
+
+USUAL_FOLLOWING = Following()
+
+
+def follow_level(samples: np.ndarray, wanted_rms: np.ndarray, hop: int, how: Following = USUAL_FOLLOWING) -> np.ndarray:
     """Give whole frames of audio the slow dynamics of `wanted_rms`, and its silences.
 
     Only levels over some syllables are matched. Faster changes belong to the sounds of the new voice.
     """
-    wanted, actual = (smooth_rms(rms, _FOLLOW_FRAMES) for rms in (wanted_rms, frame_rms(samples, hop)))
-    gain = np.minimum(wanted / (actual + 1e-10), _MOST_BOOST)
+    wanted, actual = (smooth_rms(rms, how.frames) for rms in (wanted_rms, frame_rms(samples, hop)))
+    gain = np.minimum((wanted / (actual + 1e-10)) ** how.share, how.most_boost)
     return _scaled(samples, gain * (wanted_rms > SILENT_RMS), hop)
 
 

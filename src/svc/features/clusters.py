@@ -11,9 +11,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from svc.errors import UserError
+from svc.features.feature_index import FeatureIndex
 from svc.utils.files import atomic
 
 VERSION = 1
+UNPROTECTED = 0.5
 
 
 class Clusters(NamedTuple):
@@ -35,13 +37,24 @@ class Clusters(NamedTuple):
 
 
 class Retrieval(NamedTuple):
-    centres: np.ndarray  # one speaker's
+    known: np.ndarray | FeatureIndex  # one speaker's centres, or a voice's index
     ratio: float
+    protect: float = UNPROTECTED  # below that, the share of the change that an unvoiced frame keeps
 
     def blend(self, content: np.ndarray) -> np.ndarray:
-        """Move each of `[frames, width]` that share of the way to its nearest centre."""
-        nearest = (np.square(self.centres).sum(1) - 2 * content @ self.centres.T).argmin(1)
-        return content + np.float32(self.ratio) * (self.centres[nearest] - content)
+        """Move each of `[frames, width]` that share of the way to its nearest centre, or to its neighbours' mean."""
+        if isinstance(self.known, FeatureIndex):
+            typical = self.known.typical(content)
+        else:
+            typical = self.known[(np.square(self.known).sum(1) - 2 * content @ self.known.T).argmin(1)]
+        return content + np.float32(self.ratio) * (typical - content)
+
+    def protected(self, own: np.ndarray, blended: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+        """Take consonants and breaths part of the way back. Frames beyond the end of `voiced` are like its last."""
+        if self.protect >= UNPROTECTED:
+            return blended
+        voiced = np.pad(voiced, (0, len(own) - len(voiced)), "edge")
+        return np.where(voiced[:, None], blended, own + np.float32(self.protect) * (blended - own))
 
 
 def fit_centres(clips: Sequence[np.ndarray], count: int, batch_size: int | None, streamed: bool) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+import itertools
+from typing import Iterable, Iterator
 
 import numpy as np
 import soxr
@@ -10,15 +11,19 @@ import torch
 
 from svc.config import Config
 from svc.dsp import level, pitch
+from svc.dsp.chunks import reflected
 from svc.features.analysis import RANGE_HZ, Curves, load_tracker, measure
 from svc.features.encoders import ContentEncoder
 from svc.features.encoders.wav2vec2 import import_torchaudio
+
+_RUMBLE_HZ = 48
 
 
 class Preprocessor:
     """svc's own: a fixed working level, standardised input to the encoder, and everything centred on its frame."""
 
-    pad_seconds = 0.0  # of silence around what is converted
+    pad_seconds = 0.0  # around what is converted
+    following = level.USUAL_FOLLOWING
     range_hz = RANGE_HZ  # for trackers other than the built-in one
     standardises = True  # the level, for the encoder and for the voice
     stored_rate = 50.0  # frames a second of `content_of`, so that training can read the cache without the encoder
@@ -36,6 +41,10 @@ class Preprocessor:
     def measure(self, blocks: Iterable[np.ndarray], second_line: bool = False) -> Curves:
         how = self.tracker, self.device, self.loudness, self.range_hz, self.expression, second_line
         return measure(blocks, self.audio.sample_rate, self.audio.hop, *how)
+
+    def padded(self, blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
+        silence = np.zeros(samples, np.float32)
+        return itertools.chain([silence], blocks, [silence])
 
     def loudness(self, samples: np.ndarray, rms: np.ndarray) -> np.ndarray:
         return rms
@@ -114,9 +123,38 @@ class SoVitsPreprocessor(Preprocessor):
         return np.floor(frames * content_rate / self.audio.frame_rate)
 
 
+class RvcPreprocessor(Preprocessor):
+    """RVC's preprocessing. Its networks know which frames are unvoiced, so the pitch may glide through those."""
+
+    pad_seconds = 1.0
+    following = level.Following(frames=70, share=0.75, most_boost=30)  # its "volume envelope" of 0.25
+    range_hz = 50.0, 1100.0
+    standardises = False
+
+    def padded(self, blocks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
+        return reflected(blocks, samples)
+
+    def converting_gain(self, curves: Curves) -> float:
+        return 1.0
+
+    def _encode(self, samples: np.ndarray, encoder: ContentEncoder) -> np.ndarray:
+        """Take out the rumble first, as a Butterworth filter of the fifth order does if it is run both ways."""
+        narrow, rate = soxr.resample(samples, self.audio.sample_rate, encoder.sample_rate), encoder.sample_rate
+        size = 1 << (len(narrow) + rate // 4).bit_length()
+        power = (torch.fft.rfftfreq(size, 1 / rate, dtype=torch.float64) / _RUMBLE_HZ) ** 10
+        filtered = torch.fft.irfft(torch.fft.rfft(torch.from_numpy(narrow), size) * (power / (1 + power)).float())
+        return encoder.hidden_states(filtered[: len(narrow)]).cpu().numpy()
+
+    def content_rows(self, frames: np.ndarray, content_rate: float) -> np.ndarray:
+        return np.floor(frames * content_rate / self.audio.frame_rate)
+
+
+_PREPROCESSORS = {"svc": Preprocessor, "so-vits": SoVitsPreprocessor, "rvc": RvcPreprocessor}
+
+
 def preprocessor_for(config: Config, tracker: str | None = None, device: torch.device | str = "cpu") -> Preprocessor:
     """Make a voice's preprocessor. `tracker` replaces the config's; `device` is for one that is a network."""
-    return {"svc": Preprocessor, "so-vits": SoVitsPreprocessor}[config.analysis.convention](config, tracker, device)
+    return _PREPROCESSORS[config.analysis.convention](config, tracker, device)
 
 
 def interpolate_rows(content: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -70,9 +70,12 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
         with tempfile.TemporaryDirectory() as holder:
             given = sorted(store.gather(paths or [], Path(holder)).iterdir())
             configs = [path for path in given if path.suffix.lower() == ".json"]
-            models = [*(str(path) for path in given if path not in configs), *[hub_name] * bool(hub_name)]
+            models = [
+                *(str(path) for path in given if path.suffix.lower() not in (".json", ".index")),
+                *[hub_name] * bool(hub_name),
+            ]
             if len(models) != 1 or len(configs) > 1:
-                raise svc.UserError("Give one model, as a file or a hub name, with its .json if it has one.")
+                raise svc.UserError("Give one model, as a file or a hub name, with its .json or .index if it has one.")
             usual = " ".join(re.findall(r"[^\W_][\w-]*", Path(models[0]).stem))
             try:
                 voice = svc.import_voice(models[0], name or usual, config=min(configs, default=None), **watch)
@@ -81,7 +84,7 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
         return views.message(f"Imported as {voice}.")
 
     with gr.Accordion("Import", open=False):
-        label = f"An svc, so-vits-svc or Piper model with any .json, up to {size}"
+        label = f"An svc, RVC, so-vits-svc or Piper model with any .json or .index, up to {size}"
         uploads = gr.File(label=label, file_count="multiple", height=150, elem_id="model")
         with gr.Row():
             hub_name = gr.Textbox(label="Or a hub name", placeholder="owner/repository, or en_US-ljspeech-medium")

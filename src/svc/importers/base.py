@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path, PurePosixPath
-from typing import Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence
 
 from svc.checkpoint.model_file import StoredModel
 from svc.config import Config
@@ -53,6 +53,12 @@ class Importer(ABC):
     def companion_names(self, model: PurePosixPath, trainable: bool) -> Mapping[str, Sequence[PurePosixPath]]:
         """List where each file that goes with a model may be, by role. The first that exists is used."""
         return {}
+
+    def hub_companions(
+        self, model: PurePosixPath, listing: Callable[[], Sequence[str]], trainable: bool
+    ) -> Mapping[str, Sequence[PurePosixPath]]:
+        """The same for a hub repository. `listing` gives its files, for those whose names cannot be known."""
+        return self.companion_names(model, trainable)
 
     def local_companions(self, path: Path, trainable: bool) -> Mapping[str, Path]:
         """Find the files that go with a model which does not come from the hub."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Callable
 
@@ -73,11 +74,12 @@ def _download(file: HubFile, trainable: bool) -> ModelFiles:
         except NoSuchFile:
             return None
 
-    file = file._replace(name=file.name or _only(file.repository, _models_among(repository_files(file.repository))))
+    listing = lru_cache(maxsize=1)(partial(repository_files, file.repository, file.is_dataset, file.revision))
+    file = file._replace(name=file.name or _only(file.repository, _models_among(listing())))
     for importer in IMPORTERS:
         if file.name.endswith(importer.suffixes):
             importer.before_download(file)
-    return _with_companions(file, file.download(), optional, trainable)
+    return _with_companions(file, file.download(), optional, listing, trainable)
 
 
 def _cached_models(file: HubFile, trainable: bool) -> dict[str, ModelFiles]:
@@ -86,7 +88,12 @@ def _cached_models(file: HubFile, trainable: bool) -> dict[str, ModelFiles]:
     for folder in file.snapshots():
         held = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
         names = [name for name in ([file.name] if file.name else _models_among(list(held))) if name in held]
-        snapshots.append({n: _with_companions(file._replace(name=n), held[n], held.get, trainable) for n in names})
+        snapshots.append(
+            {
+                n: _with_companions(file._replace(name=n), held[n], held.get, partial(list, held), trainable)
+                for n in names
+            }
+        )
     # A refresh that was cut short leaves weights without their config.
     return max(filter(None, snapshots), key=lambda models: all(map(_has_config, models.values())), default={})
 
@@ -96,10 +103,12 @@ def _has_config(files: ModelFiles) -> bool:
     return "config" in files.companions or "config" not in roles
 
 
-def _with_companions(file: HubFile, path: Path, get: Callable[[str], Path | None], trainable: bool) -> ModelFiles:
+def _with_companions(
+    file: HubFile, path: Path, get: Callable[[str], Path | None], listing: Callable[[], list[str]], trainable: bool
+) -> ModelFiles:
     """Collect a model's other files. `get` gives the repository's file of a name, if there is one."""
     companions = {}
-    for role, names in importer_for(path).companion_names(PurePosixPath(file.name), trainable).items():
+    for role, names in importer_for(path).hub_companions(PurePosixPath(file.name), listing, trainable).items():
         if found := next(filter(None, (get(str(name)) for name in names)), None):
             companions[role] = found
     return ModelFiles(path, companions, file)

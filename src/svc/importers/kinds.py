@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -30,6 +31,8 @@ _ONNX = _Kind("an ONNX model", use="model", suffixes=(".onnx",))
 _CLUSTERS = _Kind("a cluster file", _BESIDE_A_VOICE, use="clusters", suffixes=(".safetensors",))
 _CONFIG = _Kind("a config file", "Give the run folder or G_*.pth that it belongs to, as in `svc infer -m G -c CONFIG`.")
 _ARCHIVE = _Kind("an archive", any_advice="Unpack it, and give the file in it.")
+_RVC_MODEL = _Kind("an RVC model")
+_RVC_INDEX = _Kind("an RVC feature index", "Give the .pth that came with it; svc then finds the index.")
 
 _BY_START = {
     rb"version https://git-lfs": _Kind(
@@ -42,7 +45,7 @@ _BY_START = {
         "a recording", "To sing with the voice in it, train a model with `svc train`, and give that."
     ),
     rb"\x1f\x8b\x08|Rar!|7z\xbc\xaf": _ARCHIVE,
-    rb"I[wx](Fl|F2|FI|PQ)": _Kind("an RVC feature index"),
+    rb"I[wx](Fl|F2|FI|PQ)": _RVC_INDEX,
 }
 # A pickle holds its keys and the names of its classes as plain text.
 _BY_PICKLED_TEXT = {
@@ -51,8 +54,8 @@ _BY_PICKLED_TEXT = {
     b"model_g.enc_p.": _Kind(
         "a Piper training checkpoint", "Give the voice's .onnx, which svc can also fine-tune. Piper exports it."
     ),
-    b"enc_p.emb_phone.": _Kind("an RVC model"),
-    b"faiss": _Kind("so-vits-svc's feature index", "Give the G_*.pth that came with it; svc uses no index."),
+    b"enc_p.emb_phone.": _RVC_MODEL,
+    b"faiss": _Kind("so-vits-svc's feature index", "Give the G_*.pth that came with it; svc does not use that index."),
 }
 
 
@@ -65,13 +68,25 @@ def require_kind(path: Path, use: Literal["model", "clusters"]) -> None:
     if kind is None:
         return
     if kind.use != use and use == "model":
-        usual = "Give a run folder, an exported voice, a so-vits-svc G_*.pth or a Piper .onnx."
+        usual = "Give a run folder, an exported voice, an RVC .zip or .pth, a so-vits-svc G_*.pth or a Piper .onnx."
         raise UserError(f"{path} is {kind.name}, not an svc model. {kind.any_advice or kind.advice or usual}")
     if kind.use != use:
         usual = f"Give {option('clusters')} the file that `svc train-cluster` makes, or so-vits-svc's kmeans.pt."
         raise UserError(f"{path} is {kind.name}, not a cluster file. {kind.any_advice or usual}")
     if _reader(path.suffix.lower(), use) != _reader(kind.suffixes[0], use):
         raise UserError(f"{path} is {kind.name} under another kind's name. End the name with {kind.suffixes[0]}.")
+
+
+def is_rvc_model(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and _kind_of(path) is _RVC_MODEL
+    return False
+
+
+def is_rvc_index(path: Path) -> bool:
+    with suppress(OSError):
+        return path.suffix.lower() == ".index" or (path.is_file() and _kind_of(path) is _RVC_INDEX)
+    return False
 
 
 def _reader(suffix: str, use: str) -> str:

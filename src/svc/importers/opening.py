@@ -37,6 +37,8 @@ def open_model(
             raise UserError(f"{error}\n{advice}") from None
         raise
     opened = importer_for(files.path).load(files, OpenOptions(config, trainable, recipe, info_only))
+    if trainable and not opened.info.config.family.is_trainable:
+        raise UserError(f"{opened.path} is an RVC voice, which svc cannot train further. Train a new voice instead.")
     opened.notes = [*files.notes, *opened.notes]
     return opened
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from svc.importers.base import Importer
 from svc.importers.own_formats import OnnxImporter, SafetensorsImporter
 from svc.importers.piper.voices import PiperImporter
+from svc.importers.rvc.voices import RvcImporter
 from svc.importers.so_vits.checkpoints import SoVitsImporter
 
 # Of several formats in a hub repository, the first is downloaded. Of several that match a file, the last opens it.
@@ -16,6 +17,7 @@ IMPORTERS: list[Importer] = [
     PiperImporter(),
     OnnxImporter(),
     SoVitsImporter(),
+    RvcImporter(),
 ]
 
 

@@ -1,16 +1,22 @@
-"""Translates the tensor names of the original VITS, which Piper and so-vits-svc both build on, into ours."""
+"""Translates the tensor names of the original VITS, which Piper, so-vits-svc and RVC build on, into ours."""
 
 from __future__ import annotations
 
 import re
-from typing import Callable, Collection, Match, Sequence, Tuple, Union
+from typing import Callable, Collection, Mapping, Match, Sequence, Tuple, Union
 
-from torch import Tensor
+from torch import Tensor, nn
+
+from svc.utils import torch_compat
 
 Rule = Tuple[str, Union[str, Callable[[Match[str]], str]]]
 
 _PROJECTIONS = {"q": "query", "k": "key", "v": "value", "o": "output"}
 _RULES: list[Rule] = [
+    (r"\.parametrizations\.weight\.original0$", ".weight_g"),
+    (r"\.parametrizations\.weight\.original1$", ".weight_v"),
+    (r"^dec\.m_source\.l_linear\.", "dec.harmonic_mix."),
+    (r"^dec\.noise_convs\.", "dec.sources."),
     (r"\.gamma$", ".weight"),
     (r"\.beta$", ".bias"),
     (r"^emb_g\.", "speaker_table."),
@@ -61,3 +67,18 @@ def our_names(theirs: Collection[str], own_rules: Sequence[Rule]) -> dict[str, s
 def our_shape(our_name: str, tensor: Tensor) -> Tensor:
     """Drop the head axis of relative position tables, and widen the float16 of compressed files."""
     return (tensor.squeeze(0) if our_name.endswith("_offsets") else tensor).float()
+
+
+def misfit(weights: Mapping[str, Tensor], names: Mapping[str, str], build: Callable[[], nn.Module]) -> str | None:
+    """Say how the tensors differ from a network's, by their `names`. The posterior may be absent altogether."""
+    with torch_compat.without_initial_weights():
+        wanted = {name: tuple(value.shape) for name, value in build().state_dict().items()}
+    if not any(name.startswith("posterior.") for name in weights):
+        wanted = {name: shape for name, shape in wanted.items() if not name.startswith("posterior.")}
+    found = {name: tuple(value.shape) for name, value in weights.items()}
+    if not (misfits := [name for name in {**found, **wanted} if found.get(name) != wanted.get(name)]):
+        return None
+    name = misfits[0]
+    label = {ours: theirs for theirs, ours in names.items()}.get(name, name)
+    has, needs = (list(shapes[name]) if name in shapes else "absent" for shapes in (found, wanted))
+    return f"in {len(misfits)} tensors: {label} is {has} in the file, but {needs}"

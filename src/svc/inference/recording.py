@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import Iterable, Iterator, NamedTuple
+from functools import partial
+from typing import Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Analyser(NamedTuple):
     encoder: ContentEncoder
     preprocessor: Preprocessor
     retrieval: Retrieval | None = None
-    pad_seconds: float = 0.0  # of silence around a recording
+    pad_seconds: float = 0.0  # around a recording
     usual_mean: np.ndarray | None = None  # of the content, to take the place of a recording's own
     steadies: bool = False  # whether a recording's held notes get steady content
 
@@ -84,16 +84,19 @@ class Analyser(NamedTuple):
         f0_hz = features.f0_hz * features.audible()
         return features._replace(singers=find_singers(heard, f0_hz, features.rms, self.config.audio.frame_rate))
 
-    def retrieved(self, content: np.ndarray) -> np.ndarray:
-        return self.retrieval.blend(content) if self.retrieval else content
+    def retrieved(
+        self, content: np.ndarray, voiced: np.ndarray, at_frames: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
+        """Blend in the clusters or the index, if any. `at_frames` brings `content` to the frame rate of `voiced`."""
+        own, retrieval = at_frames(content), self.retrieval
+        return retrieval.protected(own, at_frames(retrieval.blend(content)), voiced) if retrieval else own
 
     @property
     def _padding(self) -> int:
         return int(self.pad_seconds * self.config.audio.sample_rate)
 
     def _padded(self, audio: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        silence = np.zeros(self._padding, np.float32)
-        return itertools.chain([silence], audio, [silence])
+        return self.preprocessor.padded(audio, self._padding)
 
 
 class Replay:
@@ -122,7 +125,8 @@ class _StoredSpans:
 
     def __iter__(self) -> Iterator[Span]:
         for rows, (first, start, stop, frames, levels) in zip(self._content, self._places):
-            content = self._analyser.preprocessor.content_at(self._analyser.retrieved(rows), np.arange(frames), frames)
+            at_frames = partial(self._analyser.preprocessor.content_at, frames=np.arange(frames), total=frames)
+            content = self._analyser.retrieved(rows, self._voiced[first:][:frames], at_frames)
             if levels is not None:
                 content = steadied(content, levels, self._voiced[first:][:frames])
             yield Span(content, first, start, stop)

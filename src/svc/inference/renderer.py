@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from torch import Tensor
 from svc.checkpoint.model_file import Voice
 from svc.dsp.chunks import Chunk, chunks, join, regrouped
 from svc.dsp.flutter import with_flutter
-from svc.dsp.level import LEVEL_REACH, SILENT_RMS, follow_level, keep_silences, limit_peaks, limited
+from svc.dsp.level import SILENT_RMS, follow_level, keep_silences, limit_peaks, limited
 from svc.dsp.pitch import frame_phase
 from svc.dsp.resample import resampled
 from svc.errors import UserError, option
@@ -51,12 +51,19 @@ class Renderer:
         self.config, self.audio = voice.info.config, voice.info.config.audio
         self.speaker, self.vector = blend.speaker, blend.vector(self.generator.speaker, self.generator.device)
         self.tuning, self.seed = tuning, seed
-        self._register = preprocessor_for(self.config).register
+        preprocessor = preprocessor_for(self.config)
+        self._register, self._following = preprocessor.register, preprocessor.following
         if tuning.predict_pitch and self.generator.pitch_predictor is None:
             raise UserError(
                 f"This voice has no pitch predictor, which {option('predict_pitch')} needs. "
-                f"For speech, use {option('transpose', 'auto')}."
+                f"For speech, use {option('transpose', 'auto' if self.speaker.median_hz else None)}."
             )
+        for name in ("autotune", "harmony", "formant"):
+            self.require_pitch(option(name), getattr(tuning, name))
+
+    def require_pitch(self, what: str, is_asked: object = True) -> None:
+        if is_asked and not self.config.takes_pitch:
+            raise UserError(f"This voice was trained without pitch, so it cannot follow {what}. Use one that has it.")
 
     def render(self, features: Features, transpose: Transpose = 0.0, name: str = "") -> Rendering:
         """Render features of any length, with all their lines in one channel. With a `name`, its progress is shown."""
@@ -68,6 +75,9 @@ class Renderer:
 
     def arrange(self, features: Features, transpose: Transpose, sung_hz: np.ndarray | None = None) -> Arrangement:
         """Apply the tuning. A stream gives the `sung_hz` of its last seconds, since its features are of a moment."""
+        self.require_pitch(option("transpose"), transpose)
+        if not self.config.takes_pitch:
+            features = features._replace(second=None)
         if self.tuning.predict_pitch:
             features = features._replace(f0_hz=self._predicted_pitch(features, sung_hz), second=None, singers=None)
         if sung_hz is not None:
@@ -92,7 +102,7 @@ class Renderer:
 
         def blocks() -> Iterator[np.ndarray]:
             with Stage(name * (number == 0), len(features.rms)) as stage:
-                for chunk in chunks(self._generate_all(features), hop, _LEVELLED_FRAMES, LEVEL_REACH):
+                for chunk in chunks(self._generate_all(features), hop, _LEVELLED_FRAMES, self._following.reach):
                     stage.advance(chunk.stop - chunk.start)
                     yield chunk._replace(samples=self.levelled(chunk.samples, features, chunk.frames(hop))).own(hop)
 
@@ -129,13 +139,13 @@ class Renderer:
         return waveform[0].cpu().numpy()
 
     def levelled(
-        self, samples: np.ndarray, features: Features, frames: slice, follow: Follow = follow_level
+        self, samples: np.ndarray, features: Features, frames: slice, follow: Follow | None = None
     ) -> np.ndarray:
         """Bring the audio of those `frames` from the working level to the source's, within full scale."""
         if self.tuning.follow_level and features.flutter is not None:
             f0_hz, flutter = features.f0_hz[frames], features.flutter[:, frames]
             samples = with_flutter(samples, self.audio.sample_rate, self.audio.hop, f0_hz, flutter)
-        level = follow if self.tuning.follow_level else keep_silences
+        level = (follow or partial(follow_level, how=self._following)) if self.tuning.follow_level else keep_silences
         samples = level(samples / np.float32(features.gain), features.rms[frames], self.audio.hop)
         return limit_peaks(samples, self.audio.hop)
 

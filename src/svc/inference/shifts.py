@@ -27,10 +27,15 @@ def interval(transpose: Transpose, sung_hz: np.ndarray, speaker: Speaker) -> flo
     if not speaker.median_hz:
         raise UserError(
             f"{option('transpose', transpose)} needs the pitch range of {speaker.name}, which imported models do not "
-            f"record. Give semitones, or use {option('predict_pitch', True)} for speech."
+            f"record. Give semitones, or for speech with a so-vits-svc model use {option('predict_pitch', True)}."
         )
     octaves = float(np.log2(speaker.median_hz / np.median(sung_hz))) if len(sung_hz) else 0.0
     return 12.0 * (round(octaves) if transpose == "octave" else octaves)
+
+
+def no_range_advice() -> str:
+    examples = f"{option('transpose', 12)} or {option('transpose', -12)}"
+    return f"The voice records no pitch range, so if that is too low or too high for it, give {examples}."
 
 
 def intervals(transpose: Transpose, features: Features, speaker: Speaker) -> np.ndarray:

@@ -33,8 +33,8 @@ class Tuning:
     noise_scale: float | None = None
     tracker: str | None = None
     predict_pitch: bool = False
-    clusters: Clusters | str | os.PathLike[str] | None = None  # a voice reads a path before it converts
-    cluster_ratio: float = 0.0
+    clusters: Clusters | str | os.PathLike[str] | None = None  # or an index. A voice reads a path before it converts
+    cluster_ratio: float | None = None  # None is 0.75 for an index, and 0 for clusters
     pad_seconds: float | None = None
     gate: Gate | None = None
     follow_level: bool = True
@@ -44,6 +44,7 @@ class Tuning:
     formant: float = 0.0  # in semitones
     harmony: Sequence[int] = ()  # a further line for each, so many steps of the scale away
     double: bool = False
+    protect: float | None = None  # None is 0.33 for an index, and off for clusters
 
     @property
     def added_lines(self) -> list[str]:

@@ -29,7 +29,7 @@ _SAME = {
 }
 _NAMES = {"CJK": "Chinese characters", "KANA": "Japanese kana"}
 _UNSPACED = ("CJK", "KANA", "THAI")
-_SPOKEN_SYMBOLS = "°©®™№℃℉♯♭♮→←"
+_SPOKEN_SYMBOLS = "°©®™№℃℉♯♭♮→←✓✔☑✗✘☒⌘⌥⇧"
 _EMOJI = re.compile("[\U0001f3fb-\U0001f3ff↔↕⤴⤵◻-◾〰〽]")  # those that Unicode does not class as pictures
 _INVISIBLE = re.compile(
     "[\0-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u0332-\u0337\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u20e3"

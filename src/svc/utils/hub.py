@@ -17,6 +17,8 @@ from svc.utils.threads import in_background
 
 ANSWER_SECONDS = 4.0
 REPOSITORY_NAME = r"\w[\w.-]*/\w[\w.-]*"
+APPLIO_ENCODER = r"(IAHispano/Applio)/(Resources/embedders/[\w-]+)"  # several share a repository, a folder each
+MODEL_NAME = f"{REPOSITORY_NAME}|{APPLIO_ENCODER}"
 
 _LISTING_SECONDS = 30.0
 # Its main branch has only a pickle, which an older torch cannot open safely. This revision adds model.safetensors.
@@ -40,7 +42,7 @@ def model_file(model: str, names: Sequence[str]) -> Path:
             if (folder / name).is_file():
                 return folder / name
         raise UserError(f"{folder} has no {' or '.join(names)}. Give a folder in Hugging Face's format.")
-    if not re.fullmatch(REPOSITORY_NAME, model):
+    if not re.fullmatch(MODEL_NAME, model):
         raise UserError(f"{model} is neither a folder nor a hub name like owner/model. Check the path.")
 
     for name in names:
@@ -48,7 +50,7 @@ def model_file(model: str, names: Sequence[str]) -> Path:
             return path
     for name in names:
         try:
-            return HubFile(model, name, revision=_REVISIONS.get(model, "main")).download()
+            return HubFile(*_located(model, name), revision=_REVISIONS.get(model, "main")).download()
         except NoSuchFile:
             continue
         except HubError as error:
@@ -61,20 +63,28 @@ def is_downloaded(model: str) -> bool:
     return _cached(model, "config.json") is not None
 
 
+def _located(model: str, name: str) -> tuple[str, str]:
+    """Give the repository that has a model's file, and the file's name there."""
+    inner = re.fullmatch(APPLIO_ENCODER, model)
+    return (inner[1], f"{inner[2]}/{name}") if inner else (model, name)
+
+
 def _cached(model: str, name: str) -> Path | None:
     import huggingface_hub as hub
 
-    found = (hub.try_to_load_from_cache(model, name, revision=each) for each in (_REVISIONS.get(model), "main"))
+    found = (
+        hub.try_to_load_from_cache(*_located(model, name), revision=each) for each in (_REVISIONS.get(model), "main")
+    )
     return next((Path(path) for path in found if isinstance(path, str)), None)
 
 
-def repository_files(repository: str) -> list[str]:
+def repository_files(repository: str, is_dataset: bool = False, revision: str = "main") -> list[str]:
     import huggingface_hub as hub
 
     with _explained(f"list {repository}", repository):
-        return sorted(
-            file.rfilename for file in hub.HfApi().model_info(repository, timeout=_LISTING_SECONDS).siblings or []
-        )
+        describe = hub.HfApi().dataset_info if is_dataset else hub.HfApi().model_info
+        info = describe(repository, revision=None if revision == "main" else revision, timeout=_LISTING_SECONDS)
+        return sorted(file.rfilename for file in info.siblings or [])
 
 
 class HubFile(NamedTuple):

@@ -10,10 +10,11 @@ from typing import Callable
 
 from svc.errors import UserError, option
 from svc.utils import files
-from svc.utils.hub import REPOSITORY_NAME, is_downloaded
+from svc.utils.hub import APPLIO_ENCODER, MODEL_NAME, is_downloaded
 
 _WELL_KNOWN = re.compile(
     r"openai/whisper-(tiny|base|small)|facebook/(wav2vec2-base-960h|hubert-base-ls960)|lengyue233/content-vec-best"
+    f"|{APPLIO_ENCODER}"
 )
 
 Advice = Callable[[str], str]  # spells how the user gives that encoder
@@ -22,7 +23,7 @@ encoder_option: Advice = partial(option, "encoder")
 
 def exported_name(encoder: str, fingerprint: str) -> str:
     """Return the name to export: a hub name, or a folder's last part. This machine remembers the whole path."""
-    if re.fullmatch(REPOSITORY_NAME, encoder):
+    if re.fullmatch(MODEL_NAME, encoder):
         return encoder
     if os.path.isdir(encoder) and (record := _record(fingerprint)):
         files.write_text(record, str(files.real_path(Path(encoder))))
@@ -31,7 +32,7 @@ def exported_name(encoder: str, fingerprint: str) -> str:
 
 def stored_encoder(encoder: str, fingerprint: str, advice: Advice = encoder_option) -> str:
     """Find the folder or hub name to load for the `encoder` that a voice names."""
-    if re.fullmatch(REPOSITORY_NAME, encoder) and not os.path.isdir(encoder):
+    if re.fullmatch(MODEL_NAME, encoder) and not os.path.isdir(encoder):
         if _WELL_KNOWN.fullmatch(encoder) or is_downloaded(encoder):
             return encoder
         raise UserError(

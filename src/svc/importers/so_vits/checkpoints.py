@@ -19,9 +19,8 @@ from svc.importers.base import Importer, ModelFiles, OpenOptions
 from svc.importers.kinds import require_kind
 from svc.importers.pickles import PICKLE_SUFFIXES, read_pickle, require_safe_torch
 from svc.importers.so_vits.config_json import DEFAULT_PATH, ConfigJson, content_settings
-from svc.importers.vits_names import Rule, our_names, our_shape
+from svc.importers.vits_names import Rule, misfit, our_names, our_shape
 from svc.models.build import build_discriminator
-from svc.utils import torch_compat
 from svc.utils.files import real_path
 from svc.utils.hub import HubFile
 
@@ -35,8 +34,6 @@ _VARIANTS = {
 }
 _NOT_TRAINED = ("dec.updown_filter",)
 _NAME_RULES: list[Rule] = [
-    (r"\.parametrizations\.weight\.original0$", ".weight_g"),
-    (r"\.parametrizations\.weight\.original1$", ".weight_v"),
     (r"^pre\.", "prior.input."),
     (r"^emb_uv\.", "prior.voicing."),
     (r"^emb_vol\.", "prior.loudness."),
@@ -48,8 +45,6 @@ _NAME_RULES: list[Rule] = [
     (r"^f0_decoder\.prenet\.", "pitch_predictor.input."),
     (r"^f0_decoder\.f0_prenet\.", "pitch_predictor.contour."),
     (r"^f0_decoder\.(decoder\.)?", "pitch_predictor."),
-    (r"^dec\.m_source\.l_linear\.", "dec.harmonic_mix."),
-    (r"^dec\.noise_convs\.", "dec.sources."),
     (r"^dec\.subband_conv_post\.", "dec.output."),
     (r"^dec\.multistream_conv_post\.", "dec.learned_merge."),
 ]
@@ -97,6 +92,8 @@ class SoVitsImporter(Importer):
 
     def models_among(self, names: Sequence[str]) -> list[str]:
         """Pick the last G file of each folder, or else every .pth that is not a D file."""
+        if any(name.endswith(".index") for name in names):  # which only RVC has
+            return []
         matches = filter(None, (re.fullmatch(r"(.*/)?G_(\d+)\.pth", name) for name in names))
         last = {match[1]: match[0] for match in sorted(matches, key=lambda match: (int(match[2]), match[1] or ""))}
         others = [name for name in names if name.endswith(".pth") and not re.search(r"(?<![A-Za-z])D_\d+\.pth$", name)]
@@ -129,9 +126,7 @@ class _Network:
         if letter == "G" and is_d:
             raise UserError(f"{path} is a discriminator, which cannot sing. Give the G file beside it.")
         if not (is_d if letter == "D" else {"pre.weight", "enc_p.f0_emb.weight"} <= weights.keys()):
-            raise UserError(
-                f"{path} is not a {letter} file of so-vits-svc 4. RVC and diffusion models are not supported."
-            )
+            raise UserError(f"{path} is not a {letter} file of so-vits-svc 4. Diffusion models are not supported.")
         for mark, variant in _VARIANTS.items():
             if any(mark in name for name in weights):
                 raise UserError(
@@ -171,19 +166,10 @@ class _Network:
 
     def require_fit(self, build: Callable[[], nn.Module], origin: Path) -> None:
         """Raise unless the tensors have the network's shapes. The posterior may be absent, as in compressed files."""
-        with torch_compat.without_initial_weights():
-            wanted = {name: tuple(value.shape) for name, value in build().state_dict().items()}
-        if not any(name.startswith("posterior.") for name in self.weights):
-            wanted = {name: shape for name, shape in wanted.items() if not name.startswith("posterior.")}
-        found = {name: tuple(value.shape) for name, value in self.weights.items()}
-        misfits = [name for name in {**found, **wanted} if found.get(name) != wanted.get(name)]
-        if misfits:
-            name = misfits[0]
-            label = {ours: theirs for theirs, ours in self.names.items()}.get(name, name)
-            has, needs = (list(shapes[name]) if name in shapes else "absent" for shapes in (found, wanted))
+        if problem := misfit(self.weights, self.names, build):
             raise UserError(
-                f"{self.path} does not fit {origin} in {len(misfits)} tensors: {label} is {has} in the file, but "
-                f"{needs} by the config. Give the config.json that it was trained with."
+                f"{self.path} does not fit {origin} {problem} by the config. "
+                "Give the config.json that it was trained with."
             )
 
 

@@ -68,7 +68,7 @@ class EncodedContent:
         dropped = min(int(rows[0]), first - self._first_content)
         self._content = self._content[dropped:]
         self._first_content += dropped
-        content = analyser.retrieved(self._centred(content, weights))
+        content = self._centred(content, weights)
         return np.pad(content, ((0, len(frames) - len(weights)), (0, 0)), "edge")
 
     def _centred(self, content: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class LiveSource:
 
     def __init__(self, analyser: Analyser, voice: Voice, timing: Timing, int8: bool = False) -> None:
         self.config, self.audio, self.preprocessor = analyser.config, analyser.config.audio, analyser.preprocessor
+        self._retrieved = analyser.retrieved
         # Clusters hold the encoder's own features, which a causal encoder passes over.
         causal = None if analyser.retrieval else find_causal_encoder(voice)
         self.usual = CAUSAL if causal else LOOKING_AHEAD
@@ -79,7 +80,7 @@ class LiveSource:
         wanted = range(self._frames_seen - window, self._frames_seen + _GUESSED_FRAMES)
         content = self.content(samples, wanted, np.minimum(1, (rms * level_gain / SOUNDING_RMS) ** 2), gain)
         return Features(
-            [Span(content, 0, 0, window)],
+            [Span(self._retrieved(content, voiced), 0, 0, window)],
             f0_hz,
             voiced,
             loudness,

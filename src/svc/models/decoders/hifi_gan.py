@@ -74,7 +74,8 @@ class HifiGanDecoder(UpsamplingDecoder):
         rates = config.upsample_rates
         self.source_rate = config.source_rate or sizes.sample_rate
         self.hop = sizes.hop
-        self.harmonic_mix = nn.Linear(_HARMONICS, 1)
+        self.is_single = config.single_sine
+        self.harmonic_mix = nn.Linear(1 if self.is_single else _HARMONICS, 1)
         self.input = NormedConv1d(sizes.latent, config.channels, 7)
         self.speaker = nn.Conv1d(sizes.speaker, config.channels, 1)
         self.stages = nn.ModuleList(UpsamplingStage(config, number) for number in range(len(rates)))
@@ -91,17 +92,17 @@ class HifiGanDecoder(UpsamplingDecoder):
         return torch.tanh(self.output(F.leaky_relu(x, 0.01)).float()).flatten(1)
 
     def source(self, controls: Controls, noise: Tensor) -> Tensor:
-        """Generate the source, `[batch, 1, samples]`. It sounds wherever there is a pitch, filled gaps included."""
+        """Generate the source, `[batch, 1, samples]`. Unless it is a single sine, it also sounds in filled gaps."""
         with full_precision():
             f0_hz = controls.f0_hz.unsqueeze(2)
             device = noise.device
             elapsed = torch.arange(1, self.hop + 1, device=device, dtype=torch.float32) / self.source_rate
             cycles = controls.phase.unsqueeze(2) + f0_hz * elapsed
-            multiples = torch.arange(1, _HARMONICS + 1, device=device, dtype=torch.float32)
+            multiples = torch.arange(1, self.harmonic_mix.in_features + 1, device=device, dtype=torch.float32)
             cycles = (cycles - torch.floor(cycles)).unsqueeze(3) * multiples
             if self.training:  # so that no one set of starting phases is learned
                 cycles = cycles + torch.rand_like(cycles[:, :1, :1]) * (multiples > 1).float()
-            pitched = (f0_hz > 0).float()
+            pitched = controls.voiced.unsqueeze(2) if self.is_single else (f0_hz > 0).float()
             sines = self.harmonic_mix(torch.sin(2 * math.pi * cycles) * (_SINE_LEVEL * pitched).unsqueeze(3))
             # Independent noise on each harmonic mixes down to one noise of this level.
             level = pitched * _NOISE_LEVEL + (1 - pitched) * (_SINE_LEVEL / 3)

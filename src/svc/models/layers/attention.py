@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from svc.config.parts import TransformerConfig
 from svc.models.layers.dropout import Dropout
 
-_REACH = 4  # frames further apart than this have no position term
+_USUAL_REACH = 4
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -23,13 +23,13 @@ def _from_band(band: Tensor) -> Tensor:
     """Skew `[..., frames, 2 * reach + 1]` by relative position into `[..., frames, frames]` by absolute position."""
     frames, width = band.shape[-2:]
     flat = F.pad(band, (0, frames)).flatten(-2)[..., : frames * (frames + width - 1)]
-    return flat.reshape(*band.shape[:-1], -1)[..., _REACH : _REACH + frames]
+    return flat.reshape(*band.shape[:-1], -1)[..., width // 2 : width // 2 + frames]
 
 
-def _to_band(square: Tensor) -> Tensor:
+def _to_band(square: Tensor, reach: int) -> Tensor:
     """The reverse of `_from_band`."""
-    flat = F.pad(F.pad(square, (_REACH, _REACH)).flatten(-2), (0, square.shape[-1]))
-    return flat.reshape(*square.shape[:-1], -1)[..., : 2 * _REACH + 1]
+    flat = F.pad(F.pad(square, (reach, reach)).flatten(-2), (0, square.shape[-1]))
+    return flat.reshape(*square.shape[:-1], -1)[..., : 2 * reach + 1]
 
 
 class Attention(nn.Module):
@@ -55,16 +55,19 @@ class Attention(nn.Module):
 
 
 class RelativeAttention(Attention):
-    def __init__(self, channels: int, heads: int, dropout: float) -> None:
+    """Frames that are further apart than `reach` have no position term."""
+
+    def __init__(self, channels: int, heads: int, dropout: float, reach: int = _USUAL_REACH) -> None:
         super().__init__(channels, heads, dropout)
+        self.reach = reach
         width = channels // heads
-        self.key_offsets = nn.Parameter(torch.randn(2 * _REACH + 1, width) * width**-0.5)
-        self.value_offsets = nn.Parameter(torch.randn(2 * _REACH + 1, width) * width**-0.5)
+        self.key_offsets = nn.Parameter(torch.randn(2 * reach + 1, width) * width**-0.5)
+        self.value_offsets = nn.Parameter(torch.randn(2 * reach + 1, width) * width**-0.5)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         scores = query @ key.transpose(2, 3) + _from_band(query @ self.key_offsets.t())
         weights = self.dropout(scores.masked_fill(mask.unsqueeze(1) == 0, -1e4).softmax(3))
-        return weights @ value + _to_band(weights) @ self.value_offsets
+        return weights @ value + _to_band(weights, self.reach) @ self.value_offsets
 
 
 class CausalAttention(Attention):
@@ -79,9 +82,13 @@ class CausalAttention(Attention):
 class TransformerLayer(nn.Module):
     """Attention, then a convolutional feed-forward, each normalised after its residual sum."""
 
-    def __init__(self, channels: int, heads: int, hidden: int, kernel: int, dropout: float, causal: bool) -> None:
+    def __init__(
+        self, channels: int, heads: int, hidden: int, kernel: int, dropout: float, causal: bool, reach: int
+    ) -> None:
         super().__init__()
-        self.attention = (CausalAttention if causal else RelativeAttention)(channels, heads, dropout)
+        self.attention = (
+            CausalAttention(channels, heads, dropout) if causal else RelativeAttention(channels, heads, dropout, reach)
+        )
         self.attention_norm = ChannelNorm(channels)
         self.expand = nn.Conv1d(channels, hidden, kernel)
         self.project = nn.Conv1d(hidden, channels, kernel)
@@ -95,6 +102,6 @@ class TransformerLayer(nn.Module):
         return self.feed_forward_norm(x + self.dropout(self.project(F.pad(hidden * mask, self.padding))))
 
 
-def transformer_layers(config: TransformerConfig, causal: bool = False) -> nn.ModuleList:
+def transformer_layers(config: TransformerConfig, causal: bool = False, reach: int = _USUAL_REACH) -> nn.ModuleList:
     shape = config.channels, config.heads, config.feed_forward_channels, config.kernel
-    return nn.ModuleList(TransformerLayer(*shape, config.dropout, causal) for _ in range(config.layers))
+    return nn.ModuleList(TransformerLayer(*shape, config.dropout, causal, reach) for _ in range(config.layers))

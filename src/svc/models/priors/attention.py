@@ -6,6 +6,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from svc.config.parts import AttentionPriorConfig
 from svc.models.layers.attention import transformer_layers
@@ -23,15 +24,19 @@ def pitch_bins(f0_hz: Tensor) -> Tensor:
 class AttentionPrior(nn.Module):
     def __init__(self, sizes: Sizes, config: AttentionPriorConfig) -> None:
         super().__init__()
-        self.input = nn.Conv1d(sizes.content, config.channels, 5, padding=2)
-        self.voicing = nn.Embedding(2, config.channels)
+        self.is_scaled = config.scaled_input
+        kernel = 1 if self.is_scaled else 5
+        self.input = nn.Conv1d(sizes.content, config.channels, kernel, padding=kernel // 2)
+        self.voicing = None if self.is_scaled else nn.Embedding(2, config.channels)
         self.loudness = nn.Linear(1, config.channels) if config.loudness else None
-        self.pitch = nn.Embedding(256, config.channels)
-        self.layers = transformer_layers(config)
+        self.pitch = nn.Embedding(256, config.channels) if config.pitch else None
+        self.layers = transformer_layers(config, reach=config.reach)
         self.output = nn.Conv1d(config.channels, 2 * sizes.latent, 1)
 
     def embed(self, content: Tensor, controls: Controls, mask: Tensor) -> Tensor:
         """Embed every input but the pitch, as `[batch, channels, frames]`."""
+        if self.voicing is None:
+            return self.input(content * mask)
         curves = self.voicing(controls.voiced.long())
         if self.loudness is not None:
             curves = curves + self.loudness(controls.rms.unsqueeze(2))
@@ -39,7 +44,12 @@ class AttentionPrior(nn.Module):
 
     def forward(self, content: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Gaussian:
         """`content` is `[batch, width, frames]`."""
-        x = self.embed(content, controls, mask) + self.pitch(pitch_bins(controls.register_hz)).transpose(1, 2)
+        x = self.embed(content, controls, mask)
+        if self.pitch is not None:
+            pitch_hz = controls.register_hz * controls.voiced if self.is_scaled else controls.register_hz
+            x = x + self.pitch(pitch_bins(pitch_hz)).transpose(1, 2)
+        if self.is_scaled:
+            x = F.leaky_relu(x * math.sqrt(x.shape[1]), 0.1)
         for layer in self.layers:
             x = layer(x, mask)
         return Gaussian(*(self.output(x) * mask).float().chunk(2, 1))

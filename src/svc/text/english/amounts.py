@@ -30,8 +30,8 @@ _USUAL_BOTTOMS = (2, 3, 4, 8, 16, 32, 64)
 _SHARES = r"of|an?|cups?|c\.|teaspoons?|tablespoons?|inch(?:es)?|in\.|pounds?|ounces?|miles?|acres?|pints?|full"
 _DATE_CUES = r"on|due|until|since|dated?|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _MULTITUDES = (
-    "adults|albums|barrels|children|copies|customers|dollars|downloads|euros|fans|followers|homes|households|jobs|"
-    "passengers|people|players|pounds|records|shares|subscribers|tickets|tonnes|tons|units|users|viewers|views|"
+    "adults|albums|barrels|children|copies|customers|dollars?|downloads|euros?|fans|followers|homes|households|jobs|"
+    "passengers|people|pesos|rupees|yen|yuan|players|pounds|records|shares|subscribers|tickets|tonnes|tons|units|users|viewers|views|"
     "visitors|voters|votes|workers|years"
 )
 _LENGTHS = "long|wide|tall|high|deep|thick|away|above|below|apart|across|hurdles|race|sprint|relay|freestyle"
@@ -68,6 +68,8 @@ def _money(match: re.Match[str]) -> str | None:
     (unit, hundredth), written, until = CURRENCIES[match["sign"]], match["number"], match["until"]
     scale = (match["scale"] or "").strip(" -").lower()
     whole, part = number_parts(written)
+    if re.match("0[0-9]", whole) or (match[0][0] == "$" and before(match)[-1:].islower()):  # as in a file's name
+        return None
     if until and _value(until) <= _value(written):
         return None
     if scale or until or not hundredth or len(part) not in (0, 2):
@@ -164,6 +166,7 @@ FORMS = [
     Form(r"([0-9])['’′] ?([0-9]|1[01])(?:[\"”″]|'')", lambda at: f"{cardinal(at[1])} foot {cardinal(at[2])}"),
     Form(rf"(?P<number>{NUMBER}){_OF_UNIT}", _measure),
     Form(r"(?<=[0-9]-)in\.(?= [a-z(])", "inch"),
+    Form(r"(?<=[0-9])in", lambda match: "inches" if re.search("ft ?[0-9]+$", before(match)) else None),
     Form(r"(?<=[0-9])bn", "billion"),
     Form(r"(100|1,?000)s(?= of\b)", lambda match: "hundreds" if match[1] == "100" else "thousands"),
     Form(r"([1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:st|nd|rd|th|ST|ND|RD|TH)", _ordinal),

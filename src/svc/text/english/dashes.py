@@ -42,7 +42,7 @@ def _dash(match: re.Match[str]) -> str | None:
     if is_hyphen and (_is_algebra(earlier, later) or later.startswith("=")):
         return "minus"
     if (
-        (re.search(r"[\s\[(=]$", earlier) or (not earlier and match[0] == "--"))
+        (re.search(r"[\s\[(=]$|\s['‘]$", earlier) or (not earlier and match[0] == "--"))
         and re.match("[a-z]|[A-Z](?:[A-Z]|\\b(?<!I))", later)
         and set(match[0]) == {"-"}
     ):
@@ -73,7 +73,7 @@ def _is_algebra(earlier: str, later: str) -> bool:
         return True
     is_between_terms = re.search(rf"{_TERM} ?$", earlier) and re.match(rf" ?\(?{_TERM}(?![\w-])", later)
     is_spaced = earlier.endswith(" ") and later.startswith(" ")
-    return bool(is_between_terms and (is_spaced or "=" in earlier[-12:] + later[:12]))
+    return bool(is_between_terms and (is_spaced or (not earlier.endswith(" ") and "=" in earlier[-12:] + later[:12])))
 
 
 def _between_numbers(dash: str, left: re.Match[str], right: re.Match[str]) -> str | None:
@@ -87,7 +87,15 @@ def _between_numbers(dash: str, left: re.Match[str], right: re.Match[str]) -> st
         return None  # as in a column of numbers, the sign is the second one's
     if not is_tight and right["money"] and not left["money"]:
         return ","
-    is_chain = re.search(r"[0-9]-$|[A-Za-z]$|= ?$", earlier) or re.match("-[0-9A-Z]", later)
+    is_model = re.search(r"(?:\b[Tt]he|\w [A-Z]\w+) $", earlier) and re.fullmatch(
+        "[0-9]{3}", left["number"]
+    )  # the 737-800
+    is_chain = (
+        is_model
+        or re.fullmatch("7[0-8]7", left["number"])
+        or re.search(r"[0-9]-$|[A-Za-z]$|= ?$", earlier)
+        or re.match("-[0-9A-Z]", later)
+    )
     if is_chain or (_LABELLED.search(earlier) and not _SCORE_CUES.search(earlier[-12:])):
         return "to" if dash == "–" and is_tight else "dash" if is_tight else ","
     are_years = re.fullmatch(YEAR, left["number"]) and re.fullmatch(rf"{YEAR}|[0-9]{{2}}", right["number"])

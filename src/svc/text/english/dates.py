@@ -54,7 +54,7 @@ def _named(match: re.Match[str]) -> str | None:
     cues = "on" if _COUNTED.match(after(match)) else _DATE_CUES
     is_cued = match["th"] or match["year"] or follows(match, cues)
     may_count = follows(match, "in") or re.match(" ?[-–]| (?!at |and |to |in |or )[a-z]", after(match))
-    if not is_cued and (may_count or (by_day and match["month"] in ("May", "March"))):
+    if not is_cued and (may_count or (by_day and match["month"] in ("May", "March") and after(match)[:1] == " ")):
         return None
     if by_day and not match["th"] and follows(match, LABELS):
         return None
@@ -112,7 +112,7 @@ def _decade(match: re.Match[str]) -> str | None:
 def _year(match: re.Match[str]) -> str | None:
     """Read four digits in pairs, unless they count something. Either way they are the same number."""
     counts = int(match[0]) < 1100 or (_COUNTED.match(after(match)) and not match[0].endswith("00"))
-    counts = counts or re.search("[=<>] ?$", before(match))
+    counts = counts or bool(re.search("[=<>] ?$", before(match)))
     return year(match[0]) if not counts or follows(match, f"(?:{_YEAR_CUES})-?") else None
 
 

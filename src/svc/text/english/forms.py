@@ -22,7 +22,7 @@ _ORDINALS = "first|second|third|(?:four|fif|six|seven|eigh|nin)th"
 _GAP = r"[ \x01\"'“”‘’()[\]{}]*"
 # Two numbers in a row would be heard as one: "20 5" as 25, and "100 and 5" as 105.
 _NEIGHBOURS = re.compile(
-    rf"(?i)\b(?:{_SMALL}|{_ORDINALS}|[a-z]+[en]th|hundred|thousand|[mb]illion)(?:"
+    rf"(?i)\b(?:{_SMALL}|(?:{_ORDINALS}|[a-z]+[en]th)(?=\0 \0[a-z]+(?: [a-z]+)+\0)|hundred|thousand|[mb]illion)(?:"
     rf"\0(?={_GAP}\0?(?:{_SMALL})\b)|\0?(?={_GAP}\0(?:{_SMALL}|{_ORDINALS})\b))"
     rf"|\b(?:hundred|thousand)\0(?= and \0(?:{_SMALL})(?: (?:{_SMALL}))?\0)"
 )

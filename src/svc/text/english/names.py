@@ -97,7 +97,7 @@ def _letter_a(match: re.Match[str]) -> str | None:
     is_letter = earlier[-1:].isdigit() or re.match(
         r"-?[0-9]|[#♯♭²³^]| ?(?:[=<>!]=|= |[+*/×<>] (?:[0-9(]|[b-z]\b))|[+=*/×&](?![0-9])|[<>][a-z]\b|\)", later
     )
-    is_inside = match[0] == "A" and re.search(r"\w[a-z] $|[&/]$", earlier) and re.match(" [a-z]", later)
+    is_inside = match[0] == "A" and re.search(r"\w[a-z] $|[&/+]$|\+ $", earlier) and re.match(" [a-z]", later)
     return spelled("A") if is_letter or is_inside else None
 
 

@@ -1,0 +1,1 @@
+"""RVC's and Applio's voices. See docs/rvc.md."""
