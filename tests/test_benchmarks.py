@@ -33,7 +33,9 @@ def test_each_script_shows_its_tasks(script, monkeypatch, capsys):
 
 
 def test_what_the_support_code_takes_from_svc_is_still_there():
-    names = [f"support.{path.stem}" for path in (BENCHMARKS / "support").glob("[a-z]*.py")]
+    in_rvcs_environment = {"rvc_process", "faiss_process"}  # which take nothing from svc
+    stems = {path.stem for path in (BENCHMARKS / "support").glob("[a-z]*.py")} - in_rvcs_environment
+    names = [f"support.{stem}" for stem in sorted(stems)]
     assert "support.networks" in [importlib.import_module(name).__name__ for name in names]
 
 

@@ -23,6 +23,7 @@ from svc import limits
 from svc.dsp.chunks import reflected
 from svc.errors import UserError
 from svc.importers.opening import open_model
+from svc.importers.rvc import packages
 from svc.importers.rvc.faiss_file import read_index
 from svc.importers.rvc.packages import Member
 from svc.utils.hub import model_file
@@ -48,8 +49,9 @@ def zipped(entries, path="v.zip"):
     return path
 
 
-def vectors_of(model, **options):
-    return api.info(model, **options).index_vectors
+def vectors_of(model):
+    read = open_model(model).read_index
+    return read and len(read().vectors)
 
 
 @needs_safe_pickles
@@ -136,8 +138,33 @@ def test_another_voices_index_is_not_taken():
     saved("Ann.pth"), saved("Bo.pth")
     shutil.copy(INDEX, "added_IVF6_Flat_nprobe_1_Bo_v2.index")
     assert vectors_of("Bo.pth") and not vectors_of("Ann.pth")
-    assert "not clear which index" in (said := svc("info", "Ann.pth")) and "came with no index" in said
+    assert "not clear which index" in (said := svc("info", "Ann.pth")) and "No index was found" in said
     assert "holds several voices" in svc("info", ".", status=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "others", "index"),
+    [
+        ("A_v2.pth", "A.pth added_IVF1_Flat_nprobe_1_A_v2.index added_IVF1_Flat_nprobe_1_A_v2_v2.index", -1),
+        ("A.pth", "A_v2.pth added_IVF1_Flat_nprobe_1_A_v2_v2.index added_IVF1_Flat_nprobe_1_A_v2.index", -1),
+        ("A_v2_9e_5s.pth", "A.pth A.index A_v2.index", -1),
+        ("A.pth", "A_v2.pth A_v2.index", None),
+        ("a/model.pth", "b/model.pth b/model.index", None),
+        ("a/model.pth", "b/model.pth b/model.index a/any.index", -1),
+    ],
+)
+def test_an_index_goes_to_the_voice_that_it_is_named_for(model, others, index):
+    names = others.split()
+    voices, indexes = ([name for name in names if name.endswith(suffix)] for suffix in (".pth", ".index"))
+    assert packages.index_for(model, [model, *voices], indexes)[0] == (index and names[index])
+
+
+@needs_safe_pickles
+def test_a_trainings_folder_gives_its_voice_and_not_its_checkpoint():
+    files = {"A_9e_5s.pth": saved("A/A_9e_5s.pth"), "A.index": Path(shutil.copy(INDEX, "A/A.index"))}
+    torch.save({"model": rvc_voices.voice()["weight"]}, "A/G_2333333.pth")
+    files.update({"G_2333333.pth": Path("A/G_2333333.pth"), "0.spec.pt": files["A_9e_5s.pth"]})
+    assert vectors_of("A") and vectors_of(zipped({f"A\\{name}": path for name, path in files.items()}))
 
 
 @needs_safe_pickles
@@ -185,12 +212,15 @@ class RunsCode:
         (lambda: zipped({"v.pth": saved(), "v.index": GOLDEN / "trained.index"}), "holds no vectors"),
         (lambda: zipped({"v.pth": bytes(3 << 20)}), "over the limit of 2 MB"),
         (lambda: Path("v.zip").write_bytes(b"PK\3\4") and "v.zip", "cut short, or is not a zip"),
+        (lambda: zipped({"v.pth": saved(), "v.index": GOLDEN / "usual.index"}), "was made for another voice"),
+        (lambda: zipped({"a/v.pth": saved(), "b/v.pth": saved()}), "holds several voices"),
+        (lambda: Path("v.zip").write_text("<html>") and "v.zip", "a saved web page"),
         (lambda: INDEX, "Give the .pth that came with it"),
     ],
 )
 def test_a_faulty_voice_is_named(make, message, monkeypatch):
     monkeypatch.setattr(limits, "MODEL_BYTES", 2 << 20)
-    assert message in svc("info", make(), status=1)
+    assert message in svc("export", "-m", make(), "-o", "v.safetensors", status=1)
     assert not Path("ran").exists()
 
 
@@ -227,6 +257,16 @@ def test_a_voice_without_pitch_converts_and_refuses_what_needs_one(infer):
     assert infer(model).std() > 0.01
     for options in (["-t", 2], ["--harmony", 2], ["--autotune"]):
         assert "trained without pitch" in infer(model, *options, status=1)
+
+
+@needs_safe_pickles
+def test_it_reads_text_and_asks_for_semitones(encoder, aligned_run):
+    zipped({"v.pth": saved(), "v.index": INDEX})
+    command, takes = ["infer", "--text", "cab.", "-m", "v.zip", "--encoder", encoder, "--reader", aligned_run], []
+    for options in ([], ["-r", 0]):
+        assert "records no pitch range" in svc(*command, *options)
+        takes.append(soundfile.read("speech.out.wav")[0])
+    assert takes[0].std() > 0.005 and not np.allclose(*takes, atol=1e-3)
 
 
 @needs_safe_pickles

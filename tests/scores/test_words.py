@@ -81,5 +81,5 @@ def test_a_text_that_does_not_fit_says_where():
 
 
 def test_another_script_is_not_spelled_out():
-    with pytest.raises(UserError, match="is not English"):
+    with pytest.raises(UserError, match="cannot be read in en"):
         sung(melody(1), "ど")

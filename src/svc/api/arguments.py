@@ -78,7 +78,12 @@ def speech_options(given: dict[str, Any]) -> SpeechOptions:
     options = SpeechOptions(**given)
     within(speed=(options.speed, 0.1, 10), noise_scale=(options.noise_scale, 0, 10))
     within(duration_noise=(options.duration_noise, 0, 2), sentence_pause=(options.sentence_pause, 0, 60))
-    return replace(options, seed=seed(options.seed), lexicon=as_path(options.lexicon, "lexicon"))
+    return replace(
+        options,
+        seed=seed(options.seed),
+        lexicon=as_path(options.lexicon, "lexicon"),
+        clusters=as_path(options.clusters, "clusters"),
+    )
 
 
 def transpose(value: Any) -> Any:

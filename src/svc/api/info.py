@@ -30,7 +30,7 @@ class ModelInfo(NamedTuple):
     notes: Sequence[str]
     minutes: float | None = None  # of its recordings, if the file says
     base: str | None = None  # the base model that it was trained from
-    index_vectors: int | None = None  # if it has an index
+    has_index: bool = False
 
     def __str__(self) -> str:
         rows = {
@@ -39,7 +39,7 @@ class ModelInfo(NamedTuple):
             "Task": {"convert": "converts recordings", "speak": "reads text aloud"}[self.task],
             "Sample rate": f"{self.sample_rate} Hz",
             "Encoder": self.encoder and f"{self.encoder}, layer {self.encoder_layer}",
-            "Index": self.index_vectors and f"{self.index_vectors:,} vectors",
+            "Index": "yes" if self.has_index else None,
             "Language": self.language,
             "Base model": self.base,
             "Recordings": None if self.minutes is None else f"{self.minutes:.1f} minutes",
@@ -74,7 +74,7 @@ def info(model: str | os.PathLike[str] | None = None, *, config: str | os.PathLi
         notes=opened.notes,
         minutes=(opened.training or {}).get("minutes"),
         base=opened.info.base or None,
-        index_vectors=len(opened.read_index().vectors) if opened.read_index else None,
+        has_index=opened.read_index is not None,
     )
 
 

@@ -33,19 +33,13 @@ def retrieval_for(
         return Retrieval(centres, ratio or 0.0, UNPROTECTED if protect is None else protect)
     if ratio == 0:
         return None
-    if (index := read_index(Member(Path(given))) if given else own_index()) is None:
+    if (index := read_index(Member(Path(given)), info.content_width) if given else own_index()) is None:
         if ratio:
             raise UserError(
                 f"{option('cluster_ratio')} needs clusters to blend with. Make them with `svc train-cluster`, and "
                 f"give them, or an RVC voice's index, with {option('clusters')}."
             )
         return None
-    if index.width != info.content_width or (given and info.encoder_fingerprint):
-        raise UserError(
-            f"{given or 'The index that came with this voice'} was made for another voice: it has features of "
-            f"{index.width} numbers, and the voice takes {info.content_width} from {info.config.content.encoder}. "
-            f"Give the voice's own with {option('clusters')}, or do without by {option('cluster_ratio', 0)}."
-        )
     if protect is None:
         protect = _INDEX_PROTECT
     return Retrieval(

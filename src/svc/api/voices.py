@@ -254,6 +254,9 @@ class LoadedVoice:
         predicts = transpose is None and not median_hz and self.networks.generator.pitch_predictor is not None
         moved: Transpose = "auto" if transpose is None and median_hz else arguments.transpose(transpose)
         tuning = Tuning(noise_scale=options.noise_scale, predict_pitch=predicts)
+        tuning = replace(
+            tuning, clusters=options.clusters, cluster_ratio=options.cluster_ratio, protect=options.protect
+        )
         analyser = self.analyser(self.renderer(speaker, tuning, options.seed))
 
         def convert(utterances: Iterable[Utterance], names: set[str | None]) -> Iterator[Utterance]:
@@ -406,8 +409,11 @@ class TextVoice(LoadedVoice):
         reader: PathLike | LoadedVoice | None = None,
         transpose: Transpose | None = None,
     ) -> Narration:
-        if reader is not None or transpose is not None:
-            extra = option("transpose" if reader is None else "reader")
+        blending = {name: getattr(options, name) for name in ("clusters", "cluster_ratio", "protect")}
+        if given := [
+            name for name, x in {"reader": reader, "transpose": transpose, **blending}.items() if x is not None
+        ]:
+            extra = option(given[0])
             raise UserError(f"{self.path} reads text by itself, and {extra} is for converting. Leave it out.")
         blend_of(self.info, speaker)
         return Narration(Narrator(self.networks, speaker, options, self.is_parallel), [self])

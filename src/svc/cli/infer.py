@@ -25,7 +25,7 @@ from svc.utils.text_files import decode_text, read_stream
 _FOR_TEXT = {"speed", "duration_noise", "sentence_pause", "language", "normalize", "raw_text", "reader"}
 _FOR_TEXT |= {"lexicon"}
 _FOR_BOTH = {"model", "config", "output", "overwrite", "speaker", "seed", "device", "precision", "compile"}
-_FOR_BOTH |= {"noise_scale", "transpose"}
+_FOR_BOTH |= {"noise_scale", "transpose", "encoder", "clusters", "cluster_ratio", "protect"}
 _FOR_SCORES = {"track", "vibrato"}
 _NOT_FOR_SCORES = {
     "separate",

@@ -170,6 +170,7 @@ class Family(NamedTuple):
     assumes_first_speaker: bool = False
     loads_in_parts: bool = False  # its published base weights fit a config only in part
     is_trainable: bool = True
+    expects_index: bool = False
 
 
 _FAMILIES = {
@@ -182,7 +183,7 @@ _FAMILIES = {
         assumes_first_speaker=True,
         loads_in_parts=True,
     ),
-    "rvc": Family("sing-44k", "clusters.safetensors", is_trainable=False),
+    "rvc": Family("sing-44k", "clusters.safetensors", is_trainable=False, expects_index=True),
 }
 
 

@@ -69,7 +69,7 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
         hub_name = (hub_name or "").strip()
         with tempfile.TemporaryDirectory() as holder:
             given = sorted(store.gather(paths or [], Path(holder)).iterdir())
-            configs = [path for path in given if path.suffix.lower() == ".json"]
+            configs = [path for path in given if path.suffix.lower() == ".json" and path.name != "model_info.json"]
             models = [
                 *(str(path) for path in given if path.suffix.lower() not in (".json", ".index")),
                 *[hub_name] * bool(hub_name),
@@ -81,7 +81,7 @@ def voices_tab(page: gr.Blocks, tab: gr.Tab, session: Session, size: str) -> Non
                 voice = svc.import_voice(models[0], name or usual, config=min(configs, default=None), **watch)
             except svc.UserError as error:
                 raise svc.UserError(str(error).replace(str(Path(holder, "_"))[:-1], "")) from None
-        return views.message(f"Imported as {voice}.")
+        return views.message(" ".join([f"Imported as {voice}.", *svc.info(voice).notes]))
 
     with gr.Accordion("Import", open=False):
         label = f"An svc, RVC, so-vits-svc or Piper model with any .json or .index, up to {size}"

@@ -66,6 +66,10 @@ class Importer(ABC):
         found = {role: [name for name in names if (path.parent / name).is_file()] for role, names in roles.items()}
         return {role: path.parent / names[0] for role, names in found.items() if names}
 
+    def is_shown_by(self, names: Sequence[str]) -> bool:
+        """Say whether a hub repository has a file that only this format has, so that its models come first."""
+        return False
+
     def models_among(self, names: Sequence[str]) -> list[str]:
         """Pick the models out of a hub repository's files."""
         return [name for name in names if name.endswith(self.suffixes)]

@@ -52,7 +52,8 @@ def fetch_model(file: HubFile, trainable: bool) -> ModelFiles:
 
 
 def _models_among(names: list[str]) -> list[str]:
-    return next(filter(None, (importer.models_among(names) for importer in IMPORTERS)), [])
+    importers = sorted(IMPORTERS, key=lambda importer: not importer.is_shown_by(names))
+    return next(filter(None, (importer.models_among(names) for importer in importers)), [])
 
 
 def _only(repository: str, models: list[str]) -> str:

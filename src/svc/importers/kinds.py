@@ -59,13 +59,16 @@ _BY_PICKLED_TEXT = {
 }
 
 
-def require_kind(path: Path, use: Literal["model", "clusters"]) -> None:
-    """Raise if the file is plainly something else. One that is missing or damaged is left to its reader."""
+def require_kind(path: Path, use: Literal["model", "clusters"], unless: str = "") -> None:
+    """Raise if the file is plainly something else, `unless` it is of that kind.
+
+    One that is missing or damaged is left to its reader.
+    """
     try:
         kind = _kind_of(path) if path.is_file() else None
     except OSError:
         return
-    if kind is None:
+    if kind is None or kind.name == unless:
         return
     if kind.use != use and use == "model":
         usual = "Give a run folder, an exported voice, an RVC .zip or .pth, a so-vits-svc G_*.pth or a Piper .onnx."

@@ -8,7 +8,7 @@ from pathlib import Path
 from svc.checkpoint.model_file import DamagedFile, ModelFile, StoredModel
 from svc.checkpoint.runs import begun_runs, choose_folder
 from svc.config import Config
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.importers.base import ModelFiles, OpenOptions
 from svc.importers.hub import fetch_model, hub_file
 from svc.importers.registry import IMPORTERS, importer_for
@@ -39,7 +39,9 @@ def open_model(
     opened = importer_for(files.path).load(files, OpenOptions(config, trainable, recipe, info_only))
     if trainable and not opened.info.config.family.is_trainable:
         raise UserError(f"{opened.path} is an RVC voice, which svc cannot train further. Train a new voice instead.")
-    opened.notes = [*files.notes, *opened.notes]
+    lacks_index = opened.info.config.family.expects_index and not opened.read_index
+    lacking = f"No index was found for {name}, so it has none unless {option('clusters')} gives one."
+    opened.notes = [*files.notes, *opened.notes, *[lacking] * lacks_index]
     return opened
 
 

@@ -26,8 +26,9 @@ def interval(transpose: Transpose, sung_hz: np.ndarray, speaker: Speaker) -> flo
         return transpose
     if not speaker.median_hz:
         raise UserError(
-            f"{option('transpose', transpose)} needs the pitch range of {speaker.name}, which imported models do not "
-            f"record. Give semitones, or for speech with a so-vits-svc model use {option('predict_pitch', True)}."
+            f"{option('transpose', transpose)} needs the pitch range of the speaker {speaker.name}, which imported "
+            "models do not record. Give semitones, or for speech with a so-vits-svc model use "
+            f"{option('predict_pitch', True)}."
         )
     octaves = float(np.log2(speaker.median_hz / np.median(sung_hz))) if len(sung_hz) else 0.0
     return 12.0 * (round(octaves) if transpose == "octave" else octaves)

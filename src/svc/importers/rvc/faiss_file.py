@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from svc import limits
-from svc.errors import UserError
+from svc.errors import UserError, option
 from svc.features.feature_index import FeatureIndex
 from svc.importers.rvc.packages import Member
 
@@ -41,7 +41,9 @@ class _Reader:
         return width, count
 
 
-def read_index(member: Member) -> FeatureIndex:
+def read_index(member: Member, width: int | None = None) -> FeatureIndex:
+    """Read an index, for a voice whose features have that `width`."""
+    without = f"To do without it, add {option('cluster_ratio', 0)}, or move it away from the voice."
     with member.open(limits.INDEX_BYTES) as (file, size):
         reader = _Reader(file, size)
         try:
@@ -49,13 +51,17 @@ def read_index(member: Member) -> FeatureIndex:
                 cause = (
                     "holds compressed vectors, which svc cannot read" if kind[:2] in (b"Iw", b"Ix") else "is no index"
                 )
-                raise UserError(f"{member} {cause}. Train the index again in RVC, or convert without it.")
+                raise UserError(f"{member} {cause}. Train the index again in RVC. {without}")
             index = _in_lists(reader) if kind == b"IwFl" else FeatureIndex.flat(_flat(reader))
             if not len(index.vectors):
                 raise UserError(f"{member} holds no vectors. Use the index whose name begins with added_.")
             index.check()
         except ValueError as error:
-            raise UserError(f"{member} is damaged ({error}). Download it again, or convert without it.") from None
+            raise UserError(f"{member} is damaged ({error}). Download it again. {without}") from None
+    if width not in (None, index.width):
+        raise UserError(
+            f"{member} was made for another voice: its features have {index.width} numbers, not {width}. {without}"
+        )
     return index
 
 

@@ -16,10 +16,11 @@ _LISTED = (
     "spk_embed_dim gin_channels sample_rate"
 )
 _APPLIO = "IAHispano/Applio/Resources/embedders/"
+_HUBERTS = "chinese-hubert-base", "japanese-hubert-base", "korean-hubert-base"
 _ENCODERS = {
     "contentvec": "lengyue233/content-vec-best",
     **{name: _APPLIO + name for name in ("spin", "spin-v2")},
-    **{f"{each}-hubert-base": f"{_APPLIO}{each}_hubert_base" for each in ("chinese", "japanese", "korean")},
+    **{name: _APPLIO + name.replace("-", "_") for name in _HUBERTS},
 }
 _FRAME_RATE = 100
 _PROJECTED_WIDTH = 256  # of version 1's features
@@ -86,7 +87,7 @@ def _networks(stated: Mapping[str, Any], has_pitch: bool) -> dict[str, Any]:
             "kind": "hifi-gan",
             "channels": stated["upsample_initial_channel"],
             "upsample_rates": stated["upsample_rates"],
-            "upsample_kernels": stated["upsample_kernel_sizes"],
+            "upsample_kernels": stated["upsample_kernel_sizes"][: len(stated["upsample_rates"])],  # merging added one
             "block_kernels": stated["resblock_kernel_sizes"],
             "block_dilations": [dilations[: depth + 1] for dilations in stated["resblock_dilation_sizes"]],
             "block_depth": depth,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import zipfile
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Callable, Mapping, Sequence
@@ -16,7 +17,7 @@ from svc.checkpoint.model_file import SPEAKER_TABLE, ImportedModel, Speaker, Voi
 from svc.checkpoint.runs import Run
 from svc.errors import UserError, option
 from svc.importers.base import Importer, ModelFiles, OpenOptions
-from svc.importers.kinds import is_rvc_model
+from svc.importers.kinds import is_rvc_model, require_kind
 from svc.importers.pickles import read_pickle, require_safe_torch
 from svc.importers.rvc import packages, settings
 from svc.importers.rvc.faiss_file import read_index
@@ -41,18 +42,17 @@ class RvcImporter(Importer):
     suffixes = (".zip", ".pth")
 
     def matches(self, path: Path) -> bool:
-        return (path.suffix.lower() == ".zip" and not path.is_dir()) or is_rvc_model(path)
+        if not path.is_dir():
+            return path.suffix.lower() == ".zip" or is_rvc_model(path)
+        held = [] if Run(path).is_trained() else list(packages.files_in(path).values())
+        models = [each for each in held if each.suffix == ".pth"]
+        return bool(models) and (any(each.suffix == ".index" for each in held) or any(map(is_rvc_model, models)))
 
-    def resolve(self, name: Path) -> Path:
-        """Take a folder to mean the voice in it, or in the one folder that unpacking a zip made in it."""
-        if not name.is_dir() or Run(name).is_trained():
-            return name
-        paths = list(name.glob("[!.]*.pth")) or list(name.glob("[!._]*/[!.]*.pth"))
-        found = packages.voices_among([path.relative_to(name).as_posix() for path in paths if is_rvc_model(path)])
-        return name / packages.only_voice(found, name, "Give one of them")[0] if found else name
+    def is_shown_by(self, names: Sequence[str]) -> bool:
+        return any(name.endswith(".index") for name in names)
 
     def models_among(self, names: Sequence[str]) -> list[str]:
-        voices = packages.voices_among([name for name in names if name.endswith(".pth")])
+        voices = packages.last_saves(packages.voices_among([name for name in names if name.endswith(".pth")]))
         return voices or [name for name in names if name.endswith(".zip")]
 
     def hub_companions(
@@ -62,7 +62,8 @@ class RvcImporter(Importer):
             return {}
         names = listing()
         indexes = [name for name in names if name.endswith(".index")]
-        index, _ = packages.index_for(str(model), self.models_among(names), indexes)
+        zips = [name for name in names if name.endswith(".zip")]
+        index, _ = packages.index_for(str(model), [*self.models_among(names), *zips], indexes)
         wanted = [model.with_name(name) for name in ("config.json", "model_info.json") if model.name.startswith("G_")]
         return {"index": [PurePosixPath(index)] if index else [], **{each.name: [each] for each in wanted}}
 
@@ -79,6 +80,8 @@ class RvcImporter(Importer):
         if not is_network or not all(name in theirs and theirs[name].dim() == 2 for name in (_INPUT, "emb_g.weight")):
             raise UserError(f"{package.model} is not an RVC voice. Get another copy.")
         _require_hifi_gan(stored, theirs, package.model)
+        if "weight" in stored and options.config:
+            raise UserError(f"{package.model} holds its own settings. Leave out {option('config')}.")
         if "weight" in stored:
             stated = settings.listed_settings(stored.get("config"), package.model)
         else:
@@ -92,12 +95,10 @@ class RvcImporter(Importer):
         info = VoiceInfo(config, speakers, width, "")
         if problem := misfit(weights, names, info.build):
             raise UserError(f"{package.model} does not fit its settings {problem} by them. Get another copy.")
-        lacking = f"{files.path} came with no index, so it has none unless {option('clusters')} gives one."
-        notes = [*package.notes, *[lacking] * (package.feature_index is None)]
         steps = stored["step"] if type(stored.get("step")) is int and stored["step"] >= 0 else None
-        model = ImportedModel(files.path, info, {"generator": weights}, notes, steps=steps)
-        if package.feature_index:
-            model.read_index = partial(read_index, package.feature_index)
+        model = ImportedModel(files.path, info, {"generator": weights}, package.notes, steps=steps)
+        if index := package.feature_index:  # it is read later, perhaps from another working folder
+            model.read_index = partial(read_index, index._replace(path=index.path.absolute()), width)
         return model
 
 
@@ -105,14 +106,22 @@ def _package(files: ModelFiles) -> Package:
     if files.path.suffix.lower() == ".zip" and not is_rvc_model(files.path):
         if not files.path.is_file():
             raise UserError(f"{files.path} does not exist. Check the path.")
+        if not zipfile.is_zipfile(files.path):
+            require_kind(files.path, "model", unless="an archive")
         return packages.in_zip(files.path)
+    if files.path.is_dir():
+        return packages.in_folder(files.path)
     if files.on_hub:
         members = {role: Member(path) for role, path in files.companions.items()}
-        return Package(Member(files.path), members.pop("index", None), members, [])
+        index = members.pop("index", None)
+        notes = packages.index_for(files.path.name, [], [index.path.name])[1] if index else []
+        return Package(Member(files.path), index, members, notes)
     return packages.beside(files.path)
 
 
 def _unpickled(member: Member) -> dict[Any, Any]:
+    if not member.entry:
+        require_kind(member.path, "model", unless="an RVC model")
     with member.open(limits.MODEL_BYTES) as (file, _):
         data = file.read()
     if member.entry and _INPUT.encode() not in data:

@@ -16,7 +16,7 @@ from svc.checkpoint.runs import Run, folder_id
 from svc.config import Config, apply_settings, load_config
 from svc.errors import UserError, option
 from svc.importers.base import Importer, ModelFiles, OpenOptions
-from svc.importers.kinds import require_kind
+from svc.importers.kinds import is_rvc_model, require_kind
 from svc.importers.pickles import PICKLE_SUFFIXES, read_pickle, require_safe_torch
 from svc.importers.so_vits.config_json import DEFAULT_PATH, ConfigJson, content_settings
 from svc.importers.vits_names import Rule, misfit, our_names, our_shape
@@ -72,7 +72,7 @@ class SoVitsImporter(Importer):
     def resolve(self, name: Path) -> Path:
         """Take a folder to mean its last G file, unless it has checkpoints of ours."""
         found = generators(name)
-        return found[max(found)] if found and not Run(name).is_trained() else name
+        return found[max(found)] if found and not (Run(name).is_trained() or is_rvc_model(found[max(found)])) else name
 
     def companion_names(self, model: PurePosixPath, trainable: bool) -> dict[str, list[PurePosixPath]]:
         """Look beside the file, then in each folder above it, as the fork and upstream lay them out."""
@@ -92,8 +92,6 @@ class SoVitsImporter(Importer):
 
     def models_among(self, names: Sequence[str]) -> list[str]:
         """Pick the last G file of each folder, or else every .pth that is not a D file."""
-        if any(name.endswith(".index") for name in names):  # which only RVC has
-            return []
         matches = filter(None, (re.fullmatch(r"(.*/)?G_(\d+)\.pth", name) for name in names))
         last = {match[1]: match[0] for match in sorted(matches, key=lambda match: (int(match[2]), match[1] or ""))}
         others = [name for name in names if name.endswith(".pth") and not re.search(r"(?<![A-Za-z])D_\d+\.pth$", name)]

@@ -29,6 +29,9 @@ class SpeechOptions:
     normalize: bool = False  # raise each sentence to full scale
     raw_text: bool = False  # leave numbers, dates and marks to espeak-ng
     lexicon: str | os.PathLike[str] | None = None  # a file of words, and how each is said
+    clusters: str | os.PathLike[str] | None = None  # this and the next two are as in `Tuning`
+    cluster_ratio: float | None = None
+    protect: float | None = None
 
 
 class Line(NamedTuple):

@@ -104,7 +104,12 @@ def _is_unit(match: re.Match[str], written: str) -> bool:
     if len(unit) > 1:
         return not (unit == "ft" and follows(match, LABELS))
     is_in_address = unit == "W" and re.match(" [0-9]", after(match))
-    if follows(match, LABELS) or is_in_address or (unit.isupper() and name_follows(match)) or match["gap"] == "-":
+    if (
+        follows(match, LABELS)
+        or is_in_address
+        or (unit.isupper() and name_follows(match))
+        or "-" in (match["gap"], after(match)[:1] * unit.isupper())
+    ):
         return False
     if unit == "m":
         return precedes(match, _LENGTHS) or (is_spaced and not re.match(" [0-9]+ ?s\\b", after(match)))

@@ -93,7 +93,7 @@ def _inches(match: re.Match[str]) -> str | None:
 def _prime(match: re.Match[str]) -> str | None:
     """Read the marks of 12° 5' 30" and of 6' tall. One that may close a quotation is left alone."""
     is_single, earlier = match[0] in "'’′", before(match)
-    if re.search(r"(?:°|\bdeg\.?|degrees) ?[0-9.]+(?:['’′] ?[0-9.]+)?$", earlier):
+    if re.search(r"(?:°|deg\.?|degrees) ?[0-9.]+(?:['’′] ?[0-9.]+)?$", earlier):
         return ("minute" if is_single else "second") + "s" * (not re.search(r"(?<![0-9.])1$", earlier))
     if not is_single or re.search(r"(?<!\w)['‘]", match.string[max(0, match.start() - 1000) : match.start()]):
         return None
