@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from svc.api import arguments
 from svc.api.arguments import PathLike, as_path
 from svc.api.voices import LoadedVoice, loaded
 from svc.audio.marks import Mark, Purpose, job_checksum, read_mark
+from svc.audio.takes import Destination
 from svc.audio.writing import check_output_format
 from svc.errors import UserError, option, printable
 from svc.inference.output_paths import plan_chapters, plan_speech
 from svc.inference.shifts import Transpose
 from svc.inference.speakers import blend_of
-from svc.inference.speaking.narrator import NothingToSay
+from svc.inference.speaking.narrator import Narrator, NothingToSay
 from svc.inference.speaking.passage import SpeechOptions
 from svc.text.documents.blocks import Block
 from svc.text.documents.opening import is_book, open_document, read_source
@@ -49,52 +51,64 @@ def speak(
     if (text is None) == (file is None):
         raise UserError(f"Give one of {option('text')} and {option('text_file')}.")
 
-    def tell(*lines: str, start: str = "") -> None:
-        for line in lines:
-            say(printable(start + line))
+    def tell(line: str) -> None:
+        say(printable(line))
 
     with reporting(progress, cancel):
         memory.keep_few_plans()
         given = read_source(file) if file else text or ""
         targets = [] if is_book(given) else [plan_speech(file, place, overwrite)]
         voice = loaded(model, more)
-        speaker, rate = voice.choose_speaker(speaker, say), voice.sample_rate
-        narrator, voices, notes = voice.narration(speaker, options, reader, transpose)
+        speaker = voice.choose_speaker(speaker, say)
+        narrator, voices, notes, retrieval = voice.narration(speaker, options, reader, transpose)
         document = open_document(given, narrator.settings.spoken, options.raw_text, file)
         narrator.check(document, file or "The text")
-        chapters = document.chapters
-        targets = targets or plan_chapters(file, [chapter.title for chapter in chapters], place, overwrite)
-        for chapter, target in zip(chapters, targets):
-            check_output_format(target.path, rate, _seconds(chapter.blocks, options))
-        tell(*(note for each in voices for note in each.notes), *notes, *document.notes)
+        targets = targets or plan_chapters(file, [chapter.title for chapter in document.chapters], place, overwrite)
+        settings = blend_of(voice.info, speaker).shares, replace(options, lexicon=None, clusters=None), transpose
+        sound, takes = ([each.checksum for each in voices], retrieval, settings), []
+        for (_, blocks), target in zip(document.chapters, targets):
+            check_output_format(target.path, voice.sample_rate, _seconds(blocks, options))
+            takes.append(_Take(blocks, target, job_checksum(narrator.respelled(blocks), sound)))
+        for note in (*(note for each in voices for note in each.notes), *notes, *document.notes):
+            tell(note)
 
         memory.keep_freed_memory()
-        settings = blend_of(voice.info, speaker).shares, replace(options, lexicon=None), transpose
-        sound = [each.checksum for each in voices], settings
-        jobs = [job_checksum(narrator.respelled(chapter.blocks), sound) for chapter in chapters]
-        done = [document.is_book and read_mark(x.path) == Mark(Purpose.RESULT, job) for x, job in zip(targets, jobs)]
-        if any(done):
-            tell(f"{sum(done)} of the {len(done)} chapters are there already.")
-        for number, (chapter, target, job, is_done) in enumerate(zip(chapters, targets, jobs, done), 1):
-            if is_done:
-                continue
-            stage = f"Chapter {number} of {len(chapters)}" if document.is_book else "Speaking"
-            start = f"{stage}: " if document.is_book else "Warning: "
-            try:
-                speech = narrator.speech(chapter.blocks, stage)
-            except NothingToSay as error:
-                if not document.is_book:
-                    raise
-                tell(str(error), start=start)
-                continue
-            tell(*speech.left_out, start=start)
-            target.write(speech.blocks, rate, job, say)
-            tell(*speech.late_notes(), start=start)
-        if not document.is_book:
-            return targets[0].path
-        if not any(target.path.exists() for target in targets):
-            raise UserError(f"There is nothing to speak in {file or 'the book'}. Its pages may be pictures.")
-        return targets[0].path.parent
+        if document.is_book:
+            return _write_book(takes, narrator, tell, file or "the book")
+        return takes[0].write(narrator, tell)
+
+
+class _Take(NamedTuple):
+    """A text, or a book's chapter, and its file."""
+
+    blocks: list[Block]
+    target: Destination
+    job: str
+
+    def write(self, narrator: Narrator, say: Callable[[str], None], chapter: str = "") -> Path:
+        speech = narrator.speech(self.blocks, chapter or "Speaking")
+        for note in speech.left_out:
+            say(f"{chapter or 'Warning'}: {note}")
+        self.target.write(speech.blocks, narrator.sample_rate, self.job, say)
+        for note in speech.late_notes():
+            say(f"Warning: {note}")
+        return self.target.path
+
+
+def _write_book(takes: list[_Take], narrator: Narrator, say: Callable[[str], None], name: object) -> Path:
+    """Write the chapters that are not there yet."""
+    missing = [read_mark(take.target.path) != Mark(Purpose.RESULT, take.job) for take in takes]
+    if not all(missing):
+        say(f"{missing.count(False)} of the {len(takes)} chapters are there already.")
+    for number, take in itertools.compress(enumerate(takes, 1), missing):
+        chapter = f"Chapter {number} of {len(takes)}"
+        try:
+            take.write(narrator, say, chapter)
+        except NothingToSay as error:
+            say(f"{chapter}: {error}")
+    if not any(take.target.path.exists() for take in takes):
+        raise UserError(f"There is nothing to speak in {name}. Its pages may be pictures.")
+    return takes[0].target.path.parent
 
 
 def _seconds(blocks: list[Block], options: SpeechOptions) -> float:

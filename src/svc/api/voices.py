@@ -26,6 +26,7 @@ from svc.dsp.chunks import regrouped
 from svc.dsp.resample import resampled
 from svc.errors import UserError, option
 from svc.exporters.graphs import graph_inputs
+from svc.features.clusters import Retrieval
 from svc.features.content import usual_mean_of
 from svc.features.encoders import ContentEncoder, load_encoder
 from svc.features.encoders.names import stored_encoder
@@ -76,6 +77,7 @@ class Narration(NamedTuple):
     narrator: Narrator
     voices: list[LoadedVoice]  # whose speech it is: the reader, and then any that converts
     notes: Sequence[str] = ()
+    retrieval: Retrieval | None = None
 
 
 class Performance(NamedTuple):
@@ -226,7 +228,7 @@ class LoadedVoice:
         """
         checked = arguments.speech_options(options)
         with reporting(lambda _: None, None):
-            narrator, _, _ = self.narration(speaker, checked, reader, transpose)
+            narrator = self.narration(speaker, checked, reader, transpose).narrator
             document = open_document(text, narrator.settings.spoken, checked.raw_text)
             narrator.check(document, "The text")
             speech = narrator.speech(document.blocks)
@@ -267,7 +269,7 @@ class LoadedVoice:
         notes = [f"The reader's pitch is kept. {no_range_advice()}"] * is_unplaced
         converter = Converter(self.info, convert)
         narrator = Narrator(first.networks, theirs.infer.speaker or 0, plainly, first.is_parallel, converter)
-        return Narration(narrator, [first, self], notes)
+        return Narration(narrator, [first, self], notes, analyser.retrieval)
 
     def sing(
         self,

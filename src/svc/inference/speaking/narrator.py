@@ -55,6 +55,7 @@ class Narrator:
     ) -> None:
         self._reader, self._speaker, self._options = reader, speaker, options
         self._is_parallel, self._converter = is_parallel, converter
+        self.sample_rate = (converter or reader).info.config.audio.sample_rate
         self.settings = reader.info.config.text
         if options.language:
             self.settings = self.settings.model_copy(update={"language": options.language, "day_first": None})
@@ -103,9 +104,7 @@ class Narrator:
                 overruns.extend([each._replace(samples=np.zeros(0))] * (each.overrun >= _LEAST_OVERRUN))
                 yield each
 
-        return Speech(
-            laid_out(watched(), (converter or self._reader).info.config.audio.sample_rate), left_out, overruns
-        )
+        return Speech(laid_out(watched(), self.sample_rate), left_out, overruns)
 
     def _phonemiser(self) -> Phonemiser:
         return Phonemiser(self.settings, self._lexicon, self._options.raw_text)
