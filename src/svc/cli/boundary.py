@@ -27,7 +27,8 @@ class _Flags(Flags):
     """Each option of a command is named after the argument that it is passed as."""
 
     def option(self, name: str, value: object) -> str:
-        found = [each for each in click.get_current_context().command.params if each.name == name]
+        context = click.get_current_context(silent=True)  # which a worker thread lacks
+        found = [each for each in context.command.params if each.name == name] if context else []
         flags = (found[0].secondary_opts if value is False else found[0].opts) if found else []
         if isinstance(value, bool):  # a switch has no value to explain it, so its long name is given
             flags = [each for each in flags if each.startswith("--")]

@@ -39,9 +39,9 @@ def open_model(
     opened = importer_for(files.path).load(files, OpenOptions(config, trainable, recipe, info_only))
     if trainable and not opened.info.config.family.is_trainable:
         raise UserError(f"{opened.path} is an RVC voice, which svc cannot train further. Train a new voice instead.")
-    lacks_index = opened.info.config.family.expects_index and not opened.read_index
-    lacking = f"No index was found for {name}, so it has none unless {option('clusters')} gives one."
-    opened.notes = [*files.notes, *opened.notes, *[lacking] * lacks_index]
+    opened.notes = [*files.notes, *opened.notes]
+    if opened.info.config.family.expects_index and not opened.read_index:
+        opened.notes.append(f"No index was found for {name}, so it has none unless {option('clusters')} gives one.")
     return opened
 
 
