@@ -10,6 +10,7 @@ train:
   batch_size: 4           # what an IPU holds at once; lower this first if memory runs out
   accumulate: 4           # a step sees batch_size x accumulate x devices examples
   waveform_crops: 2
+  warmup_steps: 20
 
 ipu:
   device_iterations: 10   # steps per call to the device

@@ -20,7 +20,7 @@ train:
   save_minutes: 2         # minutes between checkpoints
   keep_checkpoints: 3     # how many of the newest to keep; the best is kept as well
 
-  batch_size: 8           # lower this first if memory runs out
+  batch_size: 4           # lower this first if memory runs out
   accumulate: 1           # batches per update: the effect of a larger batch, without more memory
   window_frames: 64       # the length of an example; there are 86 frames in a second
   segment_frames: 64      # how much of each example is decoded to audio
@@ -28,13 +28,14 @@ train:
 
   learning_rate: 3e-3
   final_learning_rate: 4e-5
-  warmup_steps: 20
+  warmup_steps: 5
   betas: [0.8, 0.99]
   weight_decay: 0.01
   clip_norm: 100          # the largest gradient norm allowed; null for no limit
 
   # The discriminators teach the voice to sound real, by telling generated audio from recordings.
-  adversarial_start: 0.3  # when they start, as a fraction of the budget; 1 for never
+  adversarial_start: 0.15 # when they start, as a fraction of the budget; 1 for never
+  waveform_start: 0.75    # until this fraction, steps make no waveform, and so are over twice as quick
   waveform_crops: 4       # how many examples of a batch the period discriminators get; null for all
   crop_frames: 16         # and how many frames of each
 
@@ -61,9 +62,9 @@ loss:                     # the weight of each of the generator's losses
   flatness: 10            # the balance of tone and breath
   detail: 10              # sharp onsets
   envelope: 15            # the formants, through a shorter window than the mel's
-  kl: 0.15                # agreement between the prior (from the content) and the posterior (from the recording)
-  adversarial: 4          # being rated as real by the discriminators
-  feature_matching: 4     # matching the recording in the discriminators' inner layers
+  kl: 0.08                # agreement between the prior (from the content) and the posterior (from the recording)
+  adversarial: 2          # being rated as real by the discriminators
+  feature_matching: 2     # matching the recording in the discriminators' inner layers
   extension: 20           # plausible treble above where a recording's band ends; null to learn silence there
 
 analysis:

@@ -7,11 +7,17 @@ extends: sing-fast
 
 train:
   init_from: null
+  batch_size: 8
   warmup_steps: 50
+  adversarial_start: 0.3
+  waveform_start: 0
 
 fine_tuning: {speakers: 1, content: 1}
 
 loss:
+  kl: 0.15
+  adversarial: 4
+  feature_matching: 4
   envelope: 0
   extension: null
 

@@ -5,6 +5,14 @@
 version: 1
 extends: sing-fast
 
+train:                    # a longer and steadier recipe than sing-fast's
+  batch_size: 8
+  warmup_steps: 20
+  adversarial_start: 0.3
+  waveform_start: 0
+
+loss: {kl: 0.15, adversarial: 4, feature_matching: 4}
+
 text:
   language: null          # such as de or en-gb; null for the reader's language, or else en-us
   day_first: null         # whether 03/04/2026 is in April; null to say such a date as it is written

@@ -8,8 +8,12 @@ train:
   devices: 2
   learning_rate: 2e-3
   warmup_steps: 100
+  batch_size: 8
   adversarial_start: 0.3
+  waveform_start: 0
   save_minutes: 5
+
+loss: {kl: 0.15, adversarial: 4, feature_matching: 4}
 
 fine_tuning: {speakers: 3, content: 1}
 

@@ -124,6 +124,7 @@ class TrainConfig(Section):
     save_minutes: Positive
     keep_checkpoints: Count
     init_from: Optional[Annotated[str, Field(min_length=1)]] = None
+    waveform_start: Share = 0
     num_nodes: Count = 1
     compile: bool = False
     cuda_graph: bool = False
@@ -218,6 +219,13 @@ class Config(Section):
     def takes_pitch(self) -> bool:
         """Whether a pitch can be asked of the voice. If not, it makes its own from the content."""
         return self.model.prior.kind != "attention" or self.model.prior.pitch or self.model.decoder.needs_pitch
+
+    @property
+    def skips_waveform(self) -> bool:
+        """Whether training begins on spectrograms alone. That takes a decoder with filters, and a mel discriminator."""
+        has_mel = self.discriminator.kind == "light" and bool(self.discriminator.mel_channels)
+        is_possible = has_mel and self.model.decoder.kind == "source-filter" and self.train.accelerator != "ipu"
+        return is_possible and self.train.waveform_start > 0
 
     @property
     def phase_rate(self) -> float:

@@ -89,15 +89,23 @@ class Spectra(nn.Module):
     def forward(self, waveform: Tensor, bandwidth: Tensor | None = None) -> Spectrograms:
         """A spectrogram whose loss has no weight is left out."""
         with full_precision():
-            whole = self.mel.stft(waveform).magnitude()
+            spectrograms = self.of_mel_window(waveform, bandwidth)
+            detail = self.detail(waveform, bandwidth) if self.loss.detail or self.posterior.detail else None
+            envelope = self.envelope(waveform, bandwidth) if self.loss.envelope else None
+            return spectrograms._replace(detail=detail, envelope=envelope)
+
+    def of_mel_window(self, waveform: Tensor, bandwidth: Tensor | None) -> Spectrograms:
+        return self.from_magnitude(self.mel.stft(waveform).magnitude(), bandwidth)
+
+    def from_magnitude(self, whole: Tensor, bandwidth: Tensor | None) -> Spectrograms:
+        """Give those that have the mel's window, from its linear spectrogram."""
+        with full_precision():
             magnitude = within(whole, bandwidth)
             flatness = None
             if self.loss.flatness:
                 bins = magnitude.transpose(1, 2)
                 flatness = (F.linear(bins.log(), self.wide) - F.linear(bins, self.wide).log()).transpose(1, 2)
-            detail = self.detail(waveform, bandwidth) if self.loss.detail or self.posterior.detail else None
-            envelope = self.envelope(waveform, bandwidth) if self.loss.envelope else None
-            return Spectrograms(whole, self.mel.from_magnitude(magnitude), flatness, detail, envelope)
+            return Spectrograms(whole, self.mel.from_magnitude(magnitude), flatness, None, None)
 
     def posterior_input(
         self, waveform: Tensor, bandwidth: Tensor | None = None, known: Spectrograms | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Dict, NamedTuple
+from typing import Dict, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +10,14 @@ from torch import Tensor, nn
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.decoders.losses import silenced
+from svc.models.decoders.source_filter import SourceFilterDecoder
 from svc.models.discriminators import DiscriminatorInput, Discriminators
 from svc.models.spectra import Spectra
 from svc.models.types import DiscriminatorOutput
 from svc.models.vits import Vits
 from svc.training import losses
 from svc.training.band_limit import BandLimit
+from svc.training.filtered_spectrogram import FilteredSpectrogram
 
 Terms = Dict[str, Tensor]
 
@@ -44,9 +46,15 @@ class Objective(nn.Module):
         self.discriminator = discriminator
         self.spectra = Spectra(config)
         self.band_limit = None if config.loss.extension is None else BandLimit(config.audio)
+        if config.skips_waveform:
+            decoder = cast(SourceFilterDecoder, generator.decoder)
+            self.filtered = FilteredSpectrogram(self.spectra.mel.stft, decoder)
 
-    def reconstruct(self, batch: Batch) -> Reconstruction:
-        """Encode a batch, decode a segment of each item, and compare it with the recording."""
+    def reconstruct(self, batch: Batch, to_waveform: bool = True) -> Reconstruction:
+        """Encode a batch, decode a segment of each item, and compare it with the recording.
+
+        Unless it is decoded `to_waveform`, only spectrograms with the mel's window are made and compared.
+        """
         generator = self.generator
         controls = batch.controls()
         mask = batch.mask.unsqueeze(1)
@@ -54,7 +62,7 @@ class Objective(nn.Module):
         content = batch.content.transpose(1, 2)
         real = batch.segment_audio
         bandwidth = None if self.band_limit is None else batch.bandwidth
-        target = self.spectra(real, bandwidth)
+        target = (self.spectra if to_waveform else self.spectra.of_mel_window)(real, bandwidth)
         whole = batch.segment.shape == batch.mask.shape
         spectrum = self.spectra.posterior_input(batch.audio, bandwidth, target if whole else None)
         latents, other_terms = generator.forward_training(content, spectrum, controls, speaker, mask)
@@ -65,11 +73,18 @@ class Objective(nn.Module):
             latent, mask = _crop(latent, batch.segment), _crop(mask, batch.segment)
             controls = controls.crop(batch.segment)
         noise = torch.randn_like(real)
-        generated, decoder_terms = generator.decoder.forward_training(latent, controls, speaker, mask, noise, real)
-        generated = silenced(generated, mask)
-        terms.update(decoder_terms)
+        if to_waveform:
+            generated, decoder_terms = generator.decoder.forward_training(latent, controls, speaker, mask, noise, real)
+            generated = silenced(generated, mask)
+            terms.update(decoder_terms)
+            spectra = self.spectra(generated, bandwidth)
+            scored = self._cropped(real, target.mel, batch), self._cropped(generated, spectra.mel, batch)
+        else:
+            decoder = cast(SourceFilterDecoder, generator.decoder)
+            filters, sources = decoder.filters(latent, controls, speaker, mask), decoder.sources(controls, noise)
+            spectra = self.spectra.from_magnitude(self.filtered(filters, sources), bandwidth)
+            scored = DiscriminatorInput(None, target.mel), DiscriminatorInput(None, spectra.mel)
 
-        spectra = self.spectra(generated, bandwidth)
         terms["mel"] = losses.masked_l1(spectra.mel, target.mel, mask)
         if spectra.flatness is not None and target.flatness is not None:
             terms["flatness"] = losses.masked_l1(spectra.flatness, target.flatness, mask)
@@ -81,9 +96,7 @@ class Objective(nn.Module):
             terms["extension"] = self.band_limit.extension_loss(
                 spectra.magnitude, target.magnitude, batch.bandwidth, mask
             )
-        return Reconstruction(
-            terms, self._cropped(real, target.mel, batch), self._cropped(generated, spectra.mel, batch)
-        )
+        return Reconstruction(terms, *scored)
 
     def counts(self, batch: Batch) -> Tensor:
         """Count the frames, the decoded frames and the tokens that are not padding."""

@@ -6,6 +6,7 @@ The pitch is right by construction, and no network runs at the sample rate.
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,7 +27,15 @@ _BLUR_HZ = 200.0  # about the spacing of a trained voice's harmonics
 _LIVE_REACH = 10  # frames; those further off have little effect
 
 
-def _interpolation(at: np.ndarray, known: np.ndarray) -> np.ndarray:
+class Filters(NamedTuple):
+    """Each is `[batch, subframes, bands]`."""
+
+    pulses: Tensor  # their gain
+    phase: Tensor  # of that filter
+    noise: Tensor
+
+
+def interpolation(at: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The `[at, known]` matrix that interpolates linearly between values at the `known` frequencies."""
     return np.stack([np.interp(at, known, row) for row in np.eye(len(known))], 1)
 
@@ -85,12 +94,12 @@ class SourceFilterDecoder(Decoder):
 
         band_hz = mel_spaced_hz(config.bands, 0, self.sample_rate / 2)
         bin_hz = np.fft.rfftfreq(config.n_fft, 1 / self.sample_rate)
-        to_bins = _interpolation(bin_hz, band_hz)
-        to_phase = _interpolation(band_hz, bin_hz) @ _minimum_phase(config.n_fft) @ to_bins
+        to_bins = interpolation(bin_hz, band_hz)
+        to_phase = interpolation(band_hz, bin_hz) @ _minimum_phase(config.n_fft) @ to_bins
         voice_like = 1.5 - 0.75 * np.log1p((band_hz / 500) ** 2)
         near = np.maximum(0, 1 - np.abs(band_hz[:, None] - band_hz) / _BLUR_HZ)
         tables = {"to_bins": to_bins, "to_phase": to_phase, "blur": near / near.sum(1, keepdims=True)}
-        tables["from_noise_bands"] = _interpolation(band_hz, mel_spaced_hz(self.bands[2], 0, self.sample_rate / 2))
+        tables["from_noise_bands"] = interpolation(band_hz, mel_spaced_hz(self.bands[2], 0, self.sample_rate / 2))
         for name, value in {**tables, "band_hz": band_hz, "initial_gain": voice_like}.items():
             self.register_buffer(name, torch.from_numpy(value).float(), persistent=False)
 
@@ -100,7 +109,7 @@ class SourceFilterDecoder(Decoder):
     def live_reach(self) -> int:
         return _LIVE_REACH
 
-    def filters(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+    def log_filters(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
         """Predict the pulses' log gain, their phase, and the noise's log gain. Each is `[batch, subframes, bands]`."""
         filters = self.network(latent, conditioning(controls, speaker, self.controls), mask)
         with full_precision():
@@ -116,9 +125,11 @@ class SourceFilterDecoder(Decoder):
             return pulse_gain, phase_offset, noise_gain
 
     def forward(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor, noise: Tensor) -> Tensor:
-        pulse_gain, phase_offset, noise_gain = self.filters(latent, controls, speaker, mask)
+        return self.filtered(self.filters(latent, controls, speaker, mask), self.sources(controls, noise))
+
+    def filters(self, latent: Tensor, controls: Controls, speaker: Tensor, mask: Tensor) -> Filters:
+        pulse_gain, phase_offset, noise_gain = self.log_filters(latent, controls, speaker, mask)
         with full_precision():
-            pulses, hiss = self._sources(controls, noise)
             if self.subframes > 1:
                 controls = Controls(*(torch.stack([curve] * self.subframes, 2).flatten(1) for curve in controls))
             if not self.training:
@@ -131,26 +142,34 @@ class SourceFilterDecoder(Decoder):
             noise_gain = noise_gain + self.initial_gain - 1.5 * controls.voiced.unsqueeze(2)
             # Gains are relative to the loudness asked for, so silence stays silent whatever is predicted.
             level = controls.rms.unsqueeze(2)
-            pulse_filter = self._spread(pulse_gain.clamp(max=8).exp() * (level * controls.voiced.unsqueeze(2)))
-            noise_filter = self._spread(noise_gain.clamp(max=8).exp() * level)
-            angle = self._spread(phase_offset + F.linear(pulse_gain, self.to_phase))
-            cos, sin = pulse_filter * angle.cos(), pulse_filter * angle.sin()
+            return Filters(
+                pulse_gain.clamp(max=8).exp() * (level * controls.voiced.unsqueeze(2)),
+                phase_offset + F.linear(pulse_gain, self.to_phase),
+                noise_gain.clamp(max=8).exp() * level,
+            )
 
+    def sources(self, controls: Controls, noise: Tensor) -> Tensor:
+        """Give the pulses and then the noise, `[2 * batch, samples]`.
+
+        Breath that pulses with the voice is heard as a part of it.
+        """
+        with full_precision():
+            f0_hz = controls.f0_hz.clamp(min=1)
+            cycles = sample_phase(f0_hz, controls.phase, self.sample_rate, self.hop)
+            if self.breath_depth:
+                depth = self.breath_depth * controls.voiced.unsqueeze(2)
+                swell = (1 + depth * torch.cos(2 * math.pi * cycles)) / (1 + depth * depth / 2).sqrt()
+                noise = noise * swell.flatten(1)
+            return torch.cat([pulse_train(f0_hz, cycles, self.sample_rate), noise])
+
+    def filtered(self, filters: Filters, sources: Tensor) -> Tensor:
+        with full_precision():
+            pulses, hiss = (Spectrum(*parts) for parts in zip(*(part.chunk(2) for part in self.stft(sources))))
+            pulse_filter, angle, noise_filter = map(self._spread, filters)
+            cos, sin = pulse_filter * angle.cos(), pulse_filter * angle.sin()
             real = pulses.real * cos - pulses.imag * sin + hiss.real * noise_filter
             imag = pulses.real * sin + pulses.imag * cos + hiss.imag * noise_filter
             return self.inverse(Spectrum(real, imag))
-
-    def _sources(self, controls: Controls, noise: Tensor) -> tuple[Spectrum, Spectrum]:
-        """The spectra of the pulses and of the noise. Breath that pulses with the voice is heard as a part of it."""
-        f0_hz = controls.f0_hz.clamp(min=1)
-        cycles = sample_phase(f0_hz, controls.phase, self.sample_rate, self.hop)
-        if self.breath_depth:
-            depth = self.breath_depth * controls.voiced.unsqueeze(2)
-            swell = (1 + depth * torch.cos(2 * math.pi * cycles)) / (1 + depth * depth / 2).sqrt()
-            noise = noise * swell.flatten(1)
-        both = self.stft(torch.cat([pulse_train(f0_hz, cycles, self.sample_rate), noise]))
-        pulses, hiss = (Spectrum(*parts) for parts in zip(*(part.chunk(2) for part in both)))
-        return pulses, hiss
 
     def _blurred_below_range(self, bands: Tensor, controls: Controls) -> Tensor:
         """Smooth the filter for notes below the voice's range.
