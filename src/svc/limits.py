@@ -20,6 +20,7 @@ SCORE_LINES = 8  # notes at once
 VIBRATO = 4
 UPLOAD_BYTES = 2 << 30  # for each file on the page
 MODEL_BYTES, INDEX_BYTES = 1 << 30, 2 << 30  # an RVC voice's two files, also inside a zip
+CLIP_SECONDS = 300  # that is given as a voice
 RECORD_BYTES = 256 << 20
 
 LOWEST_SAMPLE_RATE, HIGHEST_SAMPLE_RATE = 4_000, 768_000

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from svc.api import arguments
+from svc.api.clips import open_voice
 from svc.checkpoint.model_file import (
     INDEX,
     TRAINING_ONLY,
@@ -30,7 +31,7 @@ from svc.exporters import onnx_file
 from svc.exporters.agreement import Disagreement, check
 from svc.exporters.graphs import graph_of, graph_type
 from svc.features.encoders.names import exported_name
-from svc.importers.opening import open_model, stored_at
+from svc.importers.opening import stored_at
 from svc.importers.own_formats import OnnxImporter, read_onnx
 from svc.utils.files import atomic, check_output, check_place, write_text
 from svc.utils.progress import Cancel, OnProgress, reporting
@@ -58,7 +59,7 @@ def export(
     target = Path(output)
     _check_request(target, trainable)
     with reporting(progress, cancel):
-        opened = open_model(model, Path(config) if config else None, trainable)
+        opened = open_voice(model, Path(config) if config else None, trainable=trainable)
         opened.info = _without_local_paths(opened.info)
         there = _exported_at(target)
         _check_replacement(target, there, opened, overwrite)

@@ -56,7 +56,7 @@ class ModelInfo(NamedTuple):
 
 
 def info(model: str | os.PathLike[str] | None = None, *, config: str | os.PathLike[str] | None = None) -> ModelInfo:
-    """Describe any model that `load_voice` takes, or base weights. It builds no network and downloads no encoder."""
+    """Describe any stored model, or base weights. It builds no network and downloads no encoder."""
     arguments.paths(model=model, config=config)
     opened = open_model(model, Path(config) if config else None, info_only=True)
     settings = opened.info.config

@@ -14,6 +14,7 @@ import numpy as np
 from svc import limits
 from svc.api import arguments
 from svc.api.arguments import PathLike
+from svc.api.clips import open_voice
 from svc.api.retrieval import retrieval_for
 from svc.audio import synthetic
 from svc.audio.marks import job_checksum
@@ -33,7 +34,6 @@ from svc.features.encoders.names import stored_encoder
 from svc.features.feature_index import FeatureIndex
 from svc.features.preprocessors import preprocessor_for
 from svc.features.tags import tag
-from svc.importers.opening import open_model
 from svc.importers.piper.defaults import CATALOGUE, reader_for
 from svc.inference.features import Features
 from svc.inference.live.source import LiveSource
@@ -95,10 +95,10 @@ def load_voice(
     encoder: PathLike | None = None,
     compile: bool = False,
 ) -> LoadedVoice:
-    """Open a voice: a run, an export, a so-vits-svc model, a Piper voice, or the name of one on the hub."""
+    """Open a voice: a run, an export, a clip, another program's voice, or the name of one on the hub."""
     arguments.paths(model=model, config=config, encoder=encoder)
     devices.choose_device(device)  # before a download
-    opened = open_model(Path(model) if model else None, Path(config) if config else None)
+    opened = open_voice(Path(model) if model else None, Path(config) if config else None, device)
     return voice_of(opened, device, precision, encoder, compile)
 
 

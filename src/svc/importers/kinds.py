@@ -42,7 +42,8 @@ _BY_START = {
         "a saved web page", any_advice="Download the file with the page's download button."
     ),
     rb"RIFF|RF64|riff|fLaC|OggS|ID3|FORM|caff|\.snd|#!AMR|\x1aE\xdf\xa3|....ftyp|\xff[\xe2-\xfb]": _Kind(
-        "a recording", "To sing with the voice in it, train a model with `svc train`, and give that."
+        "a recording",
+        "To sing with the voice in it, give it to `svc infer -m` under its usual suffix, or to `svc train`.",
     ),
     rb"\x1f\x8b\x08|Rar!|7z\xbc\xaf": _ARCHIVE,
     rb"I[wx](Fl|F2|FI|PQ)": _RVC_INDEX,
