@@ -49,7 +49,7 @@ def pair(samples, base, encoder, random):
     gain = np.float32(10 ** (random.uniform(-1, 1) * MOST_GAIN_DB / 20))
     with devices.autocast(encoder.precision, encoder.device):
         bottleneck = base.generator.prior.bottleneck(content[None], torch.ones(1, 1, frames))[0].T.float().numpy()
-        features = CausalWhisper(encoder.network, WHISPER_LAYERS).push(gain * heard)
+        features = CausalWhisper(encoder.network, WHISPER_LAYERS).whole(torch.from_numpy(gain * heard))
     seconds = (np.arange(round(len(features) * ROW_RATE / encoder.frame_rate)) + 0.5) / ROW_RATE
     rows = interpolate_rows(bottleneck, seconds * config.audio.frame_rate - 0.5)
     return {"features": features.half(), "bottleneck": torch.from_numpy(rows).half().contiguous()}

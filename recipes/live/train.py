@@ -12,12 +12,13 @@ from torch.nn import functional as F
 
 from svc.importers.opening import open_model
 from svc.inference.live.causal import TEACHER_KEY, teacher_checksum
-from svc.models.causal_encoder import FUTURE_ROWS, PAST_ROWS, REACH, CausalEncoder
+from svc.models.causal_encoder import FUTURE_ROWS, PAST_ROWS, CausalEncoder
 from svc.models.types import Controls
 from svc.utils import devices, memory
 
 RATE, WARMUP_STEPS, WEIGHT_DECAY, DROPOUT = 3e-3, 100, 0.1, 0.05
-WINDOWS, FRAMES = 8, 96
+LAYERS = 10
+WINDOWS, FRAMES, UNSCORED_FRAMES = 8, 96, 6
 PLAIN_SHARE, PAUSE_WEIGHT, MEL_FEATURES = 0.5, 0.15, 160
 SHARPENING = 1.5  # of quick changes, which are consonants. They hold little power, so a regression smooths them away
 HELD_OUT = ("tsp-fa-", "kokoro-003-", "vocalset-m4-")
@@ -48,7 +49,7 @@ def sensitivity(generator, rows):
     latent = generator.flow.inverse(
         generator.prior.from_bottleneck(bottleneck, controls, speaker, mask).mean, speaker, mask
     )
-    pulse_gain, _, noise_gain = generator.decoder.filters(latent, controls, speaker, mask)
+    pulse_gain, _, noise_gain = generator.decoder.log_filters(latent, controls, speaker, mask)
     gains = torch.stack([pulse_gain, noise_gain])[..., generator.decoder.band_hz < 7000]
     direction = torch.randn_like(gains[..., ::6]).repeat_interleave(6, -1)[..., : gains.shape[-1]]
     slopes = torch.autograd.grad((gains * direction).sum(), bottleneck)[0].transpose(1, 2).flatten(0, 1)
@@ -59,10 +60,10 @@ def sensitivity(generator, rows):
 def errors(model, features, rows, scaling):
     """The mean square error of each row. Pauses count for little, and a window's first frames lack their past."""
     level = F.max_pool1d(features[..., :MEL_FEATURES].float().amax(2), 5, 1, 2)
-    weights = ((level - level.mean(1, keepdim=True)) * 4 + 1.5).clamp(PAUSE_WEIGHT, 1)[:, REACH // 4 :, None]
+    weights = ((level - level.mean(1, keepdim=True)) * 4 + 1.5).clamp(PAUSE_WEIGHT, 1)[:, UNSCORED_FRAMES:, None]
     kept = (torch.rand(len(features), 1, features.shape[2]) > DROPOUT) / (1 - DROPOUT) if model.training else 1.0
     with devices.autocast(devices.choose_precision("auto", features.device), features.device):
-        scaled = (model(features.float() * kept) - rows.float())[:, REACH // 4 :] @ scaling
+        scaled = (model(features.float() * kept) - rows.float())[:, UNSCORED_FRAMES:] @ scaling
     squares = scaled.float().square().mean(3)
     return (squares * weights).sum((0, 1)) / weights.sum()
 
@@ -80,11 +81,14 @@ def main():
     (features, rows), held_out = (
         joined(x for x in paths if x.name.startswith(HELD_OUT) == side) for side in (False, True)
     )
-    model, base = CausalEncoder(features.shape[1], rows.shape[2]), open_model("svc:base").voice()
+    model, base = CausalEncoder(features.shape[1], rows.shape[2], LAYERS), open_model("svc:base").voice()
     model.network.start_quiet(0.1)
     model.network.output.bias.data = rows[::50].float().mean(0).flatten()
     if options.resume:
-        model.load_state_dict(load_file(options.resume))
+        for block in model.network.blocks:  # a layer that the file lacks starts by changing nothing
+            block.project.weight.data.zero_()
+            block.project.bias.data.zero_()
+        model.load_state_dict(load_file(options.resume), strict=False)
     rate = RATE / 3 if options.resume else RATE
     optimizer = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True)
     scaling = sensitivity(base.generator, rows)

@@ -85,7 +85,8 @@ def from_array(**options):
 def from_stream(model="voice.safetensors", source="source.flac", tuning=None, **options):
     def take():
         samples, rate = soundfile.read(source, dtype="float32")
-        stream = load(model).stream(rate, tuning=tuning and svc.Tuning(**tuning), **options)
+        timing = svc.Timing(0.035) if model == "voice.safetensors" and "clusters" not in (tuning or ()) else None
+        stream = load(model).stream(rate, tuning=tuning and svc.Tuning(**tuning), timing=timing, **options)
         blocks = [stream.push(samples[start : start + 500]) for start in range(0, len(samples), 500)]
         return np.concatenate([*blocks, stream.finish()]), rate
 

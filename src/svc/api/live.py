@@ -7,11 +7,16 @@ from contextlib import suppress
 from typing import Any, Callable
 
 from svc.api.voices import load_voice
+from svc.errors import UserError, option
+from svc.inference.live.graphs import can_compile
+from svc.inference.live.pacing import paced_stream
 from svc.inference.live.session import LiveSession, Pipe, SoundDevices
-from svc.inference.live.stream import LiveTranspose
+from svc.inference.live.stream import LiveTranspose, Stream
 from svc.inference.live.timing import Timing
 from svc.inference.tuning import Tuning
 from svc.utils import memory
+from svc.utils.devices import core_left_free
+from svc.utils.extras import extra_command
 
 
 def convert_live(
@@ -34,9 +39,14 @@ def convert_live(
     for note in voice.notes:
         say(note)
     memory.keep_freed_memory()
-    stream = voice.stream(
-        ends.sample_rate, speaker=chosen, transpose=transpose, seed=seed, tuning=tuning, timing=timing
-    )
+
+    def make(timing: Timing) -> Stream:
+        return voice.stream(
+            ends.sample_rate, speaker=chosen, transpose=transpose, seed=seed, tuning=tuning, timing=timing
+        )
+
+    is_live = not isinstance(ends, Pipe) or ends.catch_up
+    stream = make(timing) if isinstance(ends, Pipe) and ends.is_file else _paced(make, timing, is_live, say)
     session = LiveSession(stream, buffer_seconds, say, passthrough)
 
     def started(device_seconds: float = 0) -> None:
@@ -57,3 +67,19 @@ def convert_live(
             what = f"from {ends}"
             session.run_devices(ends, started)
     say(session.summary())
+
+
+def _paced(make: Callable[[Timing], Stream], timing: Timing, is_live: bool, say: Callable[[str], None]) -> Stream:
+    """Fit the blocks to this machine. If it can hold none, only a pipe that need not be live goes on."""
+    with core_left_free():
+        stream, cost = paced_stream(make, timing)
+    took = f"a block of {1000 * stream.block_seconds:.0f} ms takes {1000 * cost:.0f} ms"
+    if is_live and timing.block_seconds is None and cost > stream.block_seconds:
+        raise UserError(
+            f"This machine is too slow to use this voice live: {took}. Close other programs, use a GPU "
+            f"({option('device', 'cuda')}), or use a voice that `svc train` made with its defaults."
+        )
+    say(f"On this machine, {took}.")
+    if stream.can_be_compiled and not can_compile():
+        say(f"The live extra would shorten that, and the latency. Run: {extra_command('live')}")
+    return stream

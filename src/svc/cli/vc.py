@@ -37,15 +37,17 @@ def _seconds(*names: str, help: str) -> Any:
     "--format", "encoding", type=click.Choice(["s16le", "s32le", "f32le"]), help="Of a pipe.  [default: s16le]"
 )
 @click.option("--channels", type=click.IntRange(1, 64), metavar="N", help="Of a pipe.  [default: 1]")
-@click.option("--catch-up", is_flag=True, help="In a pipe from a recorder, drop what piled up while the voice loaded.")
-@_seconds("-b", "--block-seconds", help="Longer takes less computing.  [default: 0.035 or 0.09, by the voice]")
+@click.option(
+    "--catch-up", is_flag=True, help="In a pipe from a recorder, drop whatever piles up, so that the lag never grows."
+)
+@_seconds("-b", "--block-seconds", help="Longer takes less computing.  [default: the shortest that this machine holds]")
 @_seconds(
     "-aa",
     "--additional-infer-after-seconds",
     "ahead_seconds",
     help="Look-ahead. Longer is clearer.  [default: 0.035 or 0.1, by the voice]",
 )
-@_seconds("--buffer-seconds", help="The time allowed for computing a block.  [default: about a block]")
+@_seconds("--buffer-seconds", help="The time allowed for computing a block.  [default: by how long one takes]")
 @_seconds(
     "-ab",
     "--additional-infer-before-seconds",
@@ -101,8 +103,9 @@ def command(
         raise click.UsageError("--catch-up drops what is waiting, which of a file is all of it. Leave it out.")
     if pad_seconds is not None or version is not None:
         note("-p and -v have no effect: svc has one way to stream, and it needs no padding.")
+    is_file = stat.S_IFMT(_mode(sys.stdin)) in (stat.S_IFREG, 0)
     ends = (
-        Pipe(sys.stdin.buffer, sys.stdout.buffer, encoding or "s16le", channels or 1, catch_up, rate)
+        Pipe(sys.stdin.buffer, sys.stdout.buffer, encoding or "s16le", channels or 1, catch_up, rate, is_file)
         if pipe
         else svc.find_sound_devices(input_device, output_device, rate)
     )

@@ -23,6 +23,7 @@ from svc.inference.features import Features, Span
 from svc.inference.formants import Stretch
 from svc.inference.shifts import Transpose, interval
 from svc.inference.speakers import Blend
+from svc.inference.synthesis import Synthesis
 from svc.inference.tuning import Tuning
 from svc.models import pitch_predictor
 from svc.models.types import Controls
@@ -122,21 +123,19 @@ class Renderer:
         scale = self.config.infer.noise_scale if self.tuning.noise_scale is None else self.tuning.noise_scale
         return noise[:, :latent] * np.float32(scale), noise[:, latent:]
 
+    def synthesis(self, is_bottleneck: bool, decoded: slice) -> Synthesis:
+        """Give the networks, set to make audio of only a span's `decoded` frames."""
+        contrast = self.tuning.contrast or self.config.infer.contrast
+        return Synthesis(self.generator, self.vector, decoded, contrast, is_bottleneck)
+
+    def inputs(self, features: Features, span: Span, controls: np.ndarray) -> tuple[np.ndarray, ...]:
+        """List what `Synthesis` takes, for one of the spans and its `controls`."""
+        return span.content, controls, *self.noises(features.offset + span.first, len(span.content))
+
+    @torch.inference_mode()
     def generate(self, features: Features, span: Span, controls: np.ndarray, decoded: slice) -> np.ndarray:
-        """Run the networks on one of the spans and its `controls`. Only its `decoded` frames become audio."""
-        latent_noise, source_noise = self.noises(features.offset + span.first, len(span.content))
-        with torch.inference_mode():
-            waveform = self.generator(
-                self._batched(span.content.T),
-                Controls(*map(self._batched, controls)),
-                self.vector,
-                self._batched(latent_noise.T),
-                self._batched(source_noise[decoded].flatten()),
-                decoded,
-                self.tuning.contrast or self.config.infer.contrast,
-                features.is_bottleneck,
-            )
-        return waveform[0].cpu().numpy()
+        inputs = (torch.from_numpy(x).to(self.vector.device) for x in self.inputs(features, span, controls))
+        return self.synthesis(features.is_bottleneck, decoded)(*inputs).cpu().numpy()
 
     def levelled(
         self, samples: np.ndarray, features: Features, frames: slice, follow: Follow | None = None

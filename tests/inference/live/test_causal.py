@@ -1,20 +1,23 @@
 """Streams with little look-ahead, for voices that have the base model's content layers."""
 
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from helpers import WIDTH, open_encoder, reference, save_whisper, tone
+from helpers import WIDTH, decibels, open_encoder, reference, save_whisper, tone
 from safetensors.torch import load_file, save_file
+from stored.takes import RECORDING
 from torch.nn import functional as F
 
 import svc
 from svc.audio.reading import AudioFile
 from svc.features.clusters import Clusters
-from svc.features.encoders.causal_whisper import CausalWhisper
+from svc.features.encoders.causal_whisper import CausalWhisper, Windows
 from svc.inference.live import causal
 from svc.models.causal_encoder import CausalEncoder
+from svc.utils.files import cache_folder
 
 
 @pytest.fixture
@@ -26,10 +29,14 @@ def test_causal_whisper_equals_transformers_with_the_future_masked(tmp_path):
     """A frame belongs to the older of its windows, which start every 160 frames and last for 200."""
     theirs = save_whisper(tmp_path)
     network, samples = open_encoder(str(tmp_path), 3).network, 0.1 * np.random.randn(400 * 320).astype(np.float32)
-    stream = CausalWhisper(network, (0, 2))
-    pieces = map(stream.push, np.split(samples, np.sort(np.random.randint(0, len(samples), 150))))
-    found = torch.cat([piece for piece in pieces if piece is not None])
-    torch.testing.assert_close(found, CausalWhisper(network, (0, 2)).push(samples), rtol=0, atol=1e-3)
+    ours, padded, frames = CausalWhisper(network, (0, 2)), np.pad(samples, (720, 0)), []
+    windows = Windows(ours)
+    for start in range(0, len(samples), 320):
+        frame, known = ours(*map(torch.from_numpy, (padded[start:][:1040], *windows.inputs())))
+        windows.advance(known.numpy())
+        frames.append(frame)
+    found = torch.cat(frames)
+    torch.testing.assert_close(found, ours.whole(torch.from_numpy(samples)), rtol=0, atol=1e-3)
 
     mel = network.log_mel(F.pad(torch.from_numpy(samples), (720, 0)))
     x = F.gelu(F.conv1d(mel, theirs.conv1.weight, theirs.conv1.bias))
@@ -45,14 +52,45 @@ def test_causal_whisper_equals_transformers_with_the_future_masked(tmp_path):
 
 
 def test_the_causal_encoder_gives_in_pieces_what_it_was_trained_to_give_whole():
-    network, features, past = CausalEncoder(6, 3), torch.randn(1, 40, 6), []
-    found = torch.cat([network.continued(piece, past) for piece in features.split([1, 2, 9, 1, 27], 1)], 1)
-    torch.testing.assert_close(found, network(features), rtol=0, atol=1e-4)
+    network, features, found = CausalEncoder(6, 3, 5), torch.randn(1, 40, 6), []
+    past = network.no_past()
+    for frame in features[0].split(1):
+        rows, past = network.continued(frame, past)
+        found.append(rows)
+    torch.testing.assert_close(torch.stack(found), network(features)[0], rtol=0, atol=1e-4)
+
+
+def test_a_compiled_stream_gives_what_torch_does_and_its_graphs_are_kept(whisper, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    samples = np.concatenate(list(AudioFile(RECORDING, 44100)))[:60_000]
+
+    def streamed(precision, compiled, **options):
+        stream = svc.load_voice("svc:base", precision=precision).stream(speaker=0, **options)
+        if compiled:
+            stream.compile()
+        return np.r_[stream.push(samples), stream.finish()]
+
+    wanted = streamed("32", False)
+    assert decibels(streamed("32", True) - wanted) < decibels(wanted) - 50
+    graphs = sorted((cache_folder() / "graphs").iterdir())
+    assert len(graphs) == 2
+    recorded = {path.read_bytes() for path in graphs}
+    whisper_graph = max(recorded, key=len)
+    monkeypatch.setattr("svc.inference.live.graphs._recorded", lambda *_: whisper_graph)  # the other must be found
+    rounded = streamed("auto", True)
+    assert decibels(wanted) - 60 < decibels(rounded - wanted) < decibels(wanted) - 15
+
+    monkeypatch.setattr("svc.inference.live.graphs._recorded", Mock(side_effect=LookupError))
+    with pytest.raises(LookupError):
+        streamed("32", True, tuning=svc.Tuning(contrast=1))
+    graphs[0].write_bytes(graphs[0].read_bytes()[:-9])
+    with pytest.raises(LookupError):
+        streamed("32", True)
 
 
 def test_only_the_base_models_content_layers_are_predicted(base):
     stream = base.stream(speaker=0)
-    assert stream.delay_seconds + svc.LiveSession(stream).buffer_seconds <= 0.11
+    assert stream.delay_seconds + svc.LiveSession(stream).buffer_seconds <= 0.075
     clusters = Clusters("clusters", {each.name: np.ones((2, 512), np.float32) for each in base.info.speakers}, "")
     assert base.stream(speaker=0, tuning=svc.Tuning(clusters=clusters, cluster_ratio=0.5)).delay_seconds > 0.19
     base.networks.generator.prior.content.output.bias.data += 0.01

@@ -115,7 +115,13 @@ class SoundCard:
     def query_devices(self, device=None, kind=None):
         if device not in (None, 0):
             raise ValueError(f"No {kind} device matching {device!r}")
-        found = {"name": "Card", "index": 0, "default_samplerate": 16000.0, "max_output_channels": 8}
+        found = {
+            "name": "Card",
+            "index": 0,
+            "default_samplerate": 16000.0,
+            "max_input_channels": 2,
+            "max_output_channels": 8,
+        }
         return found if kind else ["0 Card"]
 
     @contextmanager
@@ -124,7 +130,8 @@ class SoundCard:
             raise self.PortAudioError("Invalid sample rate")
 
         def play():
-            for given in NOTE.reshape(-1, period, 1):
+            hiss = np.random.normal(0, 1e-4, len(NOTE))  # the microphone is on the second input
+            for given in np.float32([hiss, NOTE]).T.reshape(-1, period, channels[0]):
                 self.played.append(np.empty((period, channels[1]), dtype))
                 callback(given, self.played[-1], period, None, None)
                 self.converted.acquire(timeout=60)
@@ -142,6 +149,7 @@ def card(monkeypatch, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setitem(sys.modules, "sounddevice", card)
     monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("svc.inference.live.pacing.rehearse", lambda _: 0.01)
     monkeypatch.setattr(session.LiveSession, "push", lambda *given: (push(*given), card.converted.release())[0])
     return card
 
@@ -174,10 +182,48 @@ def test_devices_that_cannot_be_used(trained, card, monkeypatch):
 
 def test_catching_up_drops_what_was_waiting_and_converts_the_rest(trained, monkeypatch):
     clock = iter(np.arange(1000) * 0.11)  # so that four readings fall in the first half second
-    monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: next(clock), perf_counter=time.perf_counter))
+    monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: next(clock), perf_counter=lambda: 0))
     found = np.frombuffer(piped(trained, NOTE.tobytes(), "--format", "f32le", "--catch-up")[0], "<f4")
     wanted = streamed(trained, NOTE[4 * 704 :])  # a reading is half a block
     assert len(found) == len(wanted) and decibels(found - wanted + 1e-9) < decibels(wanted) - 50
+
+
+def test_a_recorders_lag_does_not_grow_after_a_stall(trained, monkeypatch):
+    """The third block takes 0.4 s, so about as much of what piled up behind it becomes silence."""
+    monkeypatch.setattr(session, "_CATCHING_UP_SECONDS", 0)
+    results = []
+    for catch_up in ([], ["--catch-up"]):
+        clock = iter([0, 0, 0, 0, 0, 0.4, *[0] * 999])
+        monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: 0, perf_counter=clock.__next__))
+        monkeypatch.setattr(session.LiveSession, "push", timed_when_it_converts)
+        results.append(np.frombuffer(piped(trained, NOTE.tobytes(), "--format", "f32le", *catch_up)[0], "<f4"))
+    assert [len(each) for each in results] == [len(NOTE)] * 2
+    silent = [np.count_nonzero(each == 0) / 16000 for each in results]
+    assert silent[0] < 0.01 and 0.2 < silent[1] < 0.4
+
+
+def timed_when_it_converts(live, samples):
+    if len(output := live.stream.push(samples)):
+        live._record(-session.time.perf_counter() + session.time.perf_counter())
+    return output
+
+
+@pytest.mark.parametrize(
+    "fixed, share, options, block, buffer",
+    [(0.01, 0, [], 88, 88), (0.1, 0.05, [], 192, 219), (0.1, 0.1, ["-b", 0.05], 48, 210), (0, 1.2, [], None, None)],
+)
+def test_blocks_are_as_short_as_the_machine_can_hold(trained, card, monkeypatch, fixed, share, options, block, buffer):
+    monkeypatch.setattr("svc.inference.live.pacing.rehearse", lambda stream: fixed + share * stream.block_seconds)
+    monkeypatch.setattr(session.LiveSession, "_convert_queue", lambda *_: None)
+    monkeypatch.setattr(card, "Stream", lambda *_, **__: nullcontext(SimpleNamespace(latency=(0, 0))))
+    said = svc("vc", "-m", trained, "-s", 0, *options, status=0 if block else 1)
+    assert f"({block} for a block, 96 for look-ahead, {buffer} for computing" in said if block else "too slow" in said
+
+
+def test_a_silent_channel_of_a_pipe_does_not_halve_the_level(trained):
+    data = np.float32([0 * NOTE, NOTE]).T.tobytes()
+    found = np.frombuffer(piped(trained, data, "--format", "f32le", "--channels", 2)[0], "<f4")[::2]
+    assert np.abs(found - streamed(trained, NOTE)).max() < 1e-4
 
 
 def test_catching_up_with_all_of_the_input_is_an_error(trained):

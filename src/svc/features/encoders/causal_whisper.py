@@ -1,4 +1,8 @@
-"""Whisper's first layers with each frame attending only to its past, so that a stream computes every frame once."""
+"""Whisper's first layers with each frame attending only to its past, so that a stream computes every frame once.
+
+Positions are absolute, so a new window starts before the old one ends. A frame goes through both, and has the older
+one's result. Frame `i` ends with the `i`th hop, and before the first there was silence.
+"""
 
 from __future__ import annotations
 
@@ -6,72 +10,106 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.features.encoders.whisper import States, WhisperEncoder
 
 MELS_PER_FRAME = 2
 _LEAD_MELS = 3  # that the convolutions read again
-_WINDOW_FRAMES, _STEP_FRAMES = 200, 160  # positions are absolute, so a new window starts before the old one ends
+LEAD_SAMPLES = WhisperEncoder.field + (_LEAD_MELS - 1) * WhisperEncoder.hop // MELS_PER_FRAME  # before a frame's hop
+WINDOW_FRAMES, STEP_FRAMES = 200, 160
 
 
-class CausalWhisper:
-    """Frame `i` ends with the `i`th hop, and depends on nothing later. Before the first, there was silence.
-
-    Its features are the newest log mel frames, and the output of each of the `layers`, of which 0 is the convolutions.
-    """
+class CausalWhisper(nn.Module):
+    """A frame's features are its log mel frames, and the output of each of the `layers`; 0 is the convolutions."""
 
     def __init__(self, network: Any, layers: tuple[int, ...]) -> None:
-        self._network, self._layers = network, layers
-        self._held = np.zeros(
-            WhisperEncoder.field + (_LEAD_MELS - 1) * WhisperEncoder.hop // MELS_PER_FRAME, np.float32
-        )
-        self._frames = 0
-        self._cache: dict[tuple[int, int], list[Tensor]] = {}  # keys and values, by window and layer
+        super().__init__()
+        self.network, self.layers = network, layers
 
-    @torch.inference_mode()
-    def push(self, samples: np.ndarray) -> Tensor | None:
-        """Return `[frames, features]` for the hops that these samples complete, if any."""
-        network, hop, held = self._network, WhisperEncoder.hop, np.concatenate([self._held, samples])
-        count = (len(held) - WhisperEncoder.field - (_LEAD_MELS - 1) * hop // MELS_PER_FRAME) // hop
-        self._held = held[count * hop :]
-        if not count:
-            return None
-        waveform = torch.from_numpy(held).to(network.filters.device)
-        mel = network.log_mel(waveform)[0, :, : _LEAD_MELS + MELS_PER_FRAME * count]
-        x = _convolved(_convolved(mel, network.conv1), network.conv2).T
-        outputs = [x, *self._attend(x)]
-        self._frames += count
-        normed = (F.layer_norm(outputs[layer], x.shape[1:]) for layer in self._layers)
-        return torch.cat([mel[:, _LEAD_MELS:].T.reshape(count, -1), *normed], 1)
+    def forward(
+        self, samples: Tensor, positions: Tensor, older: Tensor, keys: Tensor, values: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Encode one frame from its hop and `LEAD_SAMPLES`. The other arguments are `Windows.inputs`.
 
-    def _attend(self, x: Tensor) -> list[Tensor]:
-        """Run the layers. A frame in two windows goes through both, and has the older one's result."""
-        first, stop, device = self._frames, self._frames + len(x), x.device
-        windows = range(max(0, (first - _WINDOW_FRAMES) // _STEP_FRAMES + 1) * _STEP_FRAMES, stop, _STEP_FRAMES)
-        places = [torch.arange(max(first, start), min(stop, start + _WINDOW_FRAMES)) - start for start in windows]
-        sizes, positions = [len(each) for each in places], torch.cat(places)
-        frames = torch.cat([each + start for each, start in zip(places, windows)])
-        kept = ((positions >= _WINDOW_FRAMES - _STEP_FRAMES) | (positions == frames)).nonzero()[:, 0].to(device)
-        masks = [(torch.arange(int(each[-1]) + 1) <= each.unsqueeze(1)).to(device) for each in places]
-        x = (x[(frames - first).to(device)] + self._network.embed_positions.weight[positions.to(device)]).unsqueeze(0)
-        states, outputs, cache = States(x, x), [], {}
-        for number, layer in enumerate(self._network.layers[: max(self._layers)]):
-            attended = []
-            inputs = (each.split(sizes, 2) for each in layer.before_attention(states.residual))
-            for start, mask, query, *known in zip(windows, masks, *inputs):
-                if earlier := self._cache.get((start, number)):
-                    known = [torch.cat(pair, 2) for pair in zip(earlier, known)]
-                attended.append(F.scaled_dot_product_attention(query, known[0], known[1], mask))
-                cache[start, number] = known
-            states = layer.after_attention(states, torch.cat(attended, 2))
-            outputs.append(states.features[0, kept])
-        self._cache = cache
-        return outputs
+        Returns `[1, features]`, and what `Windows.advance` takes.
+        """
+        mel, x = self._embedded(samples)
+        placed = (x + self.network.embed_positions(positions)).unsqueeze(1)  # each window is an item of a batch
+        unheard = (torch.arange(WINDOW_FRAMES, device=x.device) >= positions.reshape(2, 1, 1, 1)) * -1e9
+        states, outputs, known = States(placed, placed), [x], []
+        for number, layer in enumerate(self._attending()):
+            query, key, value = layer.before_attention(states.residual)
+            query = query * query.shape[3] ** -0.5
+            scores = torch.cat([query @ keys[number] + unheard, (query * key).sum(3, keepdim=True)], 3).softmax(3)
+            states = layer.after_attention(states, scores[..., :-1] @ values[number] + scores[..., -1:] * value)
+            outputs.append(older @ states.features[:, 0])
+            known += [key, value]
+        return self._joined(mel, outputs), torch.stack(known)
+
+    def whole(self, samples: Tensor) -> Tensor:
+        """Give `[frames, features]` for a whole recording at once, for training."""
+        hops = len(samples) // WhisperEncoder.hop
+        mel, x = self._embedded(F.pad(samples[: hops * WhisperEncoder.hop], (LEAD_SAMPLES, 0)))
+        windows = []
+        for start in range(0, hops, STEP_FRAMES):
+            own = x[start : start + WINDOW_FRAMES]
+            placed = (own + self.network.embed_positions.weight[: len(own)]).unsqueeze(0)
+            states, outputs = States(placed, placed), [own]
+            for layer in self._attending():
+                query, key, value = layer.before_attention(states.residual)
+                states = layer.after_attention(
+                    states, F.scaled_dot_product_attention(query, key, value, is_causal=True)
+                )
+                outputs.append(states.features[0])
+            windows.append([each[(WINDOW_FRAMES - STEP_FRAMES) * bool(start) :] for each in outputs])
+        return self._joined(mel, [torch.cat(each) for each in zip(*windows)])
+
+    def _attending(self) -> list[Any]:
+        return list(self.network.layers)[: max(self.layers)]
+
+    def _embedded(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        mel = self.network.log_mel(samples)[0]
+        x = _convolved(_convolved(mel, self.network.conv1), self.network.conv2).T
+        return mel[:, _LEAD_MELS:].T.reshape(x.shape[0], -1), x
+
+    def _joined(self, mel: Tensor, outputs: list[Tensor]) -> Tensor:
+        width = self.network.conv2.out_channels
+        return torch.cat([mel, *(F.layer_norm(outputs[layer], (width,)) for layer in self.layers)], 1)
+
+
+class Windows:
+    """The keys and values of a stream's two windows, which take turns to be the older."""
+
+    def __init__(self, whisper: CausalWhisper) -> None:
+        heads, layers = whisper.network.layers[0].heads, max(whisper.layers)
+        width = whisper.network.conv2.out_channels // heads
+        self._keys = np.zeros((layers, 2, heads, width, WINDOW_FRAMES), np.float32)
+        self._values = np.zeros((layers, 2, heads, WINDOW_FRAMES, width), np.float32)
+        self._frame = 0
+
+    def inputs(self) -> tuple[np.ndarray, ...]:
+        positions = self._positions()
+        older = np.eye(2, dtype=np.float32)[[np.argmax(np.where(positions < WINDOW_FRAMES, positions, -1))]]
+        return np.minimum(positions, WINDOW_FRAMES - 1), older, self._keys, self._values
+
+    def advance(self, known: np.ndarray) -> None:
+        known = known.reshape(len(self._keys), 2, 2, *self._keys.shape[2:4])
+        for window, position in enumerate(self._positions()):
+            if position < WINDOW_FRAMES:
+                self._keys[:, window, :, :, position] = known[:, 0, window]
+                self._values[:, window, :, position] = known[:, 1, window]
+        self._frame += 1
+
+    def _positions(self) -> np.ndarray:
+        """The frame's place in each window. From `WINDOW_FRAMES` on, that window has ended or not begun."""
+        places = self._frame - np.array([0, STEP_FRAMES], np.int64)
+        return np.where(places < 0, WINDOW_FRAMES, places % (2 * STEP_FRAMES))
 
 
 def _convolved(x: Tensor, layer: Any) -> Tensor:
     """Convolve `[channels, frames]` with no padding. For a few frames, a matrix product is much the faster."""
-    patches = x.unfold(1, layer.kernel_size[0], layer.stride[0]).transpose(0, 1).flatten(1)
-    return F.gelu(F.linear(patches, layer.weight.flatten(1), layer.bias)).T
+    size, stride = layer.kernel_size[0], layer.stride[0]
+    patches = torch.stack([x[:, tap : x.shape[1] - size + tap + 1 : stride] for tap in range(size)], 2)
+    return F.gelu(F.linear(patches.transpose(0, 1).flatten(1), layer.weight.flatten(1), layer.bias)).T

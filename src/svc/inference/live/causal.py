@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
+from torch import Tensor, nn
 
 from svc.checkpoint.model_file import Voice, checksum
 from svc.dsp.resample import Resampler
-from svc.features.encoders.causal_whisper import CausalWhisper
+from svc.features.encoders.causal_whisper import LEAD_SAMPLES, CausalWhisper, Windows
 from svc.features.preprocessors import interpolate_rows
+from svc.inference.live.graphs import Step
 from svc.inference.recording import Analyser
 from svc.models.causal_encoder import FUTURE_ROWS, PAST_ROWS, ROW_RATE, WHISPER_LAYERS, CausalEncoder
 from svc.models.priors.convnext import ConvNeXtPrior
-from svc.utils import devices, torch_compat
+from svc.utils import torch_compat
 
 WEIGHTS_FOLDER = Path(__file__).parents[2] / "weights"
 TEACHER_KEY = "taught_by"  # in a causal encoder's metadata
@@ -42,38 +45,61 @@ def find_causal_encoder(voice: Voice) -> Path | None:
     return None
 
 
+class _Frame(nn.Module):
+    """Both networks, for one frame. All that they return is joined, in the order of `sizes`."""
+
+    def __init__(self, whisper: CausalWhisper, network: CausalEncoder) -> None:
+        super().__init__()
+        self.whisper, self.network = whisper, network
+        self.sizes = (PAST_ROWS + FUTURE_ROWS) * network.width, network.no_past().numel()
+
+    def forward(
+        self, samples: Tensor, positions: Tensor, older: Tensor, keys: Tensor, values: Tensor, past: Tensor
+    ) -> Tensor:
+        features, known = self.whisper(samples, positions, older, keys, values)
+        return torch.cat([each.flatten() for each in (*self.network.continued(features, past), known)])
+
+
 class CausalContent:
     """A `LiveContent` that predicts the content layers' output."""
 
     is_bottleneck = True
 
-    def __init__(self, analyser: Analyser, path: Path) -> None:
-        self._encoder, self._audio = analyser.encoder, analyser.config.audio
+    def __init__(self, analyser: Analyser, path: Path, int8: bool = False) -> None:
+        self._encoder, self._audio, self._int8 = analyser.encoder, analyser.config.audio, int8
         weights = load_file(path)
         width = len(weights["network.output.bias"]) // (PAST_ROWS + FUTURE_ROWS)
+        layers = sum(name.endswith(".scale") for name in weights)
         with torch_compat.without_initial_weights():
-            self._network = CausalEncoder(weights["network.input.weight"].shape[1], width)
-        torch_compat.load_weights(self._network, weights)
-        self._network.to(self._encoder.device).eval()
+            network = CausalEncoder(weights["network.input.weight"].shape[1], width, layers)
+        torch_compat.load_weights(network, weights)
+        whisper = copy.deepcopy(self._encoder.network)
+        del whisper.layers[max(WHISPER_LAYERS) :]
+        self._frame = _Frame(CausalWhisper(whisper, WHISPER_LAYERS), network).to(self._encoder.device, torch.float32)
+        self._step = Step(self._frame)
         self._rows_per_frame = round(ROW_RATE / self._encoder.frame_rate)
+
+    def compile(self) -> None:
+        self._step.compile(self._int8)
 
     def reset(self) -> None:
         self._resample = Resampler(self._audio.sample_rate, self._encoder.sample_rate)
-        self._whisper = CausalWhisper(self._encoder.network, WHISPER_LAYERS)
-        self._past: list[torch.Tensor] = []
-        self._rows = np.zeros((PAST_ROWS + FUTURE_ROWS, self._network.width), np.float32)
+        self._held = np.zeros(LEAD_SAMPLES, np.float32)
+        self._windows = Windows(self._frame.whisper)
+        self._past = self._frame.network.no_past().numpy()
+        self._rows = np.zeros((PAST_ROWS + FUTURE_ROWS, self._frame.network.width), np.float32)
         self._first_row = -PAST_ROWS
 
     def __call__(self, samples: np.ndarray, frames: range, weights: np.ndarray, gain: float) -> np.ndarray:
-        with devices.autocast(self._encoder.precision, self._encoder.device):
-            features = self._whisper.push(self._resample(samples) * np.float32(gain))
-        if features is not None:
-            with torch.inference_mode():
-                predicted = self._network.continued(features.float().unsqueeze(0), self._past)[0].cpu().numpy()
+        self._held = np.concatenate([self._held, self._resample(samples) * np.float32(gain)])
+        while len(self._held) >= (needed := LEAD_SAMPLES + self._encoder.hop):
+            joined = self._step(self._held[:needed], *self._windows.inputs(), self._past)
+            predicted, past, known = np.split(joined, np.cumsum(self._frame.sizes))
+            self._held, self._past = self._held[self._encoder.hop :], past.reshape(self._past.shape)
+            self._windows.advance(known)
             # Each frame revises the rows of the one before, but for the oldest.
-            settled = predicted[:-1, : self._rows_per_frame].reshape(-1, predicted.shape[2])
-            kept = len(self._rows) - predicted.shape[1] + self._rows_per_frame
-            self._rows = np.concatenate([self._rows[:kept], settled, predicted[-1]])
+            kept = len(self._rows) - PAST_ROWS - FUTURE_ROWS + self._rows_per_frame
+            self._rows = np.concatenate([self._rows[:kept], predicted.reshape(PAST_ROWS + FUTURE_ROWS, -1)])
         places = (np.array(frames) + 0.5) * ROW_RATE / self._audio.frame_rate - 0.5 - self._first_row
         content = interpolate_rows(self._rows, places)
         dropped = max(0, min(int(places[0]), len(self._rows) - PAST_ROWS - FUTURE_ROWS))

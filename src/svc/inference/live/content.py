@@ -23,6 +23,9 @@ _PRIOR_FRAMES, _PRIOR_SHARE = 40, 0.1
 class LiveContent(Protocol):
     is_bottleneck: bool  # as in `Features`
 
+    def compile(self) -> None:
+        """Make later calls faster, if that can be done."""
+
     def reset(self) -> None:
         """Start a recording."""
 
@@ -47,6 +50,9 @@ class EncodedContent:
         song = synthetic.sing(synthetic.BARITONE, _PRIMING_SECONDS, 1)
         song = soxr.resample(song, synthetic.SAMPLE_RATE, encoder.sample_rate)
         self._prior_mean = self._primed.prime(np.pad(song, (0, round(_PAUSE_SECONDS * encoder.sample_rate))))
+
+    def compile(self) -> None:
+        pass  # the encoder's work is large products, whose shapes change
 
     def reset(self) -> None:
         encoder = self._analyser.encoder

@@ -12,12 +12,13 @@ from typing import Any, BinaryIO, Callable, NamedTuple
 import numpy as np
 
 from svc.errors import UserError, option
+from svc.inference.live.channels import ChannelMixer
+from svc.inference.live.pacing import rehearse
 from svc.inference.live.stream import Stream
 from svc.utils.devices import core_left_free
 from svc.utils.extras import import_extra
 from svc.utils.progress import Cancel, check_cancelled, reporting
 
-_WARM_UP_BLOCKS = 8
 _BLOCKS_BETWEEN_WARNINGS = 300
 _MOST_LOAD = 0.8
 
@@ -25,6 +26,7 @@ _ENCODINGS = {"s16le": ("<i2", 1 << 15), "s32le": ("<i4", 1 << 31), "f32le": ("<
 _CONTAINERS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"ID3\x03", b"ID3\x04")
 _CATCHING_UP_SECONDS = 0.5
 
+_MOST_CHANNELS = 8  # that are listened to
 _PERIOD_SECONDS = 0.01
 _DEVICE_BUFFER_SHARE = 1 / 3  # of the time allowed for computing
 _TIMEOUT_SECONDS = 5.0
@@ -49,6 +51,7 @@ class Pipe(NamedTuple):
     channels: int
     catch_up: bool
     sample_rate: int | None
+    is_file: bool = False  # so there is no hurry
 
 
 def _sounddevice() -> Any:
@@ -106,6 +109,7 @@ class LiveSession:
         self.blocks = self.late = 0
         self._original = np.zeros(0, np.float32) if passthrough else None
         self._milliseconds: Counter[int] = Counter()
+        self._mix = ChannelMixer(stream.sample_rate)
         self._behind = 0.0
         self._next_warning = 0
 
@@ -125,16 +129,19 @@ class LiveSession:
 
         def exchange(given: np.ndarray, wanted: np.ndarray, count: int, _: Any, status: Any) -> None:
             nonlocal faults
-            recorded.put(given[:, 0].copy())
+            recorded.put(given.copy())
             wanted[:] = playout.take(count)[:, None]
             faults += bool(status)
 
         indices = devices.source["index"], devices.sink["index"]
-        channels = 1, min(2, devices.sink["max_output_channels"])
+        channels = (
+            min(_MOST_CHANNELS, devices.source["max_input_channels"]),
+            min(2, devices.sink["max_output_channels"]),
+        )
         latency = max(_PERIOD_SECONDS, _DEVICE_BUFFER_SHARE * self.buffer_seconds)
         try:
             with reporting(None, cancel), core_left_free():
-                self._warm_up()
+                rehearse(self.stream)
                 with sounddevice.Stream(rate, period, indices, channels, "float32", latency, callback=exchange) as card:
                     started(sum(card.latency) + _PERIOD_SECONDS)
                     self._convert_queue(recorded, playout)
@@ -155,7 +162,7 @@ class LiveSession:
             if (waiting := recorded.qsize()) > most_waiting:  # it could only come out late, so it is skipped
                 playout.put(np.zeros(sum(len(recorded.get()) for _ in range(waiting)), np.float32))
                 self._behind = 0.0
-            playout.put(self.push(np.nan_to_num(recorded.get(timeout=_TIMEOUT_SECONDS))))
+            playout.put(self.push(self._mix(np.nan_to_num(recorded.get(timeout=_TIMEOUT_SECONDS)))))
 
     def run_pipe(
         self,
@@ -167,9 +174,9 @@ class LiveSession:
         started: Callable[[], None] = lambda: None,
         cancel: Cancel = None,
     ) -> None:
-        """Convert raw PCM until `source`, which has `read1`, ends. Channels are mixed, and each gets the result.
+        """Convert raw PCM until `source`, which has `read1`, ends. Each channel gets the result.
 
-        `catch_up` drops what is waiting at first. After that, no sample is dropped or added.
+        `catch_up` drops what is waiting at first, and later gives silence for what could only come out late.
         """
         dtype, scale = np.dtype(_ENCODINGS[encoding][0]), _ENCODINGS[encoding][1]
         width = dtype.itemsize * channels
@@ -181,13 +188,13 @@ class LiveSession:
             sink.write(samples.astype(dtype).repeat(channels).tobytes())
             sink.flush()
 
-        self._warm_up()
-        started()
-        start = time.monotonic() + _CATCHING_UP_SECONDS * catch_up
         held = b""
         is_first = True
         has_caught_up = False
-        with reporting(None, cancel):
+        with reporting(None, cancel), core_left_free():
+            rehearse(self.stream)
+            started()
+            start = time.monotonic() + _CATCHING_UP_SECONDS * catch_up
             while data := source.read1(most):
                 if is_first and data.startswith(_CONTAINERS):
                     raise UserError("The input is an audio file, not raw PCM. Use `svc infer`, or `sox ... -t raw`.")
@@ -199,7 +206,10 @@ class LiveSession:
                 if not (np.abs(samples) < 1e3 * scale).all():
                     raise UserError(f"The input holds NaN or is not {encoding}. Correct {option('encoding')}.")
                 has_caught_up = time.monotonic() >= start
-                if has_caught_up and len(output := self.push((samples.mean(1) / scale).astype(np.float32))):
+                if catch_up and self._behind > self.buffer_seconds + self.stream.block_seconds:
+                    self._behind -= len(samples) / self.stream.sample_rate
+                    write(np.zeros(len(samples)))
+                elif has_caught_up and len(output := self.push(self._mix((samples / scale).astype(np.float32)))):
                     write(output)
         if not is_first and not has_caught_up:
             raise UserError(f"{option('catch_up')} dropped all of the input. It is for a recorder, so leave it out.")
@@ -222,13 +232,6 @@ class LiveSession:
         times = f" A block took {self._median_ms()} ms, and at most {max(self._milliseconds)}." if self.blocks else ""
         return f"{self.late} of {self.blocks} blocks were late.{times}"
 
-    def _warm_up(self) -> None:
-        """Run a few blocks, since the first of each shape are slow while the libraries plan for it."""
-        stream = self.stream
-        length = round((stream.delay_seconds + _WARM_UP_BLOCKS * stream.block_seconds) * stream.sample_rate)
-        stream.push(0.1 * np.sin(np.arange(length) * (2 * np.pi * 200 / stream.sample_rate)))
-        stream.finish()
-
     def _median_ms(self) -> int:
         times = sorted(self._milliseconds)
         return times[np.searchsorted(np.cumsum([self._milliseconds[each] for each in times]), self.blocks / 2)]
@@ -249,7 +252,7 @@ class LiveSession:
             return (
                 f"This machine cannot keep up: a block of {1000 * block:.0f} ms takes {1000 * usual:.0f} ms, and at "
                 f"times {max(self._milliseconds)}. Try {option('block_seconds', _round_up(2 * max(usual, block)))}, "
-                f"a GPU ({option('device', 'cuda')}), or a sing-fast voice with the builtin tracker."
+                f"or close other programs."
             )
         return (
             f"A block was {1000 * (self._behind - self.buffer_seconds):.0f} ms late. If that goes on, close other "

@@ -9,7 +9,7 @@ import numpy as np
 
 from svc.checkpoint.model_file import Voice
 from svc.dsp.level import SOUNDING_RMS, frame_rms, levelling_gain, smooth_rms
-from svc.features.expression import Habit, measure_expression
+from svc.features.expression import CURVES, Habit, measure_expression
 from svc.features.tracker import MovingTracker
 from svc.inference.features import Features, Span
 from svc.inference.live.causal import CausalContent, find_causal_encoder
@@ -19,11 +19,12 @@ from svc.inference.recording import Analyser
 
 _GUESSED_FRAMES = 4  # after a window, so that the networks do not see an ending
 _TRACKED_SECONDS = 0.35  # before a block, for the pitch tracker
+_REMEASURED_FRAMES, _EDGE_FRAMES = 6, 2  # before the new ones, for expression; the first of those are only context
 _MOST_GAIN = 16.0  # until someone speaks, the room's noise must not be taken for a voice
 
 
 class LiveSource:
-    """With `int8`, an x86 CPU runs the content encoder's layers in 8 bits."""
+    """With `int8`, a CPU runs the content encoder's layers in 8 bits, if it can."""
 
     def __init__(self, analyser: Analyser, voice: Voice, timing: Timing, int8: bool = False) -> None:
         self.config, self.audio, self.preprocessor = analyser.config, analyser.config.audio, analyser.preprocessor
@@ -33,7 +34,7 @@ class LiveSource:
         self.usual = CAUSAL if causal else LOOKING_AHEAD
         self.frames = frames = timing.frames(self.audio.frame_rate, self.usual)
         self.content: LiveContent = (
-            CausalContent(analyser, causal) if causal else EncodedContent(analyser, frames, int8)
+            CausalContent(analyser, causal, int8) if causal else EncodedContent(analyser, frames, int8)
         )
         self._block = slice(frames.before, frames.before + frames.block)
         self._window = self._block.stop + frames.ahead
@@ -51,7 +52,7 @@ class LiveSource:
         self._levels = np.zeros(0, np.float32)
         self._sung_hz = np.zeros(0, np.float32)
         self.sung_hz = self._sung_hz  # of the last seconds' voiced frames, or at first of the window's
-        self._habit = Habit()
+        self._habit, self._measured = Habit(), np.zeros((CURVES, tracked), np.float32)
         self.content.reset()
 
     def __call__(self, samples: np.ndarray) -> Features:
@@ -88,12 +89,16 @@ class LiveSource:
             gain,
             offset=wanted.start + frames.before,
             is_bottleneck=self.content.is_bottleneck,
-            expression=self._expression(tracked, held_rms * gain) if self.config.model.expression else None,
+            expression=self._expression(tracked, held_rms * gain, new) if self.config.model.expression else None,
         )
 
-    def _expression(self, f0_hz: np.ndarray, rms: np.ndarray) -> np.ndarray:
+    def _expression(self, f0_hz: np.ndarray, rms: np.ndarray, new: int) -> np.ndarray:
         """Give the window's expression, from the pitch and the level of all the samples that are held."""
-        sung = measure_expression(self._samples, self.audio.sample_rate, self.audio.hop, f0_hz), f0_hz > 0, rms
+        hop, fresh = self.audio.hop, min(len(f0_hz), new + _REMEASURED_FRAMES)
+        measured = measure_expression(self._samples[-fresh * hop :], self.audio.sample_rate, hop, f0_hz[-fresh:])
+        self._measured = np.roll(self._measured, -new, 1)
+        self._measured[:, -fresh:][:, _EDGE_FRAMES:] = measured[:, _EDGE_FRAMES:]
+        sung = self._measured, (f0_hz > 0) & self._measured.any(0), rms
         self._habit = self._habit.fading(self._memory).heard(*(x[..., -self._window :][..., self._block] for x in sung))
         return self._habit.distances(*sung)[:, -self._window :]
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Literal, Union
 
 import numpy as np
+import torch
 
 from svc.dsp.level import LevelFollower
 from svc.dsp.resample import Resampler
 from svc.errors import UserError, option
 from svc.inference.features import Features
+from svc.inference.live.graphs import Step
 from svc.inference.live.source import LiveSource
 from svc.inference.renderer import Renderer
 from svc.models.types import Controls
@@ -40,6 +42,10 @@ class Stream:
         # A predicted pitch is the speaker's own already.
         self._transpose = 0.0 if transpose == "auto" and renderer.tuning.predict_pitch else transpose
         self._first_decoded = max(0, frames.before - renderer.generator.decoder.live_reach())
+        synthesis = renderer.synthesis(source.content.is_bottleneck, slice(self._first_decoded, None))
+        self._synthesise = Step(synthesis)
+        # Other voices spend their time in large layers, and would gain little.
+        self.can_be_compiled = source.content.is_bottleneck and renderer.vector.device.type == "cpu"
         self.sample_rate = sample_rate
         self._reset()
         self.block_seconds = frames.block / audio.frame_rate
@@ -57,6 +63,12 @@ class Stream:
         self._phase = 0.0
         self._tail = np.zeros(0, np.float32)  # which fades into it
         self._follow = LevelFollower(self._frames.block, self._audio.frame_rate)
+
+    def compile(self) -> None:
+        """Make it several times as fast, if it has a causal encoder and the live extra. The next block is slow."""
+        if self.can_be_compiled:
+            self._source.content.compile()
+            self._synthesise.compile()
 
     @property
     def delay_seconds(self) -> float:
@@ -85,12 +97,13 @@ class Stream:
         self._reset()
         return rest
 
+    @torch.inference_mode()  # which makes each small operation cheaper
     def _convert_block(self, samples: np.ndarray) -> np.ndarray:
         renderer, frames, hop, skipped = self._renderer, self._frames, self._audio.hop, self._first_decoded
         features = renderer.arrange(self._source(samples), self._transpose, self._source.sung_hz).lead
         (span,) = features.spans
         controls = self._continued(features, len(span.content))
-        output = renderer.generate(features, span, controls, slice(skipped, None))
+        output = self._synthesise(*renderer.inputs(features, span, controls))
         output = output[(frames.before - skipped) * hop :][: (frames.block + frames.ahead) * hop]
         output = renderer.levelled(output, features, slice(frames.before, None), self._follow)
 

@@ -17,8 +17,8 @@ class UsualTiming(NamedTuple):
     buffer_blocks: float  # the time allowed for computing one
 
 
-# Short blocks are the more easily late, so they get all that a latency of 110 ms leaves.
-CAUSAL = UsualTiming((0.035, 0.035, 0.105, 0.012), 1.15)
+# Short blocks are the more easily late, so they get all that a latency of 75 ms leaves.
+CAUSAL = UsualTiming((0.023, 0.035, 0.105, 0.012), 0.725)
 LOOKING_AHEAD = UsualTiming((0.09, 0.1, 0.2, 0.025), 1)
 
 

@@ -33,6 +33,14 @@ class _Block(nn.Module):
         y = self.norm(y)
         if gain is not None:
             y = y * gain + shift
+        return self._added(x, y)
+
+    def continued(self, x: Tensor) -> Tensor:
+        """Give a causal block's output for the last of `[kernel, channels]` alone."""
+        mixed = (x * self.mix_time.weight.flatten(1).T).sum(0, keepdim=True) + self.mix_time.bias
+        return self._added(x[-1:], self.norm(mixed))
+
+    def _added(self, x: Tensor, y: Tensor) -> Tensor:
         return x + self.scale * self.project(F.gelu(self.expand(y)))
 
 
