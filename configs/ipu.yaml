@@ -2,7 +2,7 @@
 #
 # After an edit, run `svc doctor --ipu -c THIS_FILE`. `svc init` explains every other setting.
 version: 1
-extends: sing-fast
+extends: sing-patient
 
 train:
   accelerator: ipu
@@ -10,7 +10,6 @@ train:
   batch_size: 4           # what an IPU holds at once; lower this first if memory runs out
   accumulate: 4           # a step sees batch_size x accumulate x devices examples
   waveform_crops: 2
-  warmup_steps: 20
 
 ipu:
   device_iterations: 10   # steps per call to the device

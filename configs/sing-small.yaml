@@ -1,23 +1,17 @@
 # sing-small: a third of sing-fast's size, which learns from nothing in a quarter of an hour on a CPU.
 #
-# It needs 10 to 20 minutes of recordings. Settings that are left out are those of sing-fast, which `svc init` explains.
+# It needs 10 to 20 minutes of recordings. Settings that are left out are sing-patient's. `svc init` explains them.
 # This preset stands in for that one wherever a config cannot start from the base model, and svc then says so.
 version: 1
-extends: sing-fast
+extends: sing-patient
 
 train:
   init_from: null
-  batch_size: 8
   warmup_steps: 50
-  adversarial_start: 0.3
-  waveform_start: 0
 
 fine_tuning: {speakers: 1, content: 1}
 
 loss:
-  kl: 0.15
-  adversarial: 4
-  feature_matching: 4
   envelope: 0
   extension: null
 

@@ -1,17 +1,9 @@
 # tts: text to speech that Piper can run, in minutes on a CPU.
 #
 # It is a sing-fast voice, with the text half of a Piper voice in front as its reader (docs/speech.md).
-# Settings that are left out are those of sing-fast. `svc init` explains them.
+# Settings that are left out are those of sing-patient and sing-fast. `svc init` explains them.
 version: 1
-extends: sing-fast
-
-train:                    # a longer and steadier recipe than sing-fast's
-  batch_size: 8
-  warmup_steps: 20
-  adversarial_start: 0.3
-  waveform_start: 0
-
-loss: {kl: 0.15, adversarial: 4, feature_matching: 4}
+extends: sing-patient
 
 text:
   language: null          # such as de or en-gb; null for the reader's language, or else en-us

@@ -1,6 +1,6 @@
 # A later stage: goes on from the weights in the package, with all of their parts (docs/base-model.md).
 version: 1
-extends: sing-fast
+extends: sing-patient
 
 train:
   init_from: svc:base-2
@@ -8,12 +8,8 @@ train:
   devices: 2
   learning_rate: 2e-3
   warmup_steps: 100
-  batch_size: 8
   adversarial_start: 0.3
-  waveform_start: 0
   save_minutes: 5
-
-loss: {kl: 0.15, adversarial: 4, feature_matching: 4}
 
 fine_tuning: {speakers: 3, content: 1}
 

@@ -61,6 +61,15 @@ def test_a_karaoke_files_words_go_to_the_melody():
     assert words(part) == "Hel-lo you" and [note.pitch for note in part.notes] == [67, 69, 71]
 
 
+def test_a_duets_two_tracks_of_words_each_go_to_their_own_melody():
+    def lyrics(start, *texts):
+        return [mido.MetaMessage("lyrics", text=x, time=480 if n else start) for n, x in enumerate(texts)]
+
+    second = [mido.Message("note_off", time=1920), *note_events([48, 50])]
+    path = midi(lyrics(0, "Are ", "you ", "there "), lyrics(1920, "I ", "am "), note_events([60, 62, 64]), second)
+    assert [words(read_part(path, track)) for track in (1, 2)] == ["Are you there", "I am"]
+
+
 def test_parts_are_listed_and_chosen():
     path = midi(*([mido.MetaMessage("track_name", name=x), *note_events([n])] for x, n in (("Alto", 60), ("Bass", 48))))
     with pytest.raises(UserError, match="1: Alto, 1 notes\n  2: Bass"):

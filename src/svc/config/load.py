@@ -22,7 +22,7 @@ from svc.errors import UserError, nearest, option
 from svc.utils.files import real_path
 
 DEFAULT_PRESET = "sing-fast"
-SMALL_PRESET = "sing-small"
+PATIENT_PRESET, SMALL_PRESET = "sing-patient", "sing-small"
 READING_PRESET, VITS_PRESET = "tts", "tts-vits"
 
 # The presets that fine-tune a base model, and those that take their place where there is none to start from.
@@ -80,8 +80,8 @@ class Source(NamedTuple):
         """Every setting, unchecked. `defaults` go over those of sing-fast and sing-small, and under all others."""
         base = base if self.preset in _STAND_INS else None
         root = {} if self.preset is None else _fine_tuning(base) if base else _from_nothing()
-        text = [_preset(READING_PRESET if base else VITS_PRESET)] if self.preset == READING_PRESET else []
-        return reduce(_layer, [defaults or {}, *text, *self.layers], root)
+        text = ([PATIENT_PRESET, READING_PRESET] if base else [VITS_PRESET]) if self.preset == READING_PRESET else []
+        return reduce(_layer, [defaults or {}, *map(_preset, text), *self.layers], root)
 
     def config(self, base: Base | None, settings: Settings = ()) -> Config:
         origin = f"{self.name} with this call's settings" if settings else self.name
@@ -104,7 +104,7 @@ def _fine_tuning(base: Base) -> Tree:
 
 
 def _from_nothing() -> Tree:
-    return _layer(_preset(DEFAULT_PRESET), _preset(SMALL_PRESET))
+    return reduce(_layer, map(_preset, (DEFAULT_PRESET, PATIENT_PRESET, SMALL_PRESET)))
 
 
 def _preset(name: str) -> Tree:

@@ -5,6 +5,8 @@ Those layers and Whisper both listen far ahead, which a live stream cannot wait 
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -35,7 +37,8 @@ class CausalEncoder(nn.Module):
         """Turn a stream's next frame, `[1, features]`, into `[rows, width]`. Also returns the next frame's `past`."""
         network, read = self.network, []
         x = network.input(features)
-        for number, block in enumerate(network.blocks):
+        blocks: Any = network.blocks
+        for number, block in enumerate(blocks):
             read.append(torch.cat([past[number], x]))
             x = block.continued(read[-1])
         return network.output(network.norm(x)).reshape(-1, self.width), torch.stack(read)[:, 1:]

@@ -21,6 +21,9 @@ class DiscriminatorInput(NamedTuple):
     waveform: Tensor | None  # [batch, samples]; without it, only the mel is scored
     log_mel: Tensor  # [batch, bands, frames]
 
+    def detached(self) -> DiscriminatorInput:
+        return DiscriminatorInput(None if self.waveform is None else self.waveform.detach(), self.log_mel.detach())
+
 
 class _ConvDiscriminator(nn.Module):
     """Convolutions, the last of which gives the score. In `full` ones, the score is matched as a feature too."""

@@ -50,7 +50,9 @@ def read_midi(path: Path, data: bytes, language: str) -> list[Part]:
         spare += [words] * bool(words and not own)
         parts += _with_words(own, words) if words and own else own
     if spare and parts and not any(part.has_lyrics for part in parts):
-        return _with_words(parts, max(spare, key=len))
+        for words in sorted(spare, key=len, reverse=True):  # a duet may have a track of words for each singer
+            if not _best(parts, words).has_lyrics:  # or they are another copy of its words
+                parts = _with_words(parts, words)
     return parts
 
 
@@ -97,15 +99,19 @@ def _words(path: Path, events: list[_Event], is_karaoke: bool, language: str) ->
     return []
 
 
-def _with_words(parts: list[Part], words: list[tuple[float, Lyric]]) -> list[Part]:
-    """Give the words to the part whose notes start most nearly with them, and which has the fewest others."""
+def _best(parts: list[Part], words: list[tuple[float, Lyric]]) -> Part:
+    """Find the part whose notes start most nearly with the words, and which has the fewest others."""
     times = np.array([seconds for seconds, _ in words])
 
     def fit(part: Part) -> float:
         starts = np.array([note.start for note in part.notes])
         return np.sum(np.abs(starts[_nearest(starts, times)] - times) < _NEAR_SECONDS) / (len(starts) + len(times))
 
-    best = max(parts, key=fit)
+    return max(parts, key=fit)
+
+
+def _with_words(parts: list[Part], words: list[tuple[float, Lyric]]) -> list[Part]:
+    best, times = _best(parts, words), np.array([seconds for seconds, _ in words])
     notes = list(best.notes)
     starts, firsts = np.unique([note.start for note in notes], return_index=True)
     last = -1

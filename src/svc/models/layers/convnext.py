@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any, Sequence
+from typing import Any, Sequence, cast
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +37,7 @@ class _Block(nn.Module):
 
     def continued(self, x: Tensor) -> Tensor:
         """Give a causal block's output for the last of `[kernel, channels]` alone."""
-        mixed = (x * self.mix_time.weight.flatten(1).T).sum(0, keepdim=True) + self.mix_time.bias
+        mixed = (x * self.mix_time.weight.flatten(1).T).sum(0, keepdim=True) + cast(Tensor, self.mix_time.bias)
         return self._added(x[-1:], self.norm(mixed))
 
     def _added(self, x: Tensor, y: Tensor) -> Tensor:

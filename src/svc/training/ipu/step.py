@@ -14,7 +14,6 @@ from torch.overrides import TorchFunctionMode
 
 from svc.data.batches import Batch
 from svc.dsp.precision import in_full_precision
-from svc.models.discriminators import DiscriminatorInput
 from svc.training.objective import Objective, Terms, adversarial_terms, discriminator_loss
 
 _CONVOLUTIONS = (F.conv1d, F.conv2d, F.conv_transpose1d, F.conv_transpose2d)
@@ -79,9 +78,7 @@ class SingleLoss(nn.Module):
                 on_real = discriminators(real)
                 terms.update(adversarial_terms(on_real, functional_call(discriminators, frozen, (generated,))))
                 generator = objective.generator_loss(terms, weight)
-                discriminator = discriminator_loss(
-                    on_real, discriminators(DiscriminatorInput(*(view.detach() for view in generated)))
-                )
+                discriminator = discriminator_loss(on_real, discriminators(generated.detached()))
                 total = self.annotations.identity_loss(generator + weight.sign() * discriminator, reduction="mean")
         return {**terms, "generator": generator, "discriminator": discriminator, "total": total}
 
