@@ -9,7 +9,7 @@ Nothing is kept between calls. peers.py times other programs on the same input, 
 
 from support import tasks, timing
 
-DEFAULT = [timing.voice, timing.convert, timing.speak, timing.live]
+DEFAULT = [timing.voice, timing.clip, timing.convert, timing.speak, timing.live]
 OTHERS = [timing.large_voices, timing.latency, timing.busy, timing.long, timing.arithmetic]
 
 

@@ -51,6 +51,15 @@ def amounts(studio):
     yield "Other speakers' clips, converted with `-t auto`:", rows
 
 
+def clips(studio):
+    """Convert speech into the voices that `-m` makes of ten seconds of kathleen, and of bdl."""
+    rows = []
+    for speaker in ("kathleen", "bdl"):
+        clip = recordings.write_clip(studio.place(f"{speaker}, clip") / f"{speaker}.wav", speaker)
+        rows.append({"Voice": f"`{speaker}`", **_converted_speech(studio, clip, speaker)[1]})
+    yield "Other speakers' clips, converted with `-t auto`:", rows
+
+
 def _sung_clip(studio, voice, clip, folder):
     """Convert one clip on its own, since each singer needs their own octave. Returns its scores and its row."""
     result = folder / clip.stem / f"{clip.stem}.wav"
@@ -69,8 +78,8 @@ def _sung_clip(studio, voice, clip, folder):
 def singing(studio):
     """Convert six clips by five other singers into the same three voices."""
     praat.require_praat()
-    clips, rows, details = recordings.sung_clips()[: studio.clips], [], []
-    sources = studio.gathered("singers", clips)
+    sung, rows, details = recordings.sung_clips()[: studio.clips], [], []
+    sources = studio.gathered("singers", sung)
 
     def overall(folder, speaker, music=True):
         scores = studio.judge(folder, "--quick", *studio.likeness(speaker), *["--music"] * music)
@@ -80,14 +89,14 @@ def singing(studio):
         name = {"Voice": f"`{speaker}`"}
         rows.append({**name, "Audio": "The input", **overall(sources, speaker, music=number == 0)})
         voice, folder = studio.voice(speaker), studio.place(f"{speaker}, singing")
-        scores, own_rows = zip(*(_sung_clip(studio, voice, clip, folder) for clip in clips))
+        scores, own_rows = zip(*(_sung_clip(studio, voice, clip, folder) for clip in sung))
         details += [{**name, **row} for row in own_rows]
         found = {key: [each[key] for each in scores if key in each] for key in ("wander", "effort", "within_50_cents")}
         means = {key: np.mean(values) for key, values in found.items() if values}
         worst = {"Worst wander": f"{max(found['wander']):.2f}"} if found["wander"] else {}
         rows.append({**name, "Audio": "Converted", **overall(folder, speaker), **cells(means), **worst})
     rows.append({"Voice": "`pjs`", "Audio": "Their own recordings", **overall(studio.own("pjs"), "pjs")})
-    yield f"{len(clips)} sung clips, each converted with `-t octave`; means over the clips:", rows
+    yield f"{len(sung)} sung clips, each converted with `-t octave`; means over the clips:", rows
     yield "Each clip. Wander and effort need half a second of held notes. A pair is the input and the result:", details
 
 

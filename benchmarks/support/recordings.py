@@ -93,6 +93,14 @@ def write_talk(path):
     return path
 
 
+def write_clip(path, speaker):
+    """Write the first ten seconds that a speaker has for training."""
+    training = split(speaker, 20).training
+    rate = soundfile.info(training[0]).samplerate
+    soundfile.write(path, joined(training, rate)[: 10 * rate], rate)
+    return path
+
+
 def minute_of_singing():
     return joined(clips(data("singing/vocadito_s1")) + clips(data("singing/pjs"))[:4])[: 60 * RATE]
 

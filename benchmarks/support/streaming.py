@@ -10,6 +10,7 @@ from support.converting import spoken_sources
 
 
 def _streamed(stream, samples):
+    stream.compile()  # as `svc vc` does
     return np.concatenate([stream.push(samples), stream.finish()])
 
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -91,6 +91,16 @@ def voice(timings):
     yield "Whole commands, once, with nothing prepared:", rows
 
 
+def clip(timings):
+    """From ten seconds of speech, given as `-m`, to a first converted song."""
+    timings.default_voice()  # so that no download is timed
+    model, short = recordings.write_clip(timings.folder / "me.wav", "kathleen"), timings.folder / "short.wav"
+    soundfile.write(short, recordings.minute_of_singing()[: 10 * RATE], RATE)
+    sources = {"A minute of singing": timings.song, "Ten seconds": short}
+    rows = [{"Converted": name, **cost_cells(timings.infer(model, source=each))} for name, each in sources.items()]
+    yield "Whole commands, once, with nothing prepared:", rows
+
+
 def large_voices(timings):
     """Train on 13 minutes of speech: a default voice, and `-c tts` with no transcript (30 minutes)."""
     require_speech()
@@ -139,6 +149,7 @@ def _talk(seconds):
 def live(timings):
     """Compute the blocks of a live stream, one after another."""
     stream, times = timings.default_voice().stream(RATE), []
+    getattr(stream, "compile", list)()  # which an earlier release lacks
     block, speech = round(stream.block_seconds * RATE), _talk(21)
     for first in range(0, len(speech) - block, block):
         start = time.perf_counter()
@@ -150,12 +161,22 @@ def live(timings):
     yield "The time to compute a block of a default voice, over 20 s of speech after the first second:", [row]
 
 
+@contextmanager
+def _busy_process():
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
 def latency(timings):
-    """Feed `svc vc` through a pipe in real time, and time each block's way through (5 minutes)."""
+    """Feed `svc vc` through a pipe in real time, beside a busy process, and time each block's way (5 minutes)."""
     speech, piece = (_talk(300) * 32767).astype("<i2"), 256
     command = [*processes.SVC, "vc", "--pipe", "-m", timings.default_run, "-d", "cpu", "--rate", str(RATE)]
-    with subprocess.Popen(command, bufsize=0, **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)) as vc:
-        if not any(line.startswith(b"Latency") for line in vc.stderr):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with _busy_process(), subprocess.Popen(command, bufsize=0, **pipes) as vc:
+        if not (stated := next((line.decode() for line in vc.stderr if line.startswith(b"Latency")), "")):
             raise RuntimeError("svc vc did not start")
         start, got, delays = time.monotonic(), 0, []
 
@@ -170,7 +191,7 @@ def latency(timings):
             if (now := time.monotonic() - start) < len(speech) / RATE:  # not what is flushed at the end
                 delays.append(now - got / RATE)
             got += len(made) / 2
-        said = " ".join(vc.stderr.read().decode().split())
+        said = " ".join((stated + vc.stderr.read().decode()).split())
     if got != len(speech):
         raise RuntimeError(f"svc vc gave {got:.0f} of {len(speech)} samples. {said}")
     yield f"The delay from input to output, over five minutes. svc said: {said}", [_spread(delays)]
@@ -192,9 +213,7 @@ def busy(timings):
     }
 
     def measured(command, is_busy, variables):
-        with ExitStack() as stack:
-            if is_busy:
-                stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        with _busy_process() if is_busy else nullcontext():
             return command(**variables)
 
     rows = []

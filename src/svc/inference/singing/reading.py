@@ -29,7 +29,7 @@ _BREATH_HZ, _BREATH_GAINS = (
     (0, 0.1, 0.7, 0.5, 1, 0.4, 0.6, 0.2, 0.02),
 )
 _VOWEL_LEVEL = 0.3  # of its loudest frame
-_RISE_FRAMES = 1.5  # before that, in which it is heard to start
+_RISE_FRAMES = 2.0  # before that, in which it is heard to start
 _SOUNDING_LEVEL = 0.02
 
 
