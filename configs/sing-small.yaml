@@ -1,7 +1,7 @@
 # sing-small: a third of sing-fast's size, which learns from nothing in a quarter of an hour on a CPU.
 #
 # It needs 10 to 20 minutes of recordings. Settings that are left out are sing-patient's. `svc init` explains them.
-# This preset stands in for that one wherever a config cannot start from the base model, and svc then says so.
+# This preset stands in for sing-fast wherever a config cannot start from the base model, and svc then says so.
 version: 1
 extends: sing-patient
 

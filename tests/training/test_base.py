@@ -47,7 +47,7 @@ def test_the_base_is_small_and_is_what_the_preset_and_the_recipe_describe(whispe
 
 
 def test_one_file_fine_tunes_the_base_into_a_voice_that_needs_no_base(whisper, monkeypatch):
-    monkeypatch.setattr(schedule, "_FINE_TUNING_STEPS", {1: 10, 100: 10})
+    monkeypatch.setattr(schedule, "_QUICK_STEPS", {1: 10, 100: 10})
     write_song(Path("my take.wav"), 0, seconds=3)
     said = svc("train", "my take.wav", *QUICK)
     assert "Starting from the base model" in said and "Finished: 10 steps" in said and "Not loaded" not in said
@@ -170,7 +170,7 @@ def install_later_base(monkeypatch):
     weights = {"generator": info.build().state_dict()}
     write_model_file(folder / "base-3.safetensors", replace(info, base="svc:base-3"), weights)
     preset = Path("sing-fast.yaml").absolute()
-    preset.write_text(preset_text("sing-fast").replace("svc:base-2", "svc:base-3").replace("kl: 0.15", "kl: 0.5"))
+    preset.write_text(preset_text("sing-fast").replace("svc:base-2", "svc:base-3").replace("kl: 0.08", "kl: 0.5"))
     shipped = {**presets(), "sing-fast": preset}
     monkeypatch.setattr("svc.config.load.presets", lambda: shipped)
     monkeypatch.setattr(bases, "FOLDER", folder)

@@ -23,7 +23,7 @@ from svc.checkpoint.model_file import (
 from svc.checkpoint.runs import find_model
 from svc.config import load_config
 from svc.data.screening import screen
-from svc.errors import Cancelled, UserError
+from svc.errors import Cancelled, UserError, option
 from svc.features.analysis import measure
 from svc.importers.opening import open_model
 from svc.utils import files, shell
@@ -41,12 +41,19 @@ _FRAME_RATE = 50
 
 
 def open_voice(
-    model: str | os.PathLike[str] | None, config: Path | None = None, device: str = "auto", trainable: bool = False
+    model: str | os.PathLike[str] | None,
+    config: Path | None = None,
+    device: str = "auto",
+    trainable: bool = False,
+    encoder: str | os.PathLike[str] | None = None,
 ) -> StoredModel:
     """Do as `open_model`, but take a clip too."""
     clip = Path(model or "")
-    if clip.suffix.lower() not in AUDIO_SUFFIXES or not clip.is_file() or trainable or config:
+    if clip.suffix.lower() not in AUDIO_SUFFIXES or not clip.is_file():
         return open_model(model, config, trainable)
+    if trainable or config:
+        needless = option("config" if config else "trainable")
+        raise UserError(f"{clip} is a clip, which takes no {needless}. Leave it out.")
     settings = load_config(settings=_SETTINGS)
     made_of = digest_file(clip), clip.stem, settings.model_dump(), __version__
     path = files.cache_folder() / "clips" / f"{hashlib.sha256(ascii(made_of).encode()).hexdigest()[:32]}.safetensors"
@@ -54,7 +61,7 @@ def open_voice(
         with suppress(DamagedFile):
             return _named_after(clip, ModelFile(path), [])
     _require_voice(AudioFile(clip, settings.audio.sample_rate), clip, made_of[0])
-    _fit(clip, path, device)
+    _fit(clip, path, device, {"content.encoder": os.fspath(encoder)} if encoder else {})
     closer = "For a closer likeness, give `svc train` a minute of recordings."
     return _named_after(clip, ModelFile(path), [f"Made a quick voice from {clip}, and kept it for next time. {closer}"])
 
@@ -78,12 +85,12 @@ def _require_voice(file: AudioFile, clip: Path, digest: str) -> None:
         raise UserError(f"{clip} has no voice in it. {advice}")
 
 
-def _fit(clip: Path, path: Path, device: str) -> None:
+def _fit(clip: Path, path: Path, device: str, more: dict[str, str]) -> None:
     from svc.api.training import train  # Lightning takes a second to import
 
     with files.workspace(path) as folder:
         accelerator = device.partition(":")[0]
-        done = train(clip, folder / "run", settings=_SETTINGS, accelerator=accelerator, say=lambda _: None)
+        done = train(clip, folder / "run", settings={**_SETTINGS, **more}, accelerator=accelerator, say=lambda _: None)
         assert done is not None
         if not done.finished:
             raise Cancelled if is_cancelled() else KeyboardInterrupt

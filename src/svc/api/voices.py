@@ -98,7 +98,7 @@ def load_voice(
     """Open a voice: a run, an export, a clip, another program's voice, or the name of one on the hub."""
     arguments.paths(model=model, config=config, encoder=encoder)
     devices.choose_device(device)  # before a download
-    opened = open_voice(Path(model) if model else None, Path(config) if config else None, device)
+    opened = open_voice(Path(model) if model else None, Path(config) if config else None, device, encoder=encoder)
     return voice_of(opened, device, precision, encoder, compile)
 
 

@@ -224,8 +224,13 @@ class Config(Section):
     def skips_waveform(self) -> bool:
         """Whether training begins on spectrograms alone. That takes a decoder with filters, and a mel discriminator."""
         has_mel = self.discriminator.kind == "light" and bool(self.discriminator.mel_channels)
-        is_possible = has_mel and self.model.decoder.kind == "source-filter" and self.train.accelerator != "ipu"
-        return is_possible and self.train.waveform_start > 0
+        is_one_graph = self.train.accelerator == "ipu" or self.train.compile or self.train.cuda_graph
+        return (
+            has_mel
+            and self.model.decoder.kind == "source-filter"
+            and self.train.waveform_start > 0
+            and not is_one_graph
+        )
 
     @property
     def phase_rate(self) -> float:

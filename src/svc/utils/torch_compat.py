@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from contextlib import redirect_stdout
 from typing import Any, Callable, ContextManager
 
 import torch
@@ -130,7 +131,8 @@ def export_onnx(graph: torch.nn.Module, inputs: dict[str, torch.Tensor], axes: d
     written: Any = io.BytesIO()
     names.update({"dynamo": False} if TORCH_VERSION >= (2, 5) else {})
     kept: dict[str, Any] = {"do_constant_folding": False, "keep_initializers_as_inputs": True}  # or equal weights merge
-    torch.onnx.export(graph, tuple(inputs.values()), written, dynamic_axes=axes, opset_version=15, **kept, **names)
+    with redirect_stdout(io.StringIO()):  # torch 2.0 prints a banner, and that may be where the audio goes
+        torch.onnx.export(graph, tuple(inputs.values()), written, dynamic_axes=axes, opset_version=15, **kept, **names)
     return written.getvalue()
 
 

@@ -20,6 +20,7 @@ import svc as api
 from svc.cli import main
 from svc.errors import Cancelled
 from svc.inference.live import session
+from svc.inference.live.channels import ChannelMixer
 
 NOTE = tone(np.geomspace(150, 300, 16000), 1)
 
@@ -218,6 +219,10 @@ def test_blocks_are_as_short_as_the_machine_can_hold(trained, card, monkeypatch,
     monkeypatch.setattr(card, "Stream", lambda *_, **__: nullcontext(SimpleNamespace(latency=(0, 0))))
     said = svc("vc", "-m", trained, "-s", 0, *options, status=0 if block else 1)
     assert f"({block} for a block, 96 for look-ahead, {buffer} for computing" in said if block else "too slow" in said
+
+
+def test_a_guitar_on_the_second_input_is_left_out():
+    assert np.array_equal(ChannelMixer(16000, first_only=True)(np.float32([NOTE, 2 * NOTE[::-1]]).T), NOTE)
 
 
 def test_a_silent_channel_of_a_pipe_does_not_halve_the_level(trained):

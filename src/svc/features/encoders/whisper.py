@@ -93,7 +93,7 @@ class _Layer(nn.Module):
         """Compute queries, keys and values, each `[batch, heads, frames, head width]`."""
         normed = self.self_attn_layer_norm(x)
         parts = self.q_proj(normed), self.k_proj(normed), self.v_proj(normed)
-        return [part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts]
+        return [part.reshape(*part.shape[:2], self.heads, -1).transpose(1, 2) for part in parts]
 
     def after_attention(self, states: States, attended: Tensor) -> States:
         attended = self.out_proj(attended.transpose(1, 2).flatten(2))

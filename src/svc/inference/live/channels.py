@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-_MEMORY_SECONDS = 3.0
+_MEMORY_SECONDS = 60.0
 _FAINT, _HEARD = 0.01, 0.1  # of the loudest channel's power: left out below the first, and used fully from the second
 
 
 class ChannelMixer:
-    """Averages the channels that have lately been about as loud as the loudest. A change of weights glides."""
+    """Averages the channels that have lately been about as loud as the loudest. A change of weights glides.
 
-    def __init__(self, sample_rate: int) -> None:
+    With `first_only`, it takes the first of them, since an interface's other input may be a guitar.
+    """
+
+    def __init__(self, sample_rate: int, first_only: bool = False) -> None:
+        self._first_only = first_only
         self._memory = _MEMORY_SECONDS * sample_rate
         self._powers: np.ndarray | float = 0.0
         self._weights: np.ndarray | None = None
@@ -22,6 +26,8 @@ class ChannelMixer:
             return samples[:, 0]
         self._powers = powers = self._powers * np.exp(-len(samples) / self._memory) + samples.var(0) * len(samples)
         weights = np.interp((powers + 1e-20) / (powers.max() + 1e-20), (_FAINT, _HEARD), (0, 1))
+        if self._first_only:
+            weights *= np.cumprod(np.r_[1, 1 - weights[:-1]])
         before, self._weights = self._weights, weights / weights.sum()
         gliding = np.linspace(self._weights if before is None else before, self._weights, len(samples))
         return (samples * gliding).sum(1).astype(np.float32)

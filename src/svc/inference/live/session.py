@@ -26,7 +26,7 @@ _ENCODINGS = {"s16le": ("<i2", 1 << 15), "s32le": ("<i4", 1 << 31), "f32le": ("<
 _CONTAINERS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"ID3\x03", b"ID3\x04")
 _CATCHING_UP_SECONDS = 0.5
 
-_MOST_CHANNELS = 8  # that are listened to
+_MOST_CHANNELS = 2  # that are listened to. Later ones may loop the output back
 _PERIOD_SECONDS = 0.01
 _DEVICE_BUFFER_SHARE = 1 / 3  # of the time allowed for computing
 _TIMEOUT_SECONDS = 5.0
@@ -109,7 +109,6 @@ class LiveSession:
         self.blocks = self.late = 0
         self._original = np.zeros(0, np.float32) if passthrough else None
         self._milliseconds: Counter[int] = Counter()
-        self._mix = ChannelMixer(stream.sample_rate)
         self._behind = 0.0
         self._next_warning = 0
 
@@ -157,12 +156,13 @@ class LiveSession:
                 self.warn(f"The devices lost samples {faults} times. {advice}")
 
     def _convert_queue(self, recorded: queue.SimpleQueue[np.ndarray], playout: Playout) -> None:
+        mix = ChannelMixer(self.stream.sample_rate, first_only=True)
         most_waiting = (self.buffer_seconds + self.stream.block_seconds) / _PERIOD_SECONDS
         while True:
             if (waiting := recorded.qsize()) > most_waiting:  # it could only come out late, so it is skipped
                 playout.put(np.zeros(sum(len(recorded.get()) for _ in range(waiting)), np.float32))
                 self._behind = 0.0
-            playout.put(self.push(self._mix(np.nan_to_num(recorded.get(timeout=_TIMEOUT_SECONDS)))))
+            playout.put(self.push(mix(np.nan_to_num(recorded.get(timeout=_TIMEOUT_SECONDS)))))
 
     def run_pipe(
         self,
@@ -188,7 +188,7 @@ class LiveSession:
             sink.write(samples.astype(dtype).repeat(channels).tobytes())
             sink.flush()
 
-        held = b""
+        held, mix = b"", ChannelMixer(self.stream.sample_rate)
         is_first = True
         has_caught_up = False
         with reporting(None, cancel), core_left_free():
@@ -209,7 +209,7 @@ class LiveSession:
                 if catch_up and self._behind > self.buffer_seconds + self.stream.block_seconds:
                     self._behind -= len(samples) / self.stream.sample_rate
                     write(np.zeros(len(samples)))
-                elif has_caught_up and len(output := self.push(self._mix((samples / scale).astype(np.float32)))):
+                elif has_caught_up and len(output := self.push(mix((samples / scale).astype(np.float32)))):
                     write(output)
         if not is_first and not has_caught_up:
             raise UserError(f"{option('catch_up')} dropped all of the input. It is for a recorder, so leave it out.")
