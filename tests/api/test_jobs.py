@@ -15,6 +15,7 @@ from helpers import svc as command, write_song
 from tone_speech import TTS
 
 import svc
+from svc.utils.progress import reporting
 
 
 def test_a_folder_is_converted_as_the_command_converts_it(trained, duet):
@@ -139,3 +140,12 @@ def test_the_process_is_left_as_it_was_found(duet, config_file):
     done = subprocess.run([sys.executable, "-c", WATCHED, duet, config_file], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == []
+
+
+def test_a_call_within_a_job_can_be_cancelled_by_that_job():
+    voice = svc.load_voice(Path(__file__).parents[1] / "stored" / "text-format-2" / "tts-aligned")
+    with reporting(None, cancel := threading.Event()):
+        assert len(voice.speak("abc.", speaker=0).samples)
+        cancel.set()
+        with pytest.raises(svc.Cancelled):
+            voice.speak("abc.", speaker=0)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -16,10 +17,11 @@ from safetensors.torch import load_file
 from so_vits_files import SMALL, generator_shapes, needs_safe_pickles, write_json, write_pth
 
 from svc.config import load_config
-from svc.errors import UserError
+from svc.errors import Cancelled, UserError
 from svc.importers.opening import locate, open_model
 from svc.utils import torch_compat
 from svc.utils.hub import is_downloaded, model_file
+from svc.utils.progress import reporting
 
 CONTENTVEC, REVISION = "lengyue233/content-vec-best", "60a4eafc5775c9ff1f813fa544c0c8d3099898f2"
 WEIGHTS = ["model.safetensors", "pytorch_model.bin"]
@@ -265,3 +267,27 @@ def test_contentvecs_cached_pickle_is_used_only_where_it_is_safe(hub, contentvec
     monkeypatch.setattr(torch_compat, "unpickles_safely", lambda: is_safe)
     assert is_downloaded(CONTENTVEC) and open_encoder(CONTENTVEC, 2).fingerprint == contentvec_on_hub
     assert {Path(path).name for path in hub.requests} == (set() if is_safe else {"model.safetensors"})
+
+
+@pytest.mark.parametrize("name", ["me/voice", "me/voice/a.onnx"])
+def test_a_silent_hub_does_not_hold_up_cancelling(hub, name):
+    upload(hub, "a.onnx")
+    cancel, seen = threading.Event(), []
+    with reporting(seen.append, cancel):
+        assert fetched("me/voice") == ["a.onnx 1"]
+    upload(hub, "a.onnx", repository="me/other")
+    hub.state, asked = "silent", len(hub.requests)
+
+    def cancel_once_asked():
+        while len(hub.requests) == asked:
+            time.sleep(0.01)
+        cancel.set()
+
+    before = set(threading.enumerate())
+    threading.Thread(target=cancel_once_asked, daemon=True).start()
+    with reporting(seen.append, cancel), pytest.raises(Cancelled):
+        fetched(name.replace("voice", "other"))
+    abandoned, hub.state = set(threading.enumerate()) - before, "up"
+    hub.closed.set()
+    for thread in abandoned:  # or its retries would be heard in later tests
+        thread.join()

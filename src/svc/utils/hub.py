@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import errno
+import inspect
+import io
 import re
+import threading
 import warnings
 from concurrent import futures
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, Callable, Iterator, NamedTuple, Sequence, TypeVar
 from urllib.parse import unquote
 
-from svc.errors import UserError
+from tqdm import tqdm
+
+from svc.errors import Cancelled, UserError
 from svc.utils import torch_compat
+from svc.utils.progress import Stage, check_cancelled, is_watched
 from svc.utils.threads import in_background
+
+T = TypeVar("T")
 
 ANSWER_SECONDS = 4.0
 REPOSITORY_NAME = r"\w[\w.-]*/\w[\w.-]*"
@@ -21,6 +30,7 @@ APPLIO_ENCODER = r"(IAHispano/Applio)/(Resources/embedders/[\w-]+)"  # several s
 MODEL_NAME = f"{REPOSITORY_NAME}|{APPLIO_ENCODER}"
 
 _LISTING_SECONDS = 30.0
+_POLL_SECONDS = 0.1
 # Its main branch has only a pickle, which an older torch cannot open safely. This revision adds model.safetensors.
 _REVISIONS = {"lengyue233/content-vec-best": "60a4eafc5775c9ff1f813fa544c0c8d3099898f2"}
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
@@ -83,7 +93,8 @@ def repository_files(repository: str, is_dataset: bool = False, revision: str = 
 
     with _explained(f"list {repository}", repository):
         describe = hub.HfApi().dataset_info if is_dataset else hub.HfApi().model_info
-        info = describe(repository, revision=None if revision == "main" else revision, timeout=_LISTING_SECONDS)
+        ask = partial(describe, repository, revision=None if revision == "main" else revision, timeout=_LISTING_SECONDS)
+        info: Any = _awaited(ask) if is_watched() else ask()
         return sorted(file.rfilename for file in info.siblings or [])
 
 
@@ -118,7 +129,10 @@ class HubFile(NamedTuple):
         with _explained(f"download {self.name} of {self.repository}", self._page), warnings.catch_warnings():
             # Windows allows links only in its Developer Mode. The client then copies, which serves as well.
             warnings.filterwarnings("ignore", ".*cache-system uses symlinks")
-            return Path(hub.hf_hub_download(self.repository, self.name, repo_type=self._kind, revision=self.revision))
+            fetch = partial(
+                hub.hf_hub_download, self.repository, self.name, repo_type=self._kind, revision=self.revision
+            )
+            return Path(_watched(fetch, PurePosixPath(self.name).name) if is_watched() else fetch())
 
     def require_answer(self) -> None:
         """Raise unless the hub says within `ANSWER_SECONDS` whether it has the file.
@@ -154,6 +168,45 @@ class HubFile(NamedTuple):
         return sorted(folders, key=lambda each: (each.name == commit, each.stat().st_mtime_ns), reverse=True)
 
 
+def _awaited(request: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    """Make a request in a thread, so that it can be cancelled even while the hub is silent."""
+    answer = in_background(request)
+    while not futures.wait([answer], _POLL_SECONDS).done:
+        meanwhile()
+        check_cancelled()
+    return answer.result()
+
+
+def _watched(fetch: Callable[..., Any], name: str) -> Any:
+    """Report a download as a stage, in place of the client's bar. An older client tells no sizes."""
+    bars: list[tqdm] = []
+    abandoned = threading.Event()
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **{**options, "file": io.StringIO(), "disable": False})
+            self._thread = threading.current_thread()
+            bars.append(self)
+
+        def update(self, n: float | None = 1) -> None:
+            if abandoned.is_set() and threading.current_thread() is self._thread:  # Xet's own threads cannot take it
+                raise Cancelled
+            super().update(n)
+
+    stage = Stage(f"Downloading {name}")
+
+    def show() -> None:
+        done, total = max((bar.n for bar in bars), default=0), bars[0].total if bars else None
+        stage.show(done / total if total else 0, f"{done / 1e6:.0f} of {total / 1e6:.0f} MB" if total else "")
+
+    counted = {"tqdm_class": Bar} if "tqdm_class" in inspect.signature(fetch).parameters else {}
+    try:
+        return _awaited(partial(fetch, **counted), show)
+    finally:
+        abandoned.set()
+        stage.close()
+
+
 @contextmanager
 def _explained(action: str, page: str) -> Iterator[None]:
     """Turn the client's errors into ours. `page` is the repository's place under huggingface.co."""
@@ -161,6 +214,8 @@ def _explained(action: str, page: str) -> Iterator[None]:
 
     try:
         yield
+    except Cancelled:
+        raise
     except Exception as raised:  # the client's HTTP library, and so its errors, vary by release
         error: BaseException = raised
         while _status(error) is None and (inner := error.__cause__ or error.__context__) and str(inner):

@@ -34,13 +34,22 @@ _caller: ContextVar[tuple[OnProgress, Cancel]] = ContextVar("caller", default=(N
 
 @contextmanager
 def reporting(progress: OnProgress, cancel: Cancel) -> Iterator[None]:
-    """Send this thread's progress to a callback. With none, stages draw bars on standard error."""
-    token = _caller.set((progress, cancel))
+    """Send this thread's progress to a callback. With none, stages draw bars on standard error.
+
+    A call within another keeps whichever of the two it does not give, so the outer caller can always cancel.
+    """
+    outer_progress, outer_cancel = _caller.get()
+    token = _caller.set((outer_progress if progress is None else progress, cancel or outer_cancel))
     try:
         check_cancelled()
         yield
     finally:
         _caller.reset(token)
+
+
+def is_watched() -> bool:
+    """Whether the caller follows the progress itself, or may cancel."""
+    return _caller.get() != (None, None)
 
 
 def is_cancelled() -> bool:

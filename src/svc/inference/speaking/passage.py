@@ -12,6 +12,7 @@ from svc.checkpoint.model_file import VoiceInfo
 from svc.text.documents.blocks import Block, Cue, Style
 from svc.text.sentences import Phonemiser, split_long_sentence
 from svc.text.symbols import is_sound
+from svc.utils.progress import check_cancelled
 
 _ELLIPSIS_PAUSE = 0.2  # seconds, beyond a full stop's
 
@@ -60,6 +61,7 @@ def passage_of(blocks: Iterable[Block], phonemiser: Phonemiser, info: VoiceInfo)
         pause, sentences = max(pause, block.pause), []
         silence = silence if block.silence is None else block.silence + (silence or 0)
         for sentence in phonemiser.sentences(block.text):
+            check_cancelled()
             for part in split_long_sentence(sentence.symbols):
                 symbols, absent = known.speakable(known.split(part))
                 lacking.update(absent)
