@@ -122,7 +122,7 @@ def test_every_unusable_clip_is_reported_before_training():
     Path("me/metadata.csv").write_text(f"good|ab\ncrowded|{'ab' * 9}\nlong|a\nmute|...\ngone|a\nbroken|a\ngood|ba\n")
     output = svc("prepare", "me", "-c", TTS, status=1)
     for expected in (
-        "in 1 clips",
+        "in 1 clip\n",
         "crowded.wav has more symbols (39) than frames (25)",
         "long.wav lasts 3.6 s",
         "untold.wav has no transcript",
@@ -142,7 +142,7 @@ def test_an_alignment_of_something_else_is_reported():
             Path(f"me/{name}.json"), phones[:1] if name == "short" else phones, 0.2 if name == "short" else 1.12
         )
     output = svc("prepare", "me", "-c", ALIGNED)
-    assert "in 1 clips" in output and "it covers 0.2 s, not 1.1" in output and "not those of the transcript" in output
+    assert "in 1 clip\n" in output and "it covers 0.2 s, not 1.1" in output and "not those of the transcript" in output
 
 
 def test_a_corpus_without_texts_or_alignments_says_what_to_add():

@@ -232,7 +232,7 @@ def test_training_separates_mixes_or_leaves_them_out(config_file, song):
         Path(f"{name}.wav").rename(f"voice/{name}.wav")
     soundfile.write("voice/alone.wav", synthetic.sing(synthetic.BARITONE, 1.5, 1), RATE)
     report = svc("prepare", "voice", "-c", config_file)
-    assert "in 1 clips" in report and "Skipped (2)" in report and report.count("demucs>=") == 2
+    assert "in 1 clip\n" in report and "Skipped (2)" in report and report.count("demucs>=") == 2
 
     def separator(mix, rate):
         return mix - song[1]

@@ -52,7 +52,8 @@ class Prepared:
         for name, clips in self.training.items():
             held = self.held_out[name]
             minutes = sum(clip.frames for clip in clips + held) / self.audio.frame_rate / 60
-            lines.append(f"  {name}: {minutes:.1f} minutes in {len(clips + held)} clips, {len(held)} held out")
+            count = f"{len(clips + held)} clip{'s' * (len(clips + held) > 1)}" + f", {len(held)} held out" * bool(held)
+            lines.append(f"  {name}: {minutes:.1f} minutes in {count}")
             lines.append(f"    {self._sound(clips + held)}")
             if self.suits_base and minutes < ENOUGH_SECONDS_FROM_BASE / 60:
                 warnings.append(f"Warning: {name} has only seconds of audio. A minute gives a closer likeness.")
