@@ -89,7 +89,7 @@ def evaluate(
         except NoRecordings as lack:
             advice = f"the speaker's own with {option('recordings')}."
             if sources is None:
-                raise UserError(f"{lack} Give a folder of sources as {option('data')}, and {advice}") from None
+                raise UserError(f"{lack} Give other recordings as {option('data')}, and {advice}") from None
             reader.notes.append(f"{lack} For similarity and the real recordings' scores, give {advice}")
             trained_on = None
         own_encoder = None if task.needs_text else voice.info.config.content.encoder

@@ -1,9 +1,11 @@
-"""The voices under logs/: listing them, and adding one."""
+"""The voices under logs/: listing, adding, renaming and removing them."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
+import shutil
 import unicodedata
 from pathlib import Path
 
@@ -28,15 +30,22 @@ def list_voices() -> list[Path]:
     return sorted(changed, key=lambda path: os.path.getmtime(changed[path]), reverse=True)
 
 
-def new_run(name: str) -> Path:
-    """The place under logs/ for a new voice. A name that could lead anywhere else, or is in use, is refused."""
+def name_of(voice: Path) -> str:
+    return voice.stem if voice.suffix == _SUFFIX and not voice.is_dir() else voice.name
+
+
+def new_run(name: str, renamed: Path | None = None) -> Path:
+    """The place under logs/ for a new voice. A name that could lead anywhere else, or is in use, is refused.
+
+    The voice that is being `renamed` does not count as using its name.
+    """
     name = unicodedata.normalize("NFC", name.strip())
     is_plain = all(each in " _-" or unicodedata.category(each)[0] in "LMN" for each in name)
     if not (name[:1].isalnum() and is_plain and len(name) <= _LONGEST_NAME) or _DEVICES.fullmatch(name):
         raise UserError(
             f"{name[:_LONGEST_NAME]!r} cannot name a voice. Use up to {_LONGEST_NAME} letters, digits, spaces, _ and -."
         )
-    taken = {path.name.casefold() for path in RUNS_FOLDER.glob("*")}
+    taken = {path.name.casefold() for path in RUNS_FOLDER.glob("*") if path != renamed}
     if taken & {name.casefold(), name.casefold() + _SUFFIX}:
         raise UserError(f"There is a voice called {name} already. Choose another name.")
     return RUNS_FOLDER / name
@@ -47,6 +56,33 @@ def import_voice(
 ) -> Path:
     """Copy any model that `load_voice` opens to logs/NAME.safetensors, and return that path."""
     return export(model, f"{new_run(name)}{_SUFFIX}", config=config, progress=progress, cancel=cancel).files[0]
+
+
+def rename_voice(voice: Path, name: str) -> Path:
+    """Give one of `list_voices` another name, and return its new path."""
+    if voice.is_dir() and not Run(voice).is_trained():
+        raise UserError(f"{voice} is so-vits-svc's folder, which is found by its name. Export it, and import the copy.")
+    target = Path(f"{new_run(name, voice)}{_SUFFIX * voice.is_file()}")
+    move_voice(voice, target)
+    return target
+
+
+def move_voice(voice: Path, target: Path) -> None:
+    """Move a run or a model file to a free place, unless it is being trained."""
+    if Run(voice).is_claimed():
+        raise UserError(f"{voice} is being trained. Stop that first.")
+    move_whole(voice, target)
+
+
+def move_whole(path: Path, target: Path) -> None:
+    """Move a file or a folder. Where Windows refuses that for an open file, `shutil.move` would delete the rest."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise UserError(f"Cannot move {path}: {error.strerror}. Close any program that has it open.") from None
+        shutil.move(os.fspath(path), target)
 
 
 def newest_sample(run: Path) -> Path | None:

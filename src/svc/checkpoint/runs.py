@@ -22,6 +22,7 @@ from svc.utils.text_files import read_text
 
 RUNS_FOLDER = Path("logs")
 
+_CLAIM_SECONDS = 0.5  # since `is_claimed` holds the lock for a moment
 _CONFIG_HEADING = "# This run's settings. Edit them to change how it resumes; `svc init` explains each.\n"
 
 
@@ -34,6 +35,7 @@ class Run:
         self.tensorboard = folder / "tensorboard"
         self.samples = folder / "samples"
         self.first_call = folder / ".first-call.json"  # until the first checkpoint
+        self._lock = folder / ".lock"
 
     def checkpoint(self, step: int) -> Path:
         return self.best.with_name(f"step-{step:08d}.safetensors")
@@ -110,6 +112,18 @@ class Run:
                 if file.training and file.state().done(file.info.config.train) < 1:
                     path.unlink()
 
+    def is_claimed(self) -> bool:
+        """Whether a training is using the folder now."""
+        try:
+            if self._lock.exists():
+                with FileLock(self._lock, timeout=0):
+                    pass
+        except Timeout:
+            return True
+        except OSError:  # nothing can train where nothing can be written
+            pass
+        return False
+
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Hold the folder for one training, and clear away what a killed one was writing.
@@ -117,7 +131,7 @@ class Run:
         A folder that was made for nothing, as when the recordings turn out to be unusable, is removed again.
         """
         new = [folder for folder in (self.folder, *self.folder.parents) if not os.path.lexists(folder)]
-        lock = FileLock(self.folder / ".lock", timeout=0)
+        lock = FileLock(self._lock, timeout=_CLAIM_SECONDS)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
