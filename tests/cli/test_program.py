@@ -86,7 +86,7 @@ def test_demo_sings_the_tune_an_octave_up(config_file):
 def test_the_librarys_messages_name_no_flag_outside_a_whole_command():
     """They use `option` and `setting`, so that a Python caller reads of arguments."""
     root, found = Path(svc.__file__).parent, []
-    about_commands = "gui/commands.py", "gui/views.py", "utils/shell.py"
+    about_commands = "gui/commands.py", "utils/shell.py"
     for path in sorted(
         set(root.rglob("*.py")) - {*root.glob("cli/**/*.py"), *(root / name for name in about_commands)}
     ):

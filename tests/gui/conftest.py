@@ -1,41 +1,77 @@
-"""A real server and a real browser. Both are started once, in a folder with no voice."""
+"""A real server and a real browser, each started once. Every test finds the server's folder empty."""
 
 import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
-from types import SimpleNamespace
+from pathlib import Path
 
 import pytest
-from platforms import WINDOWS
+from browsing import STORED, Server
+from fake_hub import FakeHub
+from helpers import TINY, svc
 
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 FAKE_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-# Training and checking take no config from the page, so the tiny one stands in for the default.
-TINY_DEFAULT = """
-import functools, svc
-for name in ("train", "prepare"):
-    setattr(svc, name, functools.partial(getattr(svc, name), config={config!r}))
-"""
+PATIENCE_MS = 25_000
 
 
 @pytest.fixture(scope="package")
-def server(tmp_path_factory, config_file, _private_cache):
-    pytest.importorskip("gradio")
-    folder, hooks = tmp_path_factory.mktemp("gui"), tmp_path_factory.mktemp("hooks")
-    (hooks / "sitecustomize.py").write_text(TINY_DEFAULT.format(config=str(config_file)))
-    (folder / "halves.py").write_text("def vocals(mix, rate):\n    return mix / 2\n")
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(hooks), os.environ.get("PYTHONPATH", "")])}
-    command = [sys.executable, "-m", "svc", "gui", "--port", "0", "--no-browser", "--separator", "halves:vocals"]
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield SimpleNamespace(address=re.search(r"http://[\d.]+:\d+", process.stdout.readline())[0], folder=folder)
-        finally:
-            for training in folder.glob("svc-gui/trainings/*"):
-                (training / "stop").touch()
-            process.send_signal(signal.SIGTERM if WINDOWS else signal.SIGINT)
+def tiny(tmp_path_factory):
+    """A config with the stored encoder, which is there without importing transformers."""
+    path = tmp_path_factory.mktemp("tiny") / "tiny.yaml"
+    path.write_text(f"extends: {TINY}\ncontent:\n  encoder: {STORED / 'format-2' / 'encoder'}\n")
+    return path
+
+
+@pytest.fixture(scope="package")
+def duet_run(tmp_path_factory, duet, tiny, _private_cache):
+    """Six steps on two speakers."""
+    svc("train", duet, "-c", tiny, "-m", run := tmp_path_factory.mktemp("runs") / "duet")
+    return run
+
+
+@pytest.fixture(scope="package")
+def hub():
+    with FakeHub() as files:
+        yield files
+
+
+@pytest.fixture(scope="package")
+def hub_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("hub")
+
+
+@pytest.fixture(scope="package")
+def running(tmp_path_factory, tiny, hub, hub_cache, _private_cache):
+    pytest.importorskip("starlette")
+    pytest.importorskip("uvicorn")
+    folder = tmp_path_factory.mktemp("gui")
+    shutil.copytree(STORED / "format-2" / "encoder", folder / "encoder")
+    paths = filter(None, [str(Path(__file__).with_name("hooks")), os.environ.get("PYTHONPATH")])
+    environment = {"PYTHONPATH": os.pathsep.join(paths), "SVC_TEST_CONFIG": str(tiny), "no_proxy": "127.0.0.1"}
+    environment.update(HF_ENDPOINT=hub.url, HF_HUB_CACHE=str(hub_cache), HF_HUB_OFFLINE="0")
+    (server := Server(folder, environment)).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def server(running):
+    yield running
+    running.clear()
+    assert "Traceback" not in running.terminal()
+
+
+@pytest.fixture
+def alto(server):
+    """A run with one speaker."""
+    return server.add_voice(STORED / "format-2" / "run", "alto")
+
+
+@pytest.fixture
+def reader(server):
+    """A run that reads the letters a, b and c."""
+    return server.add_voice(STORED / "text-format-2" / "tts-aligned", "reader")
 
 
 @pytest.fixture(scope="package")
@@ -44,22 +80,30 @@ def browser():
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     if (program := next(found, None)) is None:
         pytest.skip("Chromium is not on the PATH")
-    playwright.expect.set_options(timeout=60_000)
+    playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=QUIET_BROWSER + FAKE_MICROPHONE)
 
 
 @pytest.fixture
-def page(browser, server):
-    """Every test also checks that the page asked for nothing from elsewhere, and was refused nothing."""
-    elsewhere, refused = [], []
-    with browser.new_context() as context:
-        context.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        page.on("request", lambda request: elsewhere.append(request.url))
-        page.on("response", lambda answer: answer.status == 403 and refused.append(answer.url))
+def visit(browser, server):
+    """Opens the page in a new tab. It must ask for nothing from elsewhere, be refused nothing, and raise no error."""
+    asked, faults = [], []
+
+    def watch(page):
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("response", lambda answer: answer.status in (403, 500) and faults.append(answer.url))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda line: re.search("Content.Security.Policy", line.text) and faults.append(line.text))
+
+    def open_page():
+        watch(page := context.new_page())
         page.goto(server.address)
-        yield page
-    assert [url for url in elsewhere if not url.startswith((server.address, "blob:", "data:"))] == []
-    assert refused == []
+        page.get_by_role("tabpanel").wait_for()
+        return page
+
+    with browser.new_context(viewport={"width": 1366, "height": 700}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        yield open_page
+    assert [url for url in asked if not url.startswith((server.address, "blob:", "data:"))] == []
+    assert faults == []

@@ -1,20 +1,67 @@
-"""The page's training, without the page."""
+"""What the page asks of a training's process. The process itself runs in test_training.py."""
 
+import json
+import shutil
 import subprocess
-import time
+from pathlib import Path
+from unittest import mock
 
+import pytest
+from helpers import write_song
 from platforms import WINDOWS
 
-from svc.gui import trainer
+import svc
+from svc.gui import trainer, trainings
+from svc.gui.session import Session
 
 
-def test_it_runs_apart_with_no_window_and_its_news_can_be_read_at_any_moment(duet, config_file, monkeypatch):
-    started, popen = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda code, **options: started.append(options) or popen(code, **options))
-    trainer.start("my voice", {"data": str(duet), "config": str(config_file), "max_steps": 3})
-    monkeypatch.setattr(subprocess, "Popen", popen)
-    assert started[-1]["creationflags"] == (subprocess.CREATE_NO_WINDOW if WINDOWS else 0)
-    while not (news := trainer.news("my voice")).outcome:
-        time.sleep(0.02)
-    assert news.outcome == "finished" and news.lines[-1].startswith("Finished: 3 steps"), news.lines
-    assert trainer._children.pop("my voice").wait() == 0
+@pytest.fixture
+def process(monkeypatch):
+    popen = mock.Mock()
+    popen.return_value.poll.return_value = None
+    monkeypatch.setattr(trainer, "subprocess", mock.Mock(wraps=subprocess, spec=subprocess, Popen=popen))
+    if WINDOWS:
+        trainer.subprocess.CREATE_NO_WINDOW = subprocess.CREATE_NO_WINDOW
+    monkeypatch.setattr(trainer, "_children", {})
+    return popen
+
+
+@pytest.fixture
+def session():
+    return Session(None, Path())
+
+
+def call(name):
+    return json.loads((trainer.FOLDER / name / "call.json").read_text())
+
+
+def test_it_runs_apart_with_no_window_and_one_that_is_cut_off_can_be_resumed_or_removed(process, session):
+    data = str(write_song(Path("me/a.wav"), 0).parent)
+    trainer.start("me", {"data": data, "max_steps": 3, "separator": "os:system"})
+    assert process.call_args.kwargs["start_new_session"]
+    assert process.call_args.kwargs["creationflags"] == (subprocess.CREATE_NO_WINDOW if WINDOWS else 0)
+    with pytest.raises(svc.UserError, match="me is being trained"):
+        trainings.discard(session, {"training": "me"})
+
+    process.return_value.poll.return_value = -9
+    (shown,) = trainings.listing()
+    assert shown["status"] == "failed" and "cut off" in shown["message"]
+    trainings.resume(session, {"training": "me"})
+    assert call("me") == {"data": data, "max_steps": 3, "run": str(Path("logs/me"))}  # and no code from a file
+    trainings.discard(session, {"training": "me"})
+    assert trainings.listing() == [] and Path("svc-gui/trash/1/svc-gui/trainings/me/call.json").is_file()
+
+
+def test_a_finished_voice_with_no_new_recordings_gets_its_usual_steps_again(process, session, duet, duet_run):
+    run = Path(shutil.copytree(duet_run, "logs/duet"))
+    trainings.improve(session, {"model": run})
+    more = call("duet")["max_steps"] - 6
+    assert 200 <= more <= 450 and Path(call("duet")["data"]) == duet  # for 12 s of audio
+
+
+def test_a_voice_whose_recordings_are_gone_asks_for_them_and_keeps_its_speaker(process, session):
+    run = Path(shutil.copytree(Path(__file__).parents[1] / "stored" / "format-2" / "run", "logs/old"))
+    with pytest.raises(svc.UserError, match="The recordings of old have moved or changed"):
+        trainings.improve(session, {"model": run})
+    trainings.improve(session, {"model": run, "data": [write_song(Path("a.wav"), 0)]})
+    assert Path(call("old")["data"], svc.info(run).speakers[0].name, "a.wav").is_file()

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import webbrowser
 
 import click
 
 from svc.cli import shared
-from svc.cli.boundary import echo, import_torch
+from svc.cli.boundary import echo, import_torch, note
 from svc.utils.extras import import_extra
 
 
-@click.command("gui", short_help="Train, convert and speak on a page in your browser.")
+@click.command("gui", short_help="Train, convert, sing and speak on a page in your browser.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: 7860, or any that is free]")
 @click.option("--browser/--no-browser", default=True, help="Open the page.  [default: do]")
 @shared.separator
@@ -22,8 +21,8 @@ def command(port: int | None, browser: bool, separator: str | None) -> None:
 
     Ctrl-C stops it. A training that the page started goes on.
     """
-    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-    import_extra("gradio", "gui", "The page")
+    for module in ("starlette", "uvicorn"):
+        import_extra(module, "gui", "The page")
     import_torch()
     from svc.gui.server import serve
     from svc.songs.separator import Separator
@@ -34,4 +33,4 @@ def command(port: int | None, browser: bool, separator: str | None) -> None:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     Separator(separator)  # for its errors
-    serve(port, separator, ready)
+    serve(port, separator, ready, note)

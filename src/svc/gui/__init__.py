@@ -1,1 +1,1 @@
-"""The page of `svc gui`: a view of the Python API, drawn by Gradio."""
+"""The page of `svc gui`: a server that calls the Python API, and the files in static/ that draw its state."""

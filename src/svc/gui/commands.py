@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Mapping
 
 from svc.errors import Spelling
@@ -9,11 +10,14 @@ from svc.utils import shell
 
 _FLAGS = {"model": "-m", "run": "-m", "output": "-o", "speaker": "-s", "transpose": "-t", "noise_scale": "-n"}
 _FLAGS.update({"config": "-c", "overwrite": "--force", "data": "DATA"})
+_FLAGS.update({"clusters": "-k", "cluster_ratio": "-r", "predict_pitch": "-a"})
 
 
 def _words(name: str, value: object) -> list[str]:
     if isinstance(value, (list, tuple)):
         return [word for each in value for word in _words(name, each)]
+    if isinstance(value, dict):  # of settings
+        return [word for key, each in value.items() for word in ("--set", f"{key}={json.dumps(each)}")]
     flag = _FLAGS.get(name, f"--{'no-' * (value is False)}{name.replace('_', '-')}")
     return [flag] if value is None or isinstance(value, bool) else [flag, str(value)]
 

@@ -1,36 +1,34 @@
-"""What the page keeps in svc-gui/: uploads, takes, exports and reports. Nothing there is replaced or deleted."""
+"""The folder svc-gui/, in which the page keeps what it makes. Nothing that a user made is replaced or deleted."""
 
 from __future__ import annotations
 
 import itertools
 import json
+import os
 import shutil
+import time
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Iterable, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator
 
+from svc.api.library import move_whole
 from svc.audio.decoding import digest_file
 from svc.utils import files
 
 HOME = Path("svc-gui")
 
-_RECORD = "take.json"
-
-
-class Take(NamedTuple):
-    title: str
-    settings: str
-    command: str
-    results: list[str]  # the paths of the result, and then of any stems
-    source: str | None  # the recording's path
-    text: str | None
-    notes: list[str]
+_STALE_SECONDS = 24 * 3600
 
 
 @contextmanager
 def new_folder(kind: str) -> Iterator[Path]:
-    """Make the next numbered folder of a kind. If the work fails, it is removed."""
-    for number in itertools.count(max(_numbers(kind), default=0) + 1):
+    """Make the next numbered folder of a kind. If the work fails, it is removed.
+
+    A number that is in the trash is not given out again, so that its folder can be put back.
+    """
+    used = numbers([*HOME.glob(f"{kind}/*"), *HOME.glob(f"trash/*/{HOME}/{kind}/*")])
+    for number in itertools.count(max(used, default=0) + 1):
         with suppress(FileExistsError):
             (folder := HOME / kind / str(number)).mkdir(parents=True)
             break
@@ -41,35 +39,78 @@ def new_folder(kind: str) -> Iterator[Path]:
         raise
 
 
-def _numbers(kind: str) -> list[int]:
-    return sorted(int(path.name) for path in (HOME / kind).glob("*") if path.name.isascii() and path.name.isdigit())
+def numbers(folders: Iterable[Path]) -> list[int]:
+    return sorted(int(path.name) for path in folders if path.name.isascii() and path.name.isdigit())
 
 
-def kept(upload: str) -> Path:
-    """Copy an upload to where a command can name it later. The same file is kept once."""
-    path = HOME / "sources" / digest_file(Path(upload))[:8] / Path(upload).name
+def newest_first(kind: str) -> list[Path]:
+    return [HOME / kind / str(number) for number in reversed(numbers(HOME.glob(f"{kind}/*")))]
+
+
+def new_trash() -> Path:
+    """Make a folder in the trash. What goes there keeps its path, so that it is plain where it came from."""
+    with new_folder("trash") as folder:  # which must not be cleared away if a move into it fails
+        return folder
+
+
+def discard(paths: Iterable[Path], trash: Path) -> None:
+    for path in filter(os.path.lexists, paths):
+        move_whole(path, trash / path)
+
+
+def kept(upload: Path) -> Path:
+    """Put an upload where a command can name it later. The same file is kept once."""
+    path = HOME / "sources" / digest_file(upload)[:8] / upload.name
     if not path.exists():
         with files.atomic(path) as partial:
-            shutil.copyfile(upload, partial)
+            duplicate(upload, partial)
     return path
 
 
-def gather(uploads: Iterable[str], folder: Path) -> Path:
-    """Copy uploads into one folder. Those with the same name get a number."""
+def duplicate(source: Path, target: Path) -> None:
+    """Give a file a second name, which takes no room; or copy it, where the disk cannot do that."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(files.real_path(source), target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def gather(uploads: Iterable[Path], folder: Path) -> Path:
+    """Put uploads into one folder. Those with the same name get a number."""
     folder.mkdir(parents=True, exist_ok=True)
-    for upload in map(Path, uploads):
-        stem = upload.stem.lstrip(".")
+    for upload in uploads:
+        stem = upload.stem.replace(files.KEPT, " kept-")  # which would be passed over in a folder
         names = (folder / f"{stem}{f'-{number}' * (number > 1)}{upload.suffix}" for number in itertools.count(1))
-        shutil.copyfile(upload, next(name for name in names if not name.exists()))
+        duplicate(upload, next(name for name in names if not name.exists()))
     return folder
 
 
-def record(folder: Path, take: Take) -> None:
-    files.write_text(folder / _RECORD, json.dumps(take._asdict(), indent=2))
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    files.write_text(path, json.dumps(record, indent=2))
 
 
-def takes() -> Iterator[tuple[int, Take]]:
-    """The newest first, with their numbers."""
-    for number in reversed(_numbers("takes")):
-        with suppress(OSError, ValueError, TypeError):  # it is being made, or was spoilt
-            yield number, Take(**json.loads((HOME / "takes" / str(number) / _RECORD).read_bytes()))
+def read_record(path: Path) -> dict[str, Any]:
+    """Read a JSON file, which the caller must not change. One that is absent or spoilt is empty."""
+    try:
+        state = path.stat()
+        return _parsed(path.absolute(), state.st_mtime_ns, state.st_size)
+    except (OSError, ValueError, RecursionError):
+        return {}
+
+
+@lru_cache(maxsize=4096)
+def _parsed(path: Path, *_: int) -> dict[str, Any]:
+    found = json.loads(path.read_bytes())
+    return found if isinstance(found, dict) else {}
+
+
+def sweep() -> None:
+    """Delete the day-old copies of uploads, and whatever a killed server was writing then."""
+    working = [folder for kind in ("takes", "exports", "samples", "scores") for folder in newest_first(kind)]
+    unfinished = [path for folder in working for path in files.leftovers(folder)]
+    for path in (*HOME.glob("uploads/*"), *HOME.glob("checks/*"), *unfinished):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _STALE_SECONDS:
+                files.remove(path)
+                path.parent.rmdir()  # if that is empty now

@@ -6,7 +6,6 @@ They talk through svc-gui/trainings/NAME: the process holds a lock and writes it
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import threading
 import time
@@ -18,15 +17,20 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 import svc
-from svc.checkpoint.runs import RUNS_FOLDER
-from svc.errors import Cancelled, UserError, spelled_by
-from svc.gui.commands import Flags, command
-from svc.gui.store import HOME
+from svc.api.library import move_whole, newest_sample
+from svc.checkpoint.runs import RUNS_FOLDER, Run
+from svc.errors import Cancelled, UserError
+from svc.gui import results, store
+from svc.gui.commands import command
+from svc.gui.wording import explained
 from svc.utils import files, memory
 from svc.utils.extras import python_command
+from svc.utils.progress import Stage, reporting
 
-_FOLDER = HOME / "trainings"
+FOLDER = store.HOME / "trainings"
+
 _POLL_SECONDS = 0.3
+_ENDING_SECONDS = 30
 
 _children: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -37,15 +41,8 @@ class News:
     fraction: float = 0.0
     detail: str = ""
     seconds_left: float | None = None
-    lines: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)  # the command, and then what it has said
     outcome: str = ""  # finished, stopped or failed; empty while it runs
-
-
-def names() -> list[str]:
-    """The trainings that were started here, the newest first, and then the other runs."""
-    own = sorted(_FOLDER.glob("*/call.json"), key=os.path.getmtime, reverse=True)
-    runs = (path.name for path in svc.list_voices() if (path / "config.yaml").is_file())
-    return list(dict.fromkeys([*(path.parent.name for path in own), *runs]))
 
 
 def is_running(name: str) -> bool:
@@ -54,41 +51,60 @@ def is_running(name: str) -> bool:
     return bool(found and not found.outcome)
 
 
+def is_stopping(name: str) -> bool:
+    return (FOLDER / name / "stop").exists()
+
+
+def require_ended(name: str) -> None:
+    """Refuse a training that is running, and wait for a process that is only ending: Windows cannot move its files."""
+    if is_running(name):
+        raise UserError(f"{name} is being trained. Wait for that, or stop it on the Train tab.")
+    if child := _children.get(name):
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_ENDING_SECONDS)
+
+
 def _is_alive(name: str) -> bool:
     if name in _children and _children[name].poll() is None:  # it may not have its lock yet
         return True
-    with suppress(Timeout):
-        if (_FOLDER / name).is_dir():
-            with FileLock(_FOLDER / name / "lock", timeout=0):
-                pass
+    with suppress(Timeout), FileLock(FOLDER / name / "lock", timeout=0):
         return False
     return True
 
 
 def news(name: str) -> News | None:
-    is_alive = _is_alive(name)
-    if not (_FOLDER / name).is_dir():
+    if not (FOLDER / name / "news.json").is_file():
         return None
+    is_alive = _is_alive(name)
     try:
-        with _news_lock(_FOLDER / name):
-            found = News(**json.loads((_FOLDER / name / "news.json").read_bytes()))
+        with _news_lock(FOLDER / name):
+            found = News(**json.loads((FOLDER / name / "news.json").read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
     if not found.outcome and not is_alive:
         found.outcome = "failed"
         found.lines.append(
-            f"The training was cut off; see {_FOLDER / name / 'errors.txt'}. Resume goes on from its last save."
+            f"The training was cut off; see {FOLDER / name / 'errors.txt'}. Resume goes on from its last save."
         )
     return found
 
 
+def last_call(name: str) -> dict[str, Any]:
+    """The arguments that the page last trained it with. A separator is code, and so never comes from a file."""
+    return {key: value for key, value in store.read_record(FOLDER / name / "call.json").items() if key != "separator"}
+
+
+def is_newer(name: str, file: str) -> bool:
+    """Whether that file of the training's was written since the run last saved, here or in a terminal."""
+    run, own = Run(RUNS_FOLDER / name), FOLDER / name / file
+    return own.is_file() and ((saved := run.newest()) is None or own.stat().st_mtime_ns >= saved.stat().st_mtime_ns)
+
+
 def start(name: str, call: dict[str, Any]) -> None:
     """`call` holds arguments of `svc.train`."""
-    if is_running(name):
-        raise UserError(f"{name} is being trained already. Wait for it, or stop it.")
-    folder, call = _FOLDER / name, {**call, "run": str(RUNS_FOLDER / name)}
+    folder, call = FOLDER / name, {**call, "run": str(RUNS_FOLDER / name)}
     options = {key: value for key, value in call.items() if key != "data"}
-    files.write_text(folder / "call.json", json.dumps(call))
+    store.write_record(folder / "call.json", call)
     _write(folder, News(lines=[command("train", *filter(None, [call.get("data")]), options=options)]))
     (folder / "stop").unlink(missing_ok=True)
     with open(folder / "errors.txt", "wb") as errors:
@@ -100,21 +116,16 @@ def start(name: str, call: dict[str, Any]) -> None:
         )
 
 
-def resume(name: str, separator: str | None) -> None:
-    """A run remembers its settings once it has a checkpoint. Until then, the first call is made again."""
-    first, is_saved = _FOLDER / name / "call.json", RUNS_FOLDER / name in svc.list_voices()
-    call = json.loads(first.read_bytes()) if first.is_file() else {}
-    if is_saved:
-        call = {key: call[key] for key in call.keys() & {"data"} if os.path.exists(call[key])}
-    elif "data" not in call:
-        raise UserError(f"{RUNS_FOLDER / name} is gone. Start a new training.")
-    call.pop("separator", None)  # which is code, and so never comes from a file
-    start(name, {**call, **({"separator": separator} if separator else {})})
-
-
 def stop(name: str) -> None:
     if is_running(name):
-        (_FOLDER / name / "stop").touch()
+        (FOLDER / name / "stop").touch()
+
+
+def rename(name: str, new_name: str) -> None:
+    if (FOLDER / name).is_dir():
+        if name.casefold() != new_name.casefold() and (FOLDER / new_name).exists():  # of a voice that is gone
+            store.discard([FOLDER / new_name], store.new_trash())
+        move_whole(FOLDER / name, FOLDER / new_name)
 
 
 def _news_lock(folder: Path) -> FileLock:
@@ -130,7 +141,7 @@ def _write(folder: Path, latest: News) -> None:
 
 def run(name: str) -> None:
     """The process's whole work."""
-    folder, cancel, ended = _FOLDER / name, threading.Event(), threading.Event()
+    folder, cancel, ended = FOLDER / name, threading.Event(), threading.Event()
     latest = News(**json.loads((folder / "news.json").read_bytes()))
     began = (0.0, 0.0)  # the time and the fraction at which the stage was first seen
 
@@ -142,32 +153,45 @@ def run(name: str) -> None:
         gained = now.fraction - began[1]
         latest.seconds_left = (time.monotonic() - began[0]) * (1 - now.fraction) / gained if gained > 0.01 else None
 
-    def say(line: str) -> None:
-        latest.lines.append(line.replace(" Ctrl-C saves and stops.", ""))
-
     def keep_in_touch() -> None:
         while not ended.wait(_POLL_SECONDS):
-            if (folder / "stop").exists():
+            if is_stopping(name):
                 cancel.set()
             _write(folder, latest)
 
-    with FileLock(folder / "lock"), spelled_by(Flags()), memory.owning_the_process():
+    with FileLock(folder / "lock"), memory.owning_the_process():
         (thread := threading.Thread(target=keep_in_touch, daemon=True)).start()
         try:
-            call = json.loads((folder / "call.json").read_bytes())
-            with memory.reported("working", "Close other programs, and try again."):
-                done = svc.train(**call, say=say, progress=note, cancel=cancel)
-            assert done is not None
-            outcome, extent = (
-                "finished" if done.finished else "stopped",
-                f"{done.steps} steps in {done.seconds / 60:.1f} minutes",
-            )
-            latest.lines.append(f"Finished: {extent}." if done.finished else f"Stopped and saved after {extent}.")
-        except (Cancelled, UserError, OSError) as error:
-            outcome = "failed" if str(error) else "stopped"
-            latest.lines.append(str(error) or "Stopped before the first step.")
+            with explained("train"), reporting(note, None):
+                done = svc.train(**store.read_record(folder / "call.json"), say=latest.lines.append, cancel=cancel)
+                assert done is not None
+                latest.lines += _ensure_sample(done.run)
+            outcome, ending = "finished" if done.finished else "stopped", _ending(done)
+        except Cancelled:
+            outcome, ending = "stopped", "Stopped before the first step."
+        except UserError as error:
+            outcome, ending = "failed", str(error)
         finally:
             ended.set()
             thread.join()
+        latest.lines.append(ending)
         latest.outcome = outcome
         _write(folder, latest)
+
+
+def _ensure_sample(run: Path) -> list[str]:
+    """Training makes its samples from clips that it sets aside, and a short recording has none. Returns any problem."""
+    try:
+        if Run(run).is_trained() and not newest_sample(run):
+            with Stage("Making a sample"):
+                results.make_sample(run, svc.load_voice(run))
+    except UserError as error:
+        return [f"There is no sample. {error}"]
+    return []
+
+
+def _ending(done: svc.Training) -> str:
+    if done.did == "nothing":
+        return "It has learned all these recordings already. Add others, or give it more steps."
+    extent = f"{done.steps:,} step{'s' * (done.steps != 1)} in {done.seconds / 60:.1f} minutes"
+    return f"Finished: {extent}." if done.finished else f"Stopped and saved after {extent}."

@@ -1,0 +1,192 @@
+"""What the page does about trainings: checks recordings, and starts, stops, continues and lists them."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import svc
+from svc.api.library import move_voice, new_run
+from svc.api.recordings import NoRecordings, run_recordings
+from svc.checkpoint.runs import RUNS_FOLDER, Run, find_model
+from svc.data.corpus import all_files, find_clips
+from svc.errors import UserError, option
+from svc.gui import catalogue, store, trainer, uploads
+from svc.gui.forms import Options
+from svc.gui.jobs import Outcome, Task
+from svc.gui.session import Session
+from svc.gui.wording import plain
+from svc.training.origin import is_project
+from svc.training.schedule import usual_steps
+from svc.utils import files
+
+_FINISHED_SHOWN = 3
+_REPEATED = "config", "max_steps", "separate", "settings"
+
+
+def listing() -> list[dict[str, Any]]:
+    """Those that are under way or unfinished, wherever they began, and the last few that the page finished."""
+    drawn = [each for each in map(_drawing, _names()) if each]
+    finished = [each for each in drawn if each["status"] == "finished"]
+    return [each for each in drawn if each not in finished[_FINISHED_SHOWN:]]
+
+
+def _names() -> list[str]:
+    """The trainings that were started here, the newest first, and then the other runs."""
+    own = sorted(trainer.FOLDER.glob("*/call.json"), key=os.path.getmtime, reverse=True)
+    runs = (Run(path) for path in sorted(RUNS_FOLDER.glob("[!.]*")))
+    begun = (run.folder.name for run in runs if run.is_trained() or run.stages.exists() or run.is_claimed())
+    return list(dict.fromkeys([*(path.parent.name for path in own), *begun]))
+
+
+def _drawing(name: str) -> dict[str, Any] | None:
+    """The run itself is the last word, since a terminal may have trained it after the page did."""
+    run, news = Run(RUNS_FOLDER / name), trainer.news(name)
+    if news and not news.outcome:
+        status = "stopping" if trainer.is_stopping(name) else "running"
+    elif run.is_claimed():
+        status, news = "elsewhere", None
+    elif news and trainer.is_newer(name, "news.json"):
+        status = news.outcome
+        if status == "finished" and not run.is_trained():  # and has been taken away since
+            return None
+    else:
+        status, news = "stopped", None
+    if news is None:
+        entry = catalogue.entry(run.folder) if run.is_trained() else None
+        if status == "stopped" and entry and (entry.done is None or entry.done >= 1):
+            return None
+        steps = entry and entry.info and entry.info.steps
+        saved = f"Its last save was at step {steps:,}." if steps else "It has not saved a voice yet."
+        news = trainer.News("", (entry and entry.done) or 0.0, lines=["", saved], outcome=status)
+    command, *lines = news.lines or [""]
+    return {
+        "id": name,
+        "status": status,
+        "stage": plain(news.stage),
+        "fraction": news.fraction,
+        "detail": plain(news.detail),
+        "seconds_left": news.seconds_left,
+        "message": plain(lines.pop()) if news.outcome and lines else "",
+        "log": plain("\n".join(lines)),
+        "command": command,
+    }
+
+
+def check(session: Session, options: Options) -> Task:
+    def work() -> Outcome:
+        with store.new_folder("checks") as folder:
+            data = store.gather(options["data"], folder / "Your voice")
+            report = svc.prepare(data, separate=options.get("separate"), separator=session.separator).report
+            files.remove(folder)
+        return Outcome(report)
+
+    return Task("Checking the recordings", work)
+
+
+def start(session: Session, options: Options) -> Outcome:
+    name = new_run(options["name"]).name
+    trainer.require_ended(name)
+    given = _uploads(options, reads_text="config" in options)
+    with store.new_folder("recordings") as folder:
+        call = {key: options[key] for key in _REPEATED if key in options}
+        trainer.start(name, {"data": str(store.gather(given, folder / name)), **call, **session.separating})
+    return Outcome()
+
+
+def stop(session: Session, options: Options) -> Outcome:
+    trainer.stop(_known(options["training"]))
+    return Outcome()
+
+
+def resume(session: Session, options: Options) -> Outcome:
+    return _continue(session, _known(options["training"]), options)
+
+
+def improve(session: Session, options: Options) -> Outcome:
+    if catalogue.entry(voice := options["model"]).done is None:
+        raise UserError(f"{voice} was not trained here, so it cannot be trained further. Train a new voice instead.")
+    return _continue(session, voice.name, options)
+
+
+def discard(session: Session, options: Options) -> Outcome:
+    """Remove a training that has not saved a voice. Its recordings stay."""
+    run = RUNS_FOLDER / (name := _known(options["training"]))
+    trainer.require_ended(name)
+    trash = store.new_trash()
+    if run.exists():
+        move_voice(run, trash / run)
+    store.discard([trainer.FOLDER / name], trash)
+    return Outcome()
+
+
+def _known(name: str) -> str:
+    if name not in _names():
+        raise UserError(f"There is no training called {name[:80]} any more.")
+    return name
+
+
+def _uploads(options: Options, reads_text: bool) -> list[Path]:
+    if "transcripts" in options and not (reads_text and "data" in options):
+        raise UserError(f"{option('transcripts')} go with the recordings of a voice that reads text. Take them out.")
+    return [*options.get("data", []), *options.get("transcripts", [])]
+
+
+def _continue(session: Session, name: str, options: Options) -> Outcome:
+    """Train a run on, with any new recordings. One that has finished, and gets none, is given more steps."""
+    run = Run(RUNS_FOLDER / name)
+    trainer.require_ended(name)
+    if run.is_claimed():
+        raise UserError(f"{name} is being trained in a terminal. Wait for that, or stop it there.")
+    # A run remembers a call once it has saved. Until then, that call is made again.
+    last, is_pending = trainer.last_call(name), trainer.is_newer(name, "call.json")
+    call = {key: last[key] for key in _REPEATED if key in last and is_pending}
+    call.update({"separate": options["separate"]} if "separate" in options else {})
+    entry = catalogue.entry(run.folder) if run.is_trained() else catalogue.Entry(None)
+    given = _uploads(options, entry.info.task == "speak" if entry.info else "config" in last)
+
+    is_idle = (entry.done or 0) >= 1 and not (given or is_pending)
+    if entry.info and ("steps" in options or is_idle):
+        more = options.get("steps") or usual_steps(60 * (entry.info.minutes or 1), fine_tuning=True)
+        call.update(max_steps=(entry.info.steps or 0) + more, settings={"train.max_minutes": None})
+
+    data, beside = _recordings(run, Path(last["data"]) if "data" in last else None, is_pending, options.get("speaker"))
+    if data is None and not given and not run.stages.exists():
+        raise UserError(f"The recordings of {name} have moved or changed. Add them again, and then go on.")
+    if not given:
+        trainer.start(
+            name, {**({"data": str(data)} if data and not is_project(data) else {}), **call, **session.separating}
+        )
+        return Outcome()
+    if data and is_project(data):
+        raise UserError(f"{name} is a so-vits-svc project. Add the recordings to its own folder.")
+    speakers = [each.name for each in entry.info.speakers] if entry.info else []
+    if len(speakers) > 1 and "speaker" not in options:
+        raise UserError(f"{name} has several speakers. Add the recordings in Voices, where you can say whose they are.")
+    with store.new_folder("recordings") as folder:
+        # A new folder has the old recordings too, since the old one may be the user's own.
+        new = folder / uploads.safe_name(name)
+        for path in [] if data is None else all_files(data) if data.is_dir() else [data]:
+            store.duplicate(path, new / (path.relative_to(data) if data and data.is_dir() else path.name))
+        if beside is None and (len(speakers) > 1 or (speakers and not data)):
+            beside = Path(uploads.safe_name(options.get("speaker", speakers[0])))
+        store.gather(given, new / (beside or ""))
+        trainer.start(name, {"data": str(new), **call, **session.separating})
+    return Outcome()
+
+
+def _recordings(
+    run: Run, called: Path | None, is_pending: bool, speaker: str | None
+) -> tuple[Path | None, Path | None]:
+    """Find a run's recordings, and the subfolder that has the speaker's. `called` is what the page last gave it."""
+    data = called if called and called.exists() else None
+    if run.is_trained() and not (data and is_pending):
+        with suppress(NoRecordings):
+            data = run_recordings(find_model(run.folder))[0]
+    if data is None or not data.is_dir():
+        return data, None
+    speakers = find_clips(data).speakers
+    paths = next(iter(speakers.values())) if len(speakers) == 1 else speakers.get(speaker or "")
+    return data, paths[0].parent.relative_to(data) if paths else None

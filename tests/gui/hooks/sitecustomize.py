@@ -1,0 +1,54 @@
+"""Makes the tests' server and its trainings small. Python imports this at the start of each of those processes."""
+
+import importlib
+import os
+import runpy
+import sys
+from pathlib import Path
+
+import svc
+
+if sys.version_info >= (3, 12):  # this file hides the one that makes warnings errors
+    runpy.run_path(str(Path(__file__).parents[2] / "strict" / "sitecustomize.py"), run_name="sitecustomize")
+
+
+class PlainModels:
+    """Stand in for the models that score a voice. The longer a clip, the more natural they find it."""
+
+    def __init__(self, listener, language):
+        pass
+
+    def transcribe(self, samples, language):
+        return "One, two", "en"
+
+    def word_errors(self, said, heard):
+        return 0
+
+    def embed(self, samples):
+        import numpy as np
+
+        return np.ones(4) / 2
+
+    def naturalness(self, samples):
+        return len(samples) / 16000
+
+
+def _tiny(module, name):
+    """The page gives no config, so the tiny one stands in for the default."""
+
+    def call(*arguments, **options):
+        config = os.environ["SVC_TEST_CONFIG"]
+        return getattr(importlib.import_module(module), name)(*arguments, **{"config": config, **options})
+
+    return call
+
+
+def _evaluate(*arguments, **options):
+    from svc.api import evaluation
+
+    evaluation.MetricModels = PlainModels
+    return evaluation.evaluate(*arguments, **options)
+
+
+svc.train, svc.prepare = _tiny("svc.api.training", "train"), _tiny("svc.api.preparation", "prepare")
+svc.evaluate = _evaluate

@@ -1,0 +1,115 @@
+"""Trainings, which run in processes of their own. Each takes seconds to start, so a test does much with it."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from browsing import add, alert, box, chosen, field, job, press, tab, unfold
+from helpers import write_song
+
+import svc
+from svc.checkpoint.runs import find_model
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def card(page, name):
+    return page.locator(".training").filter(has_text=name, visible=True)
+
+
+def recordings(run):
+    return len(find_model(run).training["recordings"])
+
+
+def test_a_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_more_recordings(server, visit):
+    page = visit()
+    add(page, "Recordings", write_song(Path("first.wav"), 0))
+    expect(page.locator("#report")).to_contain_text("in 1 clip\n", use_inner_text=True)
+    expect(page.locator("#report")).not_to_contain_text("held out")
+    field(page, "Name").fill("../out")
+    press(page, "Start training")
+    expect(alert(page)).to_contain_text("cannot name a voice")
+    field(page, "Name").fill("Zoë 2")
+    unfold(page, "Finer controls")
+    field(page, "Steps").fill("100000")
+    page.get_by_role("button", name="Start training").dblclick()
+    expect(card(page, "Zoë 2 is training")).to_be_in_viewport()
+    expect(box(page, "Recordings").locator(".name")).to_have_count(0)
+    page.reload()
+    expect(job(page, "Training Zoë 2")).to_contain_text("step ")
+    press(job(page, "Training Zoë 2"), "Stop and save")
+    expect(card(page, "Zoë 2 is stopped")).to_contain_text("Stopped and saved")
+    run = server.folder / "logs" / "Zoë 2"
+    assert not list(run.glob("samples/*"))  # since one clip leaves none to set aside
+    field(page, "Newest sample").evaluate("audio => audio.play().then(() => audio.pause())")
+
+    steps = svc.info(run).steps
+    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("100000", str(steps + 3)))
+    add(page, "Recordings", write_song(Path("second.wav"), 1), write_song(Path("third.wav"), 2))
+    press(card(page, "Zoë 2"), "Resume")
+    expect(page.get_by_role("dialog")).to_contain_text("2 new recordings")
+    press(page.get_by_role("dialog"), "Add and resume")
+    expect(card(page, "Zoë 2 is ready")).to_contain_text(f"Finished: {steps + 3} steps")
+    assert recordings(run) == 3 and [each.name for each in svc.info(run).speakers] == ["Zoë 2"]
+    press(page, "Use this voice")
+    expect(page.get_by_role("tab", name="Convert")).to_have_attribute("aria-selected", "true")
+    expect(chosen(page, "Voice")).to_have_text("Zoë 2")
+
+
+def test_a_finished_voice_learns_more_of_one_speaker_and_the_users_folder_is_left_alone(server, duet, duet_run, visit):
+    run, before = server.add_voice(duet_run, "duet"), sorted(duet.rglob("*"))
+    page = visit()
+    tab(page, "Voices")
+    field(page, "Speaker").select_option("baritone")
+    unfold(page, "Improve")
+    add(page, "More recordings", write_song(Path("new.wav"), 9))
+    field(page, "More steps").fill("2")
+    press(page, "Train further")
+    expect(job(page, "Training duet")).to_be_visible()
+    page.reload()
+    expect(card(page, "duet is ready")).to_contain_text("Finished: 8 steps")
+    expect(page.locator("#about")).to_contain_text("Trained for 8 steps")
+    assert recordings(run) == 9 and sorted(duet.rglob("*")) == before
+    assert (Path(find_model(run).training["data"]) / "baritone" / "new.wav").is_file()
+    assert len(svc.info(run).speakers) == 2
+
+
+def test_a_training_in_a_terminal_is_shown_beside_a_new_one_and_is_left_alone(server, duet, duet_run, visit):
+    run, cancel, began = server.add_voice(duet_run, "duet"), threading.Event(), threading.Event()
+    old = server.folder / "svc-gui" / "trainings" / "duet"  # the page once failed at it
+    old.mkdir(parents=True)
+    (old / "call.json").write_text("{}")
+    (old / "news.json").write_text(json.dumps({"lines": ["svc train", "It went wrong."], "outcome": "failed"}))
+    page = visit()
+    tab(page, "Train")
+    expect(card(page, "duet could not be finished")).to_contain_text("It went wrong.")
+
+    def hold(now):
+        if now.stage == "Training":
+            began.set()
+            cancel.wait()
+
+    with ThreadPoolExecutor() as terminal:
+        training = terminal.submit(svc.train, run=run, max_steps=1000, progress=hold, cancel=cancel, say=len)
+        try:
+            expect(card(page, "duet is being trained in a terminal")).to_contain_text("last save was at step 6")
+            expect(card(page, "duet").get_by_role("button", name="Resume")).to_have_count(0)
+            for form in ("resume", "remove"):
+                status, answer = server.ask(f"/forms/{form}", {"training": "duet", "model": "duet"})
+                assert status == 400 and b"duet is being trained" in answer
+
+            add(page, "Recordings", write_song(Path("a.wav"), 0))
+            field(page, "Name").fill("second")
+            press(page, "Start training")
+            expect(page.locator("#trainings h2")).to_have_text(
+                ["second is training", "duet is being trained in a terminal"]
+            )
+            press(job(page, "Training second"), "Stop and save")
+            assert began.wait(120)
+        finally:
+            cancel.set()
+    expect(card(page, "duet is stopped")).to_contain_text(f"last save was at step {training.result().steps}")
+    expect(card(page, "duet").get_by_role("button", name="Resume")).to_be_visible()
+    expect(card(page, "second is stopped")).to_be_visible()
