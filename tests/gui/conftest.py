@@ -85,25 +85,37 @@ def browser():
         yield driver.chromium.launch(executable_path=program, args=QUIET_BROWSER + FAKE_MICROPHONE)
 
 
-@pytest.fixture
-def visit(browser, server):
-    """Opens the page in a new tab. It must ask for nothing from elsewhere, be refused nothing, and raise no error."""
-    asked, faults = [], []
-
-    def watch(page):
+@pytest.fixture(scope="package")
+def windows(browser):
+    """Two pages, which the tests share since opening one takes a second; what they asked for; and their faults."""
+    pages, asked, faults = [browser.new_page(), browser.new_page()], [], []
+    for page in pages:
+        page.set_default_timeout(PATIENCE_MS)
         page.on("request", lambda request: asked.append(request.url))
         page.on("response", lambda answer: answer.status in (403, 500) and faults.append(answer.url))
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: re.search("Content.Security.Policy", line.text) and faults.append(line.text))
+    return pages, asked, faults
+
+
+@pytest.fixture
+def visit(windows, server):
+    """Opens the page once more. It must ask for nothing from elsewhere, be refused nothing, and raise no error."""
+    (pages, asked, faults), used = windows, []
 
     def open_page():
-        watch(page := context.new_page())
+        used.append(page := pages[len(used)])
+        page.set_viewport_size({"width": 1366, "height": 700})
         page.goto(server.address)
         page.get_by_role("tabpanel").wait_for()
         return page
 
-    with browser.new_context(viewport={"width": 1366, "height": 700}) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        yield open_page
-    assert [url for url in asked if not url.startswith((server.address, "blob:", "data:"))] == []
-    assert faults == []
+    yield open_page
+    for page in used:
+        page.unroute_all()
+        page.emulate_media(color_scheme="light")
+        page.evaluate("() => { Storage.prototype.setItem = () => {}; sessionStorage.clear(); }")
+        page.goto("about:blank")
+    found = [*faults, *(url for url in asked if not url.startswith((server.address, "blob:", "data:")))]
+    del asked[:], faults[:]
+    assert found == []

@@ -1,5 +1,6 @@
 """Every file is either used, or refused with a reason."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 import soundfile
 from browsing import add, alert, box, drop, field, press, saved, tab, takes
 from helpers import write_song
+
+from svc.audio.reading import AudioFile
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -105,8 +108,15 @@ def test_someone_with_nothing_gets_a_text_and_a_scale_and_keeps_what_they_record
     assert page.evaluate("heard") == pytest.approx(upwards + upwards[-2::-1], abs=0.1)
 
     press(page.locator("#practice"), "Record")
-    page.wait_for_function("() => /0:0[1-9]|[1-9]\\d?\\)/.test(document.querySelector('#practice button').textContent)")
+    expect(box(page, "Recordings")).to_contain_text(re.compile(r"Stop recording \((?!0:00)"))
     page.locator("#practice").get_by_role("button", name="Stop recording").click()
     expect(box(page, "Recordings").get_by_role("button", name="Listen to Recording")).to_be_visible()
     (kept,) = server.folder.glob("svc-gui/sources/*/Recording *.wav")
     assert soundfile.read(kept)[0].any()
+
+    page.route("**/forms/train/data?*", lambda route: route.abort())  # as if svc had been stopped meanwhile
+    press(box(page, "Recordings"), "Record")
+    expect(box(page, "Recordings")).to_contain_text(re.compile(r"Stop recording \((?!0:00)"))
+    rescued = saved(page, box(page, "Recordings").get_by_role("button", name="Stop recording"))
+    assert AudioFile(rescued, 16000).seconds() > 0
+    expect(alert(box(page, "Recordings"))).to_contain_text("The recording is in your browser's downloads.")

@@ -5,7 +5,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from browsing import add, alert, box, chosen, field, job, press, tab, unfold
 from helpers import write_song
 
@@ -23,7 +25,15 @@ def recordings(run):
     return len(find_model(run).training["recordings"])
 
 
-def test_a_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_more_recordings(server, visit):
+def write_failure(server, name):
+    """Leave what a training from the page leaves when it fails."""
+    (folder := server.folder / "svc-gui" / "trainings" / name).mkdir(parents=True)
+    (folder / "call.json").write_text("{}")
+    (folder / "news.json").write_text(json.dumps({"lines": ["svc train", "It went wrong."], "outcome": "failed"}))
+
+
+def test_a_second_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_more_recordings(server, visit):
+    write_failure(server, "first")
     page = visit()
     add(page, "Recordings", write_song(Path("first.wav"), 0))
     expect(page.locator("#report")).to_contain_text("in 1 clip\n", use_inner_text=True)
@@ -35,8 +45,12 @@ def test_a_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_more_recor
     unfold(page, "Finer controls")
     field(page, "Steps").fill("100000")
     page.get_by_role("button", name="Start training").dblclick()
-    expect(card(page, "Zoë 2 is training")).to_be_in_viewport()
+    expect(page.locator("#trainings h2")).to_have_text(["Zoë 2 is training", "first could not be finished"])
+    expect(card(page, "Zoë 2")).to_be_in_viewport()
     expect(box(page, "Recordings").locator(".name")).to_have_count(0)
+    press(card(page, "first could not"), "Remove")
+    press(page.get_by_role("dialog"), "Move to the trash")
+    expect(page.locator("#trainings h2")).to_have_text(["Zoë 2 is training"])
     page.reload()
     expect(job(page, "Training Zoë 2")).to_contain_text("step ")
     press(job(page, "Training Zoë 2"), "Stop and save")
@@ -64,24 +78,26 @@ def test_a_finished_voice_learns_more_of_one_speaker_and_the_users_folder_is_lef
     tab(page, "Voices")
     field(page, "Speaker").select_option("baritone")
     unfold(page, "Improve")
-    add(page, "More recordings", write_song(Path("new.wav"), 9))
+    soundfile.write("hush.wav", np.zeros(16000), 16000)
+    add(page, "More recordings", write_song(Path("new.wav"), 9), "hush.wav")
     field(page, "More steps").fill("2")
     press(page, "Train further")
     expect(job(page, "Training duet")).to_be_visible()
     page.reload()
+    tab(page, "Sing")
+    expect(page.locator("#jobs")).to_contain_text("Training duet: finished.")
+    tab(page, "Voices")
     expect(card(page, "duet is ready")).to_contain_text("Finished: 8 steps")
+    expect(card(page, "duet").locator(".message")).to_contain_text("hush.wav is silent.")
     expect(page.locator("#about")).to_contain_text("Trained for 8 steps")
-    assert recordings(run) == 9 and sorted(duet.rglob("*")) == before
+    assert recordings(run) == 10 and sorted(duet.rglob("*")) == before
     assert (Path(find_model(run).training["data"]) / "baritone" / "new.wav").is_file()
     assert len(svc.info(run).speakers) == 2
 
 
-def test_a_training_in_a_terminal_is_shown_beside_a_new_one_and_is_left_alone(server, duet, duet_run, visit):
+def test_a_training_in_a_terminal_is_shown_as_that_and_is_left_alone(server, duet, duet_run, visit):
     run, cancel, began = server.add_voice(duet_run, "duet"), threading.Event(), threading.Event()
-    old = server.folder / "svc-gui" / "trainings" / "duet"  # the page once failed at it
-    old.mkdir(parents=True)
-    (old / "call.json").write_text("{}")
-    (old / "news.json").write_text(json.dumps({"lines": ["svc train", "It went wrong."], "outcome": "failed"}))
+    write_failure(server, "duet")
     page = visit()
     tab(page, "Train")
     expect(card(page, "duet could not be finished")).to_contain_text("It went wrong.")
@@ -99,17 +115,8 @@ def test_a_training_in_a_terminal_is_shown_beside_a_new_one_and_is_left_alone(se
             for form in ("resume", "remove"):
                 status, answer = server.ask(f"/forms/{form}", {"training": "duet", "model": "duet"})
                 assert status == 400 and b"duet is being trained" in answer
-
-            add(page, "Recordings", write_song(Path("a.wav"), 0))
-            field(page, "Name").fill("second")
-            press(page, "Start training")
-            expect(page.locator("#trainings h2")).to_have_text(
-                ["second is training", "duet is being trained in a terminal"]
-            )
-            press(job(page, "Training second"), "Stop and save")
             assert began.wait(120)
         finally:
             cancel.set()
     expect(card(page, "duet is stopped")).to_contain_text(f"last save was at step {training.result().steps}")
     expect(card(page, "duet").get_by_role("button", name="Resume")).to_be_visible()
-    expect(card(page, "second is stopped")).to_be_visible()

@@ -234,7 +234,8 @@ def _score(
 def _transcription_notes(scored: list[ScoredSample], real: list[ClipMetrics]) -> list[str]:
     notes = []
     if missing := sum(clip.sample.text is None for clip in scored):
-        notes.append(f"{missing} of the clips have no transcript, so the words heard in the source count as right.")
+        lacking = f"{missing} of the clips {'have' if missing > 1 else 'has'} no transcript"
+        notes.append(f"{lacking}, so the words heard in the source count as right.")
     languages = Counter(metrics.language for metrics in [*(clip.source for clip in scored), *real])
     if len(languages) > 1:
         counts = ", ".join(f"{count} for {code}" for code, count in languages.most_common())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import threading
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from svc.gui.wording import explained, plain
 from svc.utils.progress import Progress, reporting
 
 UNEXPECTED = "That failed unexpectedly. The terminal has the details; please report them."
+
+_POLL_SECONDS = 0.05
 
 
 class Outcome(NamedTuple):
@@ -101,8 +104,10 @@ class Jobs:
 
     def close(self) -> None:
         """Cancel them all, and wait until the one that is running has cleared up."""
-        for job in self:
-            self.cancel(job.id)
+        while active := [job for job in self if job.is_active]:
+            for job in active:
+                self.cancel(job.id)
+            time.sleep(_POLL_SECONDS)  # on Windows, Ctrl-C cannot end a wait for a thread
         self._worker.shutdown()
 
     def _run(self, job: Job) -> None:

@@ -39,6 +39,14 @@ def new_folder(kind: str) -> Iterator[Path]:
         raise
 
 
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a folder to gather uploads in for the length of a job."""
+    with new_folder("checks") as folder:
+        yield folder
+        files.remove(folder)
+
+
 def numbers(folders: Iterable[Path]) -> list[int]:
     return sorted(int(path.name) for path in folders if path.name.isascii() and path.name.isdigit())
 
@@ -48,9 +56,8 @@ def newest_first(kind: str) -> list[Path]:
 
 
 def new_trash() -> Path:
-    """Make a folder in the trash. What goes there keeps its path, so that it is plain where it came from."""
-    with new_folder("trash") as folder:  # which must not be cleared away if a move into it fails
-        return folder
+    """Name the next folder in the trash. What goes there keeps its path, so that it is plain where it came from."""
+    return HOME / "trash" / str(max(numbers(HOME.glob("trash/*")), default=0) + 1)
 
 
 def discard(paths: Iterable[Path], trash: Path) -> None:

@@ -31,6 +31,8 @@ FOLDER = store.HOME / "trainings"
 
 _POLL_SECONDS = 0.3
 _ENDING_SECONDS = 30
+# They make many lasting objects, and collecting garbage among those would take seconds.
+_IMPORTS = "import gc; gc.disable(); import svc.api.training, svc.gui.trainer; gc.freeze(); gc.enable()"
 
 _children: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -108,7 +110,7 @@ def start(name: str, call: dict[str, Any]) -> None:
     _write(folder, News(lines=[command("train", *filter(None, [call.get("data")]), options=options)]))
     (folder / "stop").unlink(missing_ok=True)
     with open(folder / "errors.txt", "wb") as errors:
-        code = python_command(f"from svc.gui.trainer import run; run({name!a})")
+        code = python_command(f"{_IMPORTS}; svc.gui.trainer.run({name!a})")
         # A hidden console of its own. With none, each program that it starts, as a venv's python.exe does, opens one.
         apart = getattr(subprocess, "CREATE_NO_WINDOW", 0)
         _children[name] = subprocess.Popen(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ from svc.gui.session import Session
 from svc.gui.wording import plain
 from svc.training.origin import is_project
 from svc.training.schedule import usual_steps
-from svc.utils import files
 
 _FINISHED_SHOWN = 3
+_LEFT_OUT = re.compile(r"(?m)^(?:Skipped|Failed) \(\d+\):(?:\n  .*)+")  # in the report on the recordings
 _REPEATED = "config", "max_steps", "separate", "settings"
 
 
@@ -62,6 +63,8 @@ def _drawing(name: str) -> dict[str, Any] | None:
         saved = f"Its last save was at step {steps:,}." if steps else "It has not saved a voice yet."
         news = trainer.News("", (entry and entry.done) or 0.0, lines=["", saved], outcome=status)
     command, *lines = news.lines or [""]
+    message = plain(lines.pop()) if news.outcome and lines else ""
+    log = plain("\n".join(lines))
     return {
         "id": name,
         "status": status,
@@ -69,19 +72,18 @@ def _drawing(name: str) -> dict[str, Any] | None:
         "fraction": news.fraction,
         "detail": plain(news.detail),
         "seconds_left": news.seconds_left,
-        "message": plain(lines.pop()) if news.outcome and lines else "",
-        "log": plain("\n".join(lines)),
+        "message": message,
+        "left_out": "\n".join(_LEFT_OUT.findall(log)),
+        "log": log,
         "command": command,
     }
 
 
 def check(session: Session, options: Options) -> Task:
     def work() -> Outcome:
-        with store.new_folder("checks") as folder:
+        with store.scratch_folder() as folder:
             data = store.gather(options["data"], folder / "Your voice")
-            report = svc.prepare(data, separate=options.get("separate"), separator=session.separator).report
-            files.remove(folder)
-        return Outcome(report)
+            return Outcome(svc.prepare(data, separate=options.get("separate"), separator=session.separator).report)
 
     return Task("Checking the recordings", work)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import svc
-from svc.api.library import move_voice, name_of, newest_sample, rename_voice
+from svc.api.library import move_voice, name_of, new_run, newest_sample, rename_voice
 from svc.errors import UserError, option
 from svc.gui import catalogue, results, store, trainer, uploads
 from svc.gui.forms import Options
@@ -18,7 +18,6 @@ from svc.gui.session import Session
 from svc.gui.wording import plain
 from svc.importers.hub import hub_file
 from svc.importers.registry import IMPORTERS
-from svc.utils import files
 
 _HUB_NAME = re.compile(r"(https://huggingface\.co/)?\w[^\\:]*")  # no drive, share or root, even to look for it
 
@@ -97,21 +96,28 @@ def import_model(session: Session, options: Options) -> Task:
         raise UserError(f"There is no model yet. Add its file to {option('files')}, or give {option('hub_name')}.")
     if len(several := max(models, configs, key=len)) > 1:
         raise UserError(f"One voice is imported at a time. Take out all but one of these: {', '.join(several)}.")
-    name = options.get("name") or usual_name(models[0])
+    name = _free_name(options.get("name") or _usual_name(models[0]))
 
     def work() -> Outcome:
-        with store.new_folder("checks") as folder:
+        with store.scratch_folder() as folder:
             store.gather(given, folder / "model")
             model = models[0] if "hub_name" in options else folder / "model" / models[0]
             config = folder / "model" / configs[0] if configs else None
             voice = svc.import_voice(model, name, config=config)
-            files.remove(folder)
-        return _added(session, voice, "Imported")
+        indexes = [] if svc.info(voice).has_index else [path.name for path in given if path.suffix.lower() == ".index"]
+        return _added(session, voice, f"Imported {name_of(voice)}.", *(f"{each} was not used." for each in indexes))
 
     return Task(f"Importing {name}", work)
 
 
-def usual_name(file: str) -> str:
+def _free_name(name: str, renamed: Path | None = None) -> str:
+    """A training that has only just started has no folder under logs/ yet."""
+    name = new_run(name, renamed).name
+    trainer.require_ended(name)
+    return name
+
+
+def _usual_name(file: str) -> str:
     return " ".join(re.findall(r"[^\W_][\w-]*", Path(file).stem))[:60]
 
 
@@ -129,18 +135,17 @@ def _on_the_hub(name: str) -> str:
     )
 
 
-def _added(session: Session, voice: Path, how: str) -> Outcome:
+def _added(session: Session, voice: Path, *news: str) -> Outcome:
     """A new voice's sample is a job of its own, since it may need a download that the user would rather cancel."""
     session.jobs.add("sample", {"model": voice}, sample(session, {"model": voice}))
-    return Outcome(" ".join([f"{how} {name_of(voice)}.", *svc.info(voice).notes]), voice.name)
+    return Outcome(" ".join([*news, *svc.info(voice).notes]), voice.name)
 
 
 def rename(session: Session, options: Options) -> Outcome:
     voice, made = options["model"], results.of(options["model"])
     session.release(voice)
     trainer.require_ended(voice.name)
-    trainer.require_ended(options["name"])
-    renamed = rename_voice(voice, options["name"])
+    renamed = rename_voice(voice, _free_name(options["name"], voice))
     trainer.rename(voice.name, renamed.name)
     for each in made:
         each.assign(renamed)

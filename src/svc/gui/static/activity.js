@@ -22,8 +22,7 @@ export function showProgress(node, { status, stage, fraction, detail, seconds_le
   const isCounted = Boolean(stage) && !WAITS[status];
   const parts = [`${stage}: ${Math.floor(100 * fraction)}%`, left && `${clock(left)} left`, detail];
   setText(find(".stage", node), isCounted ? parts.filter(Boolean).join(", ") : (WAITS[status] ?? "Working"));
-  if (isCounted && fraction) bar.value = fraction;
-  else bar.removeAttribute("value");
+  bar.value = fraction; // never a moving bar with no value: drawing it would take a core from the job
 }
 
 function activeRow({ id, title, status, isTraining }) {
@@ -50,6 +49,10 @@ function endedRow(job) {
 }
 
 function placeOf(job) {
+  if (job.isTraining) {
+    const cards = [...document.querySelectorAll(".training")].filter((card) => card.dataset.name === job.id);
+    return cards.find(isInSight) ?? cards[0];
+  }
   const form = forms[job.form];
   if (form.outer && form.outer.values.model !== job.voice) return null;
   return (job.status === "finished" && form.place?.()) || form.outcome;
@@ -62,15 +65,18 @@ function markSeen(job) {
 
 function isNews(job) {
   // A check has its report in its form, and a sample that nobody asked for is no news unless it fails.
-  if (!forms[job.form] || job.status === "cancelled" || (job.form === "sample" && job.status === "finished")) return false;
-  if (!followed.has(job.id) && (job.status !== "failed" || noticed.has(job.id))) return false;
-  if (!document.hidden && isInSight(placeOf(job))) markSeen(job);
-  else return true;
+  const isQuiet = job.form === "check" || (job.form === "sample" && job.status === "finished");
+  const isMissed = !job.isTraining && job.status === "failed" && !noticed.has(job.id);
+  if (isQuiet || !["finished", "failed"].includes(job.status) || !(followed.has(job.id) || isMissed)) return false;
+  const isSeen = !document.hidden && isInSight(placeOf(job));
+  if (isSeen) markSeen(job);
+  return !isSeen;
 }
 
 function draw({ server: id, jobs, trainings }) {
   const active = jobs.filter(isActive);
-  for (const job of active) if (!followed.has(job.id)) followed.add(job.id);
+  const all = [...trainings.map((each) => ({ ...each, title: `Training ${each.id}`, isTraining: true })), ...jobs];
+  for (const job of all.filter(isActive)) if (!followed.has(job.id)) followed.add(job.id);
   if (last.server && last.server !== id) wasCutOff = last.wasBusy;
   if (active.length) wasCutOff = false;
   last = { server: id, wasBusy: active.length > 0 };
@@ -79,8 +85,7 @@ function draw({ server: id, jobs, trainings }) {
   const notice = server.problem || (wasCutOff && RESTARTED);
   drawOne(find("#notice"), notice, (text) => el("div", {}, el("b.doing", {}, text), !server.problem && close));
 
-  const running = trainings.filter(isActive).map((each) => ({ ...each, title: `Training ${each.id}`, isTraining: true }));
-  const rows = server.problem ? [] : [...jobs.filter((job) => !isActive(job) && isNews(job)), ...running, ...active];
+  const rows = server.problem ? [] : [...all.filter(isNews), ...all.filter(isActive)];
   drawList(find("#jobs"), rows, {
     key: (row) => row.id,
     shape: (row) => ["waiting", "running"].includes(row.status) || row.status,

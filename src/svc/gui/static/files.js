@@ -105,7 +105,7 @@ export class FileBox {
     } catch (error) {
       if (item.abort.signal.aborted) return;
       this.#items = this.#items.filter((each) => each !== item);
-      this.#problems.push(error.message);
+      this.#problems.push(isRecorded ? `${error.message} ${rescue(file)}` : error.message);
     }
     this.#draw();
     this.changed();
@@ -143,6 +143,12 @@ export class FileBox {
     const state = item.id ? this.control.holds === "audio" && preview(item) : el("progress", { "aria-label": "Sending" });
     return el("li", {}, el("span.name", {}, item.name), state, remove);
   }
+}
+
+/** There is no other copy of what was recorded here. */
+function rescue(file) {
+  el("a", { href: URL.createObjectURL(file), download: file.name }).click();
+  return "The recording is in your browser's downloads.";
 }
 
 function preview({ id, name }) {

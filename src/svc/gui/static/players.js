@@ -20,7 +20,7 @@ export function player({ label, link, name }, timeline) {
   audio.onerror = () => (failure.hidden = false);
   sighted.observe(audio);
   const saving = name && el("a", { href: link, download: name }, "Download");
-  return el("div.player", {}, el("div.spread", {}, el("span", {}, label), saving), audio, failure);
+  return el("div.player", {}, el("span", {}, label), audio, saving, failure);
 }
 
 export function pauseAll(except) {

@@ -36,8 +36,9 @@ function card({ number, title, text, settings, notes, command, source, timeline,
     text && el("p", {}, text),
     settings && el("p.hint", {}, settings),
     notes.map((note) => form.message(note, false, "p.hint")),
-    el("div.players", {}, source && player({ label: "Source", link: source }, timeline), first),
-    others.length && el("details", {}, el("summary", {}, more), el("div.players", {}, others)),
+    source && player({ label: "Source", link: source }, timeline),
+    first,
+    others.length && el("details", {}, el("summary", {}, more), others),
     el("details", {}, el("summary.hint", {}, "Command"), el("p.code", {}, command)),
   );
   return node;

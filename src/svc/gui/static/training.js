@@ -20,12 +20,12 @@ export function drawTrainings(holder, trainings, voices, form, hasSample) {
   const items = trainings.map((each) => ({ ...each, voice: voices.find((voice) => voice.id === each.id) }));
   drawList(holder, items, {
     key: (each) => each.id,
-    build: () => el("article.card.training", {}, el("div"), el("div"), el("div"), details()),
+    build: ({ id }) => el("article.card.training", { "data-name": id }, el("div"), el("div"), el("div"), details()),
     shape: () => null,
     update: (node, each) => {
       const [standing, sample, actions, more] = node.children;
-      const { id, status, message, voice } = each;
-      drawOne(standing, [id, status, message], () => heading(each, form));
+      const { status, message, voice } = each;
+      drawOne(standing, [status, message, each.left_out], () => heading(each, form));
       showProgress(standing, each);
       drawOne(sample, hasSample && voice?.sample, (link) => player({ label: "Newest sample", link }));
       drawOne(actions, [status, voice?.task], () => el("div.row", {}, buttons(each, form)));
@@ -38,9 +38,15 @@ export function drawTrainings(holder, trainings, voices, form, hasSample) {
 const details = () => el("details", {}, el("summary.hint", {}, "Details"), el("p.code"));
 
 function heading(training, form) {
-  const { id, status, message } = training;
-  const said = message && form.message(message, status === "failed", status === "failed" ? "p.message" : "p");
-  return el("div", {}, el("h2", {}, `${id} ${STANDINGS[status]}`), isActive(training) && progress(`Progress of ${id}`), said);
+  const { id, status, message, left_out: leftOut } = training;
+  return el(
+    "div",
+    {},
+    el("h2", {}, `${id} ${STANDINGS[status]}`),
+    isActive(training) && progress(`Progress of ${id}`),
+    message && (status === "failed" ? form.message(message, true) : el("p", {}, message)),
+    leftOut && form.message(leftOut),
+  );
 }
 
 function buttons({ id, status, voice }, form) {
@@ -55,6 +61,7 @@ function buttons({ id, status, voice }, form) {
     }
   };
   return [
+    status === "running" && el("button", { onclick: () => order("stop", { training: id }) }, "Stop and save"),
     canResume && el("button.main", { onclick: () => resume(id, form) }, "Resume"),
     voice && !isActive({ status }) && el(status === "finished" ? "button.main" : "button", { onclick: use }, "Use this voice"),
     canResume && !voice && el("button", { onclick: discard }, "Remove"),

@@ -64,11 +64,12 @@ export function startVoices() {
 
 function about({ name, facts, speakers, problem, sample }) {
   const range = speakers.length === 1 && speakers[0].range;
+  const listed = [...facts, range].filter(Boolean).map((fact) => el("span", {}, fact));
   return el(
     "div",
     {},
     el("h2", {}, name),
-    problem ? el("p.message", { role: "alert" }, problem) : el("p.hint", {}, [...facts, range].filter(Boolean).join(" · ")),
+    problem ? el("p.message", { role: "alert" }, problem) : el("p.hint.facts", {}, listed),
     sample && player({ label: "Sample", link: sample }),
   );
 }
