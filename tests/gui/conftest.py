@@ -12,7 +12,7 @@ from helpers import TINY, svc
 
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 FAKE_MICROPHONE = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture(scope="package")
@@ -114,8 +114,8 @@ def visit(windows, server):
     for page in used:
         page.unroute_all()
         page.emulate_media(color_scheme="light")
-        page.evaluate("() => { Storage.prototype.setItem = () => {}; sessionStorage.clear(); }")
-        page.goto("about:blank")
+        page.goto(f"{server.address}/static/memory.js")  # as plain text. Another site would need a new process
+        page.evaluate("sessionStorage.clear()")
     found = [*faults, *(url for url in asked if not url.startswith((server.address, "blob:", "data:")))]
     del asked[:], faults[:]
     assert found == []

@@ -23,7 +23,7 @@ def test_a_dropped_file_takes_the_place_of_the_one_in_the_box(server, alto, visi
     old, new = write_song(Path("old.wav"), 0, 0.5), write_song(Path("new.wav"), 1, 1)
     drop(page, box(page, "Vocal or song"), old)
     expect(names(page, "Vocal or song")).to_have_text(["old.wav"])
-    drop(page, names(page, "Vocal or song"), new)
+    drop(page, box(page, "Vocal or song"), new)
     expect(names(page, "Vocal or song")).to_have_text(["new.wav"])
     press(page, "Convert")
     assert soundfile.info(saved(page, takes(page).get_by_text("Download"))).duration == 1
@@ -59,6 +59,9 @@ def test_a_folder_is_unpacked_and_what_is_no_recording_is_named(server, visit):
         "notes.txt is a text, not a recording. To have it spoken, give it to “Document” on the Speak tab.",
     ]
 
+    press(alert(page), "“Document”")
+    expect(box(page, "Document").get_by_role("button")).to_be_focused()
+    tab(page, "Train")
     add(page, "Recordings", folder / "a.wav")
     expect(alert(page)).to_have_text("a.wav is here already.")
     page.reload()

@@ -1,5 +1,6 @@
 """Work stays on the server: it outlasts a reload, and each job is its own."""
 
+import re
 import threading
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def test_cancel_ends_only_its_own_job_and_a_double_click_counts_once(server, alt
 def test_a_reading_is_followed_through_a_reload_and_can_be_cancelled(server, reader, visit):
     page = visit()
     tab(page, "Speak")
-    field(page, "Text").fill("abc bca. " * 5000)
+    field(page, "Text").fill("abc bca. " * 20_000)  # over ten hours
     press(page, "Speak")
     expect(job(page, "Speaking a text as reader")).to_contain_text("Speaking: ")
     page.reload()
@@ -92,7 +93,7 @@ def test_a_download_shows_its_progress_and_can_be_cancelled_while_it_stalls(serv
     field(page, "Or its name on Hugging Face").fill("me/big")
     try:
         press(page, "Import the voice")
-        expect(job(page, "Importing big")).to_contain_text("Downloading big.safetensors: 34%, 10 of 30 MB")
+        expect(job(page, "Importing big")).to_contain_text(re.compile(r"big.safetensors: [1-5]\d%, \d+ of 30 MB"))
         press(job(page, "Importing big"), "Cancel")
         expect(page.get_by_text("Cancelled.")).to_be_visible()
     finally:

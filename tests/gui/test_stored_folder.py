@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from browsing import STORED, choose, field, press, saved, tab, takes, unfold
+from browsing import STORED, choose, field, saved, tab, takes, unfold
 
 import svc
 
@@ -45,8 +45,7 @@ def test_its_takes_exports_scores_samples_and_training_are_all_there(server, rea
 
     tab(page, "Train")
     expect(page.locator("#trainings")).to_contain_text("Early is stopped")
-    press(page, "Resume")
-    expect(page.locator("#trainings")).to_contain_text("Finished: 4 steps")
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()  # which test_trainer.py follows up
     for path in FOLDER.rglob("*"):
-        if path.is_file() and "trainings" not in path.parts:
+        if path.is_file() and path.name != "lock":
             assert (home / path.relative_to(FOLDER)).read_bytes() == path.read_bytes()

@@ -11,6 +11,7 @@ from helpers import write_song
 from platforms import WINDOWS
 
 import svc
+from svc.data.corpus import find_corpus
 from svc.gui import trainer, trainings
 from svc.gui.session import Session
 
@@ -52,8 +53,17 @@ def test_it_runs_apart_with_no_window_and_one_that_is_cut_off_can_be_resumed_or_
     assert trainings.listing() == [] and Path("svc-gui/trash/1/svc-gui/trainings/me/call.json").is_file()
 
 
+def test_a_training_of_release_0859f41_is_resumed_as_it_was_begun(process, session):
+    shutil.copytree(Path(__file__).with_name("stored-0859f41"), ".", dirs_exist_ok=True)
+    trainings.resume(session, {"training": "Early"})
+    assert process.call_count == 1 and Path(call("Early")["data"], "me.flac").is_file()
+    assert call("Early")["max_steps"] == 4
+
+
 def test_a_finished_voice_with_no_new_recordings_gets_its_usual_steps_again(process, session, duet, duet_run):
     run = Path(shutil.copytree(duet_run, "logs/duet"))
+    trainer.start("duet", {})  # a call that found nothing to do must not be made again
+    (trainer.FOLDER / "duet" / "news.json").write_text('{"outcome": "finished"}')
     trainings.improve(session, {"model": run})
     more = call("duet")["max_steps"] - 6
     assert 200 <= more <= 450 and Path(call("duet")["data"]) == duet  # for 12 s of audio
@@ -64,4 +74,5 @@ def test_a_voice_whose_recordings_are_gone_asks_for_them_and_keeps_its_speaker(p
     with pytest.raises(svc.UserError, match="The recordings of old have moved or changed"):
         trainings.improve(session, {"model": run})
     trainings.improve(session, {"model": run, "data": [write_song(Path("a.wav"), 0)]})
-    assert Path(call("old")["data"], svc.info(run).speakers[0].name, "a.wav").is_file()
+    found = find_corpus(Path(call("old")["data"])).speakers
+    assert {name: [path.name for path in paths] for name, paths in found.items()} == {"alto": ["a.wav"]}

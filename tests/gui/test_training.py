@@ -40,7 +40,7 @@ def test_a_second_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_mor
     expect(page.locator("#report")).not_to_contain_text("held out")
     field(page, "Name").fill("../out")
     press(page, "Start training")
-    expect(alert(page)).to_contain_text("cannot name a voice")
+    expect(alert(page.locator("#train form"))).to_contain_text("cannot name a voice")
     field(page, "Name").fill("Zoë 2")
     unfold(page, "Finer controls")
     field(page, "Steps").fill("100000")

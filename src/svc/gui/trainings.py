@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import svc
 from svc.api.library import move_voice, new_run
-from svc.api.recordings import NoRecordings, run_recordings
-from svc.checkpoint.runs import RUNS_FOLDER, Run, find_model
-from svc.data.corpus import all_files, find_clips
+from svc.checkpoint.runs import RUNS_FOLDER, Run
 from svc.errors import UserError, option
-from svc.gui import catalogue, store, trainer, uploads
+from svc.gui import catalogue, recordings, store, trainer
 from svc.gui.forms import Options
 from svc.gui.jobs import Outcome, Task
 from svc.gui.session import Session
@@ -142,53 +139,25 @@ def _continue(session: Session, name: str, options: Options) -> Outcome:
     trainer.require_ended(name)
     if run.is_claimed():
         raise UserError(f"{name} is being trained in a terminal. Wait for that, or stop it there.")
-    # A run remembers a call once it has saved. Until then, that call is made again.
-    last, is_pending = trainer.last_call(name), trainer.is_newer(name, "call.json")
-    call = {key: last[key] for key in _REPEATED if key in last and is_pending}
-    call.update({"separate": options["separate"]} if "separate" in options else {})
     entry = catalogue.entry(run.folder) if run.is_trained() else catalogue.Entry(None)
-    given = _uploads(options, entry.info.task == "speak" if entry.info else "config" in last)
 
+    # A run remembers a call once it has saved. Until then, that call is made again.
+    last, news = trainer.last_call(name), trainer.news(name)
+    is_pending = trainer.is_newer(name, "call.json") and not (news and news.outcome == "finished")
+    call = {key: last[key] for key in _REPEATED if key in last and is_pending}
+    call.update({key: options[key] for key in options.keys() & {"separate"}}, **session.separating)
+
+    given = _uploads(options, entry.info.task == "speak" if entry.info else "config" in last)
     is_idle = (entry.done or 0) >= 1 and not (given or is_pending)
     if entry.info and ("steps" in options or is_idle):
         more = options.get("steps") or usual_steps(60 * (entry.info.minutes or 1), fine_tuning=True)
         call.update(max_steps=(entry.info.steps or 0) + more, settings={"train.max_minutes": None})
 
-    data, beside = _recordings(run, Path(last["data"]) if "data" in last else None, is_pending, options.get("speaker"))
-    if data is None and not given and not run.stages.exists():
+    data = recordings.of(run, last.get("data"), is_pending)
+    if given:
+        speakers = [each.name for each in entry.info.speakers] if entry.info else []
+        data = recordings.extended(name, data, given, speakers, options.get("speaker"))
+    elif data is None and not run.stages.exists():
         raise UserError(f"The recordings of {name} have moved or changed. Add them again, and then go on.")
-    if not given:
-        trainer.start(
-            name, {**({"data": str(data)} if data and not is_project(data) else {}), **call, **session.separating}
-        )
-        return Outcome()
-    if data and is_project(data):
-        raise UserError(f"{name} is a so-vits-svc project. Add the recordings to its own folder.")
-    speakers = [each.name for each in entry.info.speakers] if entry.info else []
-    if len(speakers) > 1 and "speaker" not in options:
-        raise UserError(f"{name} has several speakers. Add the recordings in Voices, where you can say whose they are.")
-    with store.new_folder("recordings") as folder:
-        # A new folder has the old recordings too, since the old one may be the user's own.
-        new = folder / uploads.safe_name(name)
-        for path in [] if data is None else all_files(data) if data.is_dir() else [data]:
-            store.duplicate(path, new / (path.relative_to(data) if data and data.is_dir() else path.name))
-        if beside is None and (len(speakers) > 1 or (speakers and not data)):
-            beside = Path(uploads.safe_name(options.get("speaker", speakers[0])))
-        store.gather(given, new / (beside or ""))
-        trainer.start(name, {"data": str(new), **call, **session.separating})
+    trainer.start(name, {**({"data": str(data)} if data and not is_project(data) else {}), **call})
     return Outcome()
-
-
-def _recordings(
-    run: Run, called: Path | None, is_pending: bool, speaker: str | None
-) -> tuple[Path | None, Path | None]:
-    """Find a run's recordings, and the subfolder that has the speaker's. `called` is what the page last gave it."""
-    data = called if called and called.exists() else None
-    if run.is_trained() and not (data and is_pending):
-        with suppress(NoRecordings):
-            data = run_recordings(find_model(run.folder))[0]
-    if data is None or not data.is_dir():
-        return data, None
-    speakers = find_clips(data).speakers
-    paths = next(iter(speakers.values())) if len(speakers) == 1 else speakers.get(speaker or "")
-    return data, paths[0].parent.relative_to(data) if paths else None

@@ -66,7 +66,7 @@ export function isInSight(node) {
 export function reveal(node) {
   const panel = node.closest("[role=tabpanel]");
   if (panel?.hidden) find(`[aria-controls=${panel.id}]`).click();
-  for (let each = node; (each = each.parentElement.closest("details")); ) each.open = true;
+  for (let each = node; (each = each.parentElement.closest("details"));) each.open = true;
   node.scrollIntoView({ block: "nearest" });
 }
 

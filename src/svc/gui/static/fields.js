@@ -128,7 +128,9 @@ class VoicePicker extends Picker {
     if (isNeeded) this.wanted ||= fit[0]?.id ?? ""; // the newest
     const hasNone = !isNeeded || !fit.some((voice) => voice.id === this.wanted);
     const none = ["", empty || (fit.length ? "Choose a voice" : "There is no voice yet")];
-    const choices = fit.map((voice) => [voice.id, voice.name]).sort((a, b) => a[1].localeCompare(b[1], undefined, { numeric: true }));
+    const choices = fit
+      .map((voice) => [voice.id, voice.name])
+      .sort((a, b) => a[1].localeCompare(b[1], undefined, { numeric: true }));
     this.offer(hasNone ? [none, ...choices] : choices);
   }
 }
@@ -142,7 +144,16 @@ export function fieldOf(control, form, changed) {
     whole: () => line("numeric"),
     lines: () => typed("textarea", { rows: 3 }),
     switch: () => typed("input", { type: "checkbox" }),
-    choice: () => new Field(control, el("select", {}, control.choices.map((label) => new Option(label))), changed),
+    choice: () =>
+      new Field(
+        control,
+        el(
+          "select",
+          {},
+          control.choices.map((label) => new Option(label)),
+        ),
+        changed,
+      ),
     choices: () => new Ticks(control, changed),
     slider: () => new Slider(control, changed),
     file: () => new FileBox(control, form, changed),

@@ -24,13 +24,23 @@ export class FileBox {
       input.value = "";
     };
     if (control.can_record) {
-      this.recorder = new Recorder((file) => this.add([file], true), (problem) => this.#report([problem]));
+      this.recorder = new Recorder(
+        (file) => this.add([file], true),
+        (problem) => this.#report([problem]),
+      );
     }
     this.list = el("ul");
     this.choose = el("button", { onclick: () => input.click() }, this.takesMany ? "Choose files" : "Choose a file");
     this.clear = el("button", { onclick: () => this.#remove(this.#items), hidden: true });
     this.trouble = el("div");
-    const actions = el("div.row", {}, this.choose, this.recorder?.button(), this.clear, el("span.hint", {}, "or drop here"));
+    const actions = el(
+      "div.row",
+      {},
+      this.choose,
+      this.recorder?.button(),
+      this.clear,
+      el("span.hint", {}, "or drop here"),
+    );
     const hint = control.hint && el("p.hint", {}, control.hint);
     const box = el("div.box", {}, this.list, actions, input);
     this.node = el("fieldset.field.wide", {}, el("legend", {}, control.label), box, hint, this.trouble);
@@ -93,7 +103,9 @@ export class FileBox {
     const query = new URLSearchParams({ name: file.name, ...(isRecorded && { recorded: 1 }) });
     try {
       if (file.size > this.form.mostBytes) {
-        throw new Error(`${file.name} is over the limit of ${this.form.mostBytes / 2 ** 30} GB. Split it, or make it smaller.`);
+        throw new Error(
+          `${file.name} is over the limit of ${this.form.mostBytes / 2 ** 30} GB. Split it, or make it smaller.`,
+        );
       }
       const path = `/forms/${this.form.name}/${this.control.name}?${query}`;
       const arrived = await upload(path, file, item.abort.signal, (fraction) => {
@@ -139,8 +151,14 @@ export class FileBox {
   }
 
   #row(item) {
-    const remove = el("button.quiet", { "aria-label": `Take out ${item.name}`, onclick: () => this.#remove([item]) }, "✕");
-    const state = item.id ? this.control.holds === "audio" && preview(item) : el("progress", { "aria-label": "Sending" });
+    const remove = el(
+      "button.quiet",
+      { "aria-label": `Take out ${item.name}`, onclick: () => this.#remove([item]) },
+      "✕",
+    );
+    const state = item.id
+      ? this.control.holds === "audio" && preview(item)
+      : el("progress", { "aria-label": "Sending" });
     return el("li", {}, el("span.name", {}, item.name), state, remove);
   }
 }
@@ -163,7 +181,7 @@ async function filesIn(entry) {
   if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
   const reader = entry.createReader();
   const entries = [];
-  for (let batch; (batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) {
+  for (let batch; (batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length;) {
     entries.push(...batch.filter((each) => !SYSTEM_FILES.test(each.name)));
   }
   entries.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
@@ -189,8 +207,10 @@ document.addEventListener("drop", async (event) => {
   highlight(null);
   const node = boxUnder(event);
   if (!node) return;
-  for (let each = node; (each = each.parentElement.closest("details")); ) each.open = true;
+  for (let each = node; (each = each.parentElement.closest("details"));) each.open = true;
   const dropped = [...event.dataTransfer.items].filter((item) => item.kind === "file");
-  const found = dropped.map((item) => (item.webkitGetAsEntry()?.isDirectory ? filesIn(item.webkitGetAsEntry()) : item.getAsFile()));
+  const found = dropped.map((item) =>
+    item.webkitGetAsEntry()?.isDirectory ? filesIn(item.webkitGetAsEntry()) : item.getAsFile(),
+  );
   boxes.get(node).add((await Promise.all(found).catch(() => [])).flat());
 });

@@ -35,10 +35,15 @@ export class Form {
     if (finer.length) {
       this.summary = el("summary");
       this.resetter = el("button", { onclick: () => this.#resetFiner() }, "Reset the finer controls");
-      const fields = el("div", {}, this.finer.map((field) => field.node));
+      const fields = el(
+        "div",
+        {},
+        this.finer.map((field) => field.node),
+      );
       this.node.append(el("details.finer", {}, this.summary, this.resetter, fields));
     }
-    if (button) this.node.append(el("div.action", {}, el(isMinor ? "button" : "button.main", { type: "submit" }, button)));
+    if (button)
+      this.node.append(el("div.action", {}, el(isMinor ? "button" : "button.main", { type: "submit" }, button)));
     this.node.append((this.outcome = el("div")));
     this.node.onsubmit = (event) => {
       event.preventDefault();
@@ -106,7 +111,7 @@ export class Form {
 
   #lead(words) {
     const [label, choice] = words.slice(1, -1).split(/: (.*)/);
-    const form = [this, this.outer].find((each) => each && each.#labelled(label));
+    const form = [this, this.outer, ...Object.values(forms)].find((each) => each && each.#labelled(label));
     const field = form && form.#labelled(label);
     if (!field) return null;
     const follow = () => {
@@ -144,13 +149,16 @@ export class Form {
       this.resetter.hidden = !set;
     }
     const own = state.jobs.filter((job) => job.form === this.name && !isActive(job));
-    for (const job of own) if (started.has(job.id) && started.delete(job.id) && job.status === "finished") this.onDone?.(job);
+    for (const job of own)
+      if (started.has(job.id) && started.delete(job.id) && job.status === "finished") this.onDone?.(job);
 
     const isBack = this.#refusal?.text === AWAY && !server.problem;
     if (isBack || this.#refusal?.circumstances !== this.#circumstances(state)) this.#refusal = null;
     const last = own.findLast((job) => !this.outer || job.voice === this.outer.values.model);
     this.#shownJob = last?.message ? last : null;
-    const said = this.#refusal ? [this.#refusal.text, true] : this.#shownJob && [last.message, last.status === "failed"];
+    const said = this.#refusal
+      ? [this.#refusal.text, true]
+      : this.#shownJob && [last.message, last.status === "failed"];
     drawOne(this.outcome, said, (each) => this.message(...each));
   }
 

@@ -15,7 +15,13 @@ const sighted = new IntersectionObserver((entries) => {
 /** With a `name`, the file can be downloaded too. */
 export function player({ label, link, name }, timeline) {
   if (!link) return el("p.hint", {}, `${label}: its file is no longer there.`);
-  const audio = el("audio", { controls: true, preload: "none", src: link, "aria-label": label, "data-timeline": timeline });
+  const audio = el("audio", {
+    controls: true,
+    preload: "none",
+    src: link,
+    "aria-label": label,
+    "data-timeline": timeline,
+  });
   const failure = el("p.hint", { hidden: true }, "This could not be loaded. Reload the page to try again.");
   audio.onerror = () => (failure.hidden = false);
   sighted.observe(audio);

@@ -26,7 +26,10 @@ function playScale(first) {
   const degrees = [...MAJOR.keys(), ...[...MAJOR.keys()].reverse().slice(1)];
   degrees.forEach((degree, place) => {
     const start = sound.currentTime + place * NOTE_SECONDS;
-    const tone = new OscillatorNode(sound, { type: "triangle", frequency: 440 * 2 ** ((first + MAJOR[degree] - 69) / 12) });
+    const tone = new OscillatorNode(sound, {
+      type: "triangle",
+      frequency: 440 * 2 ** ((first + MAJOR[degree] - 69) / 12),
+    });
     const level = new GainNode(sound, { gain: 0 });
     level.gain.setTargetAtTime(0.3, start, 0.01).setTargetAtTime(0, start + 0.8 * NOTE_SECONDS, 0.02);
     tone.connect(level).connect(sound.destination);

@@ -64,9 +64,12 @@ export function upload(path, file, signal, onProgress) {
     call.open("POST", path);
     call.responseType = "json";
     call.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    call.onload = () => (call.status === 200 ? resolve(call.response) : reject(new Error(call.response?.error ?? AWAY)));
+    call.onload = () =>
+      call.status === 200 ? resolve(call.response) : reject(new Error(call.response?.error ?? AWAY));
     call.onerror = call.onabort = () =>
-      reject(new Error(`${file.name} did not arrive. Check that svc is running and that the file opens, and add it again.`));
+      reject(
+        new Error(`${file.name} did not arrive. Check that svc is running and that the file opens, and add it again.`),
+      );
     signal.onabort = () => call.abort();
     call.send(file);
   });

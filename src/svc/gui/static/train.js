@@ -35,7 +35,8 @@ export function startTrain() {
   startPractice(box.recorder);
   onState(({ trainings, voices }) => {
     const last = checks().findLast((job) => String(job.recordings) === String(box.value));
-    const said = !box.isSending && ["finished", "failed"].includes(last?.status) && [last.message, last.status === "failed"];
+    const said = !box.isSending &&
+      ["finished", "failed"].includes(last?.status) && [last.message, last.status === "failed"];
     drawOne(report, said, (each) => form.message(...each));
     drawTrainings(find("#trainings"), trainings, voices, form, true);
   });

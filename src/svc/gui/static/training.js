@@ -56,14 +56,22 @@ function buttons({ id, status, voice }, form) {
     reveal(find(`[data-form=${voice.task === "speak" ? "speak" : "convert"}]`));
   };
   const discard = async () => {
-    if (await ask(`Move the training of ${id} to the trash folder? Its recordings stay.`, ["Move to the trash"], "Keep it")) {
+    if (
+      await ask(
+        `Move the training of ${id} to the trash folder? Its recordings stay.`,
+        ["Move to the trash"],
+        "Keep it",
+      )
+    ) {
       await order("discard", { training: id });
     }
   };
   return [
     status === "running" && el("button", { onclick: () => order("stop", { training: id }) }, "Stop and save"),
     canResume && el("button.main", { onclick: () => resume(id, form) }, "Resume"),
-    voice && !isActive({ status }) && el(status === "finished" ? "button.main" : "button", { onclick: use }, "Use this voice"),
+    voice &&
+      !isActive({ status }) &&
+      el(status === "finished" ? "button.main" : "button", { onclick: use }, "Use this voice"),
     canResume && !voice && el("button", { onclick: discard }, "Remove"),
   ];
 }

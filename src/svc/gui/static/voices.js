@@ -34,7 +34,10 @@ export function startVoices() {
   find("#remove-voice").onclick = async () => {
     const { id, name } = chosen();
     const question = `Move ${name} to the trash folder, with its samples, exports and scores? Its takes and recordings stay.`;
-    if ((await ask(question, ["Move to the trash"], "Keep it")) && (await moving(() => order("remove", { model: id })))) {
+    if (
+      (await ask(question, ["Move to the trash"], "Keep it")) &&
+      (await moving(() => order("remove", { model: id })))
+    ) {
       outer.clear("model");
       redraw();
     }
@@ -55,7 +58,10 @@ export function startVoices() {
     drawTrainings(find("#voice-training"), own, voices, improve, false);
     for (const kind of ["exports", "scores"]) {
       const results = (voice?.results ?? []).filter((each) => each.kind === kind);
-      drawResults(find(`#${kind}`), results.map((each) => ({ ...each, of: voice.name })));
+      drawResults(
+        find(`#${kind}`),
+        results.map((each) => ({ ...each, of: voice.name })),
+      );
     }
     find("#earlier").hidden = !strays.length;
     drawResults(find("#strays"), strays);
@@ -83,9 +89,17 @@ function result({ kind, number, of, speaker, steps, notes, files, table }) {
   const title = of ? `${noun} of ${of}${speaker ? `, ${speaker}` : ""}` : `${noun} ${number}`;
   if (kind === "samples") return el("div.result", {}, player({ ...files[0], label: title }));
   const links = files.map(({ name, link }) =>
-    kind === "scores" ? el("a", { href: link, target: "_blank" }, "Open the report") : el("a", { href: link, download: name }, name),
+    kind === "scores"
+      ? el("a", { href: link, target: "_blank" }, "Open the report")
+      : el("a", { href: link, download: name }, name),
   );
-  const rows = table?.map((row, index) => el("tr", {}, row.map((cell) => el(index ? "td" : "th", {}, cell))));
+  const rows = table?.map((row, index) =>
+    el(
+      "tr",
+      {},
+      row.map((cell) => el(index ? "td" : "th", {}, cell)),
+    ),
+  );
   return el(
     "div.result",
     {},
