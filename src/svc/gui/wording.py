@@ -25,6 +25,7 @@ PHRASES = {
     "a result of `svc infer`": "a result of svc",
     "; `svc doctor --languages` lists them all": "",
     "text.language or ": "",
+    "download it to beside the .onnx.": "add both.",
     "is not in a run's folder": "was not trained here",
     "Stop it, or name another run.": "Wait for it to end.",
     ", or an RVC voice's index, with": " with",
