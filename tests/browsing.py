@@ -107,7 +107,7 @@ def write_mix(name, seconds=2):
 
 
 def tab(page, name):
-    page.get_by_role("tab", name=name).click()
+    page.locator(f"[role=tab]:text-is('{name}')").click()
 
 
 def press(within, name):

@@ -72,6 +72,18 @@ def test_another_site_in_the_browser_cannot_drive_it(server, alto, browser, else
     assert answers.count(403) == 2 and alto.exists()
 
 
+def test_the_page_can_load_nothing_from_elsewhere(server, windows, elsewhere):
+    ((page, _), faults), (address, asked) = windows, elsewhere
+    page.goto(server.address)
+    assert page.evaluate(f"fetch('{address}', {{mode: 'no-cors'}}).then(() => 'fetched', () => 'refused')") == "refused"
+    while not faults:  # by which every other test would notice it
+        page.evaluate("0")
+    page.goto(f"{server.address}/static/0/memory.js")
+    page.evaluate("sessionStorage.clear()")
+    faults.clear()
+    assert asked == []
+
+
 def test_only_the_files_that_it_shows_are_served(server, alto):
     private = write_song(server.folder / "private.wav", 0, 0.5)
     record = {
@@ -85,7 +97,7 @@ def test_only_the_files_that_it_shows_are_served(server, alto):
     (folder / "take.json").write_text(json.dumps(record))
     (take,) = server.state()["takes"]["convert"]["shown"]
     assert take["source"] is None and take["tracks"][0]["link"] is None
-    for start in ("/", "/files/", "/uploads/", "/static/"):
+    for start in ("/", "/files/", "/uploads/", "/static/0/"):
         for name in ("private.wav", "../private.wav", "../../private.wav", "../routes.py", str(private)):
             for path in (name, quote(name, safe="")):
                 assert server.ask(start + path)[0] in (400, 404)

@@ -7,7 +7,7 @@ from pathlib import Path
 import fake_hub
 import pytest
 import soundfile
-from browsing import STORED, add, alert, box, choose, field, job, press, saved, start_cover, tab, takes
+from browsing import add, alert, box, choose, field, job, press, saved, start_cover, tab, takes
 from helpers import write_song
 from platforms import needs_signals
 
@@ -67,7 +67,7 @@ def test_cancel_ends_only_its_own_job_and_a_double_click_counts_once(server, alt
 def test_a_reading_is_followed_through_a_reload_and_can_be_cancelled(server, reader, visit):
     page = visit()
     tab(page, "Speak")
-    field(page, "Text").fill("abc bca. " * 20_000)  # over ten hours
+    field(page, "Text").fill("abc bca. " * 6000)  # hours of speech
     press(page, "Speak")
     expect(job(page, "Speaking a text as reader")).to_contain_text("Speaking: ")
     page.reload()
@@ -99,17 +99,6 @@ def test_a_download_shows_its_progress_and_can_be_cancelled_while_it_stalls(serv
     finally:
         released.set()
     assert not list(server.folder.glob("logs/*"))
-
-
-def test_a_double_click_imports_once_and_reports_no_failure(server, visit):
-    page = visit()
-    tab(page, "Voices")
-    add(page, "Model", STORED / "format-2" / "voice.safetensors")
-    page.get_by_role("button", name="Import the voice").dblclick()
-    expect(page.get_by_text("Imported voice.")).to_be_visible()
-    expect(field(page, "Sample")).to_be_visible()
-    expect(alert(page)).to_have_count(0)
-    assert [each["status"] for each in server.state()["jobs"]] == ["finished", "finished"]
 
 
 @needs_signals

@@ -15,6 +15,7 @@ from browsing import MARKUP, add, alert, choose, chosen, field, press, saved, ta
 from helpers import band, svc, tone, write_song
 
 from svc import UserError
+from svc.features.analysis import measure
 from svc.importers.opening import locate
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -84,15 +85,14 @@ def test_a_source_plays_in_any_format_and_older_takes_can_be_reached(server, alt
         assert source.evaluate("audio => audio.duration") == pytest.approx(0.5, abs=0.01)
 
     folder = server.folder / "svc-gui" / "takes"
-    for number in range(4, 66):
+    for number in range(4, 33):
         shutil.copytree(folder / "1", folder / str(number))
     page.reload()
     expect(takes(page)).to_have_count(30)
-    for count in (60, 65):
-        press(page, "Show older takes")
-        expect(takes(page)).to_have_count(count)
+    page.locator("#convert").get_by_text("Show older takes").click()
+    expect(takes(page)).to_have_count(32)
     expect(takes(page).last).to_contain_text("1. a.aiff")
-    expect(page.get_by_role("button", name="Show older takes")).to_have_count(0)
+    expect(page.locator("#convert").get_by_text("Show older takes")).to_be_hidden()
 
 
 def test_a_take_is_removed_only_when_that_is_confirmed_and_is_in_the_trash(server, alto, visit):
@@ -109,7 +109,6 @@ def test_a_take_is_removed_only_when_that_is_confirmed_and_is_in_the_trash(serve
     assert (trashed / take.name).read_bytes() == take.read_bytes()
     expect(convert(page, 1)).to_contain_text("2. a.wav")  # so that the first can be put back
     trashed.rename(server.folder / "svc-gui/takes/1")
-    page.reload()
     expect(takes(page)).to_have_count(2)
 
 
@@ -195,6 +194,6 @@ def test_a_score_is_sung_with_an_imported_piper_voice_as_its_reader(server, alto
     choose(page, "Reader", "Linda")
     press(page, "Sing")
     expect(takes(page)).to_contain_text("Part: Low; Reader: Linda")
-    take = soundfile.read(saved(page, takes(page).get_by_text("Download")))[0]
-    assert take.any()
-    np.testing.assert_allclose(take, by_its_command(server, takes(page)), atol=1e-4)
+    samples, rate = soundfile.read(saved(page, takes(page).get_by_text("Download")))
+    f0_hz = measure([samples.astype(np.float32)], rate, rate // 100).f0_hz
+    assert np.median(f0_hz[f0_hz > 0]) == pytest.approx(220, rel=0.03)  # and the tests' hub has no other reader

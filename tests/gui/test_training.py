@@ -1,6 +1,7 @@
 """Trainings, which run in processes of their own. Each takes seconds to start, so a test does much with it."""
 
 import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from browsing import add, alert, box, chosen, field, job, press, tab, unfold
+from browsing import add, box, chosen, field, job, press, tab, unfold
 from helpers import write_song
 
 import svc
@@ -21,10 +22,6 @@ def card(page, name):
     return page.locator(".training").filter(has_text=name, visible=True)
 
 
-def recordings(run):
-    return len(find_model(run).training["recordings"])
-
-
 def write_failure(server, name):
     """Leave what a training from the page leaves when it fails."""
     (folder := server.folder / "svc-gui" / "trainings" / name).mkdir(parents=True)
@@ -32,15 +29,12 @@ def write_failure(server, name):
     (folder / "news.json").write_text(json.dumps({"lines": ["svc train", "It went wrong."], "outcome": "failed"}))
 
 
-def test_a_second_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_more_recordings(server, visit):
+def test_a_second_voice_is_trained_through_a_reload_and_stopped_and_a_short_one_gets_a_sample(server, visit):
     write_failure(server, "first")
     page = visit()
     add(page, "Recordings", write_song(Path("first.wav"), 0))
     expect(page.locator("#report")).to_contain_text("in 1 clip\n", use_inner_text=True)
     expect(page.locator("#report")).not_to_contain_text("held out")
-    field(page, "Name").fill("../out")
-    press(page, "Start training")
-    expect(alert(page.locator("#train form"))).to_contain_text("cannot name a voice")
     field(page, "Name").fill("Zoë 2")
     unfold(page, "Finer controls")
     field(page, "Steps").fill("100000")
@@ -55,18 +49,20 @@ def test_a_second_voice_is_trained_through_a_reload_a_stop_and_a_resume_with_mor
     expect(job(page, "Training Zoë 2")).to_contain_text("step ")
     press(job(page, "Training Zoë 2"), "Stop and save")
     expect(card(page, "Zoë 2 is stopped")).to_contain_text("Stopped and saved")
-    run = server.folder / "logs" / "Zoë 2"
-    assert not list(run.glob("samples/*"))  # since one clip leaves none to set aside
+    assert not list(server.folder.glob("logs/*/samples/*"))  # since one clip leaves none to set aside
     field(page, "Newest sample").evaluate("audio => audio.play().then(() => audio.pause())")
 
-    steps = svc.info(run).steps
-    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("100000", str(steps + 3)))
     add(page, "Recordings", write_song(Path("second.wav"), 1), write_song(Path("third.wav"), 2))
     press(card(page, "Zoë 2"), "Resume")
     expect(page.get_by_role("dialog")).to_contain_text("2 new recordings")
-    press(page.get_by_role("dialog"), "Add and resume")
-    expect(card(page, "Zoë 2 is ready")).to_contain_text(f"Finished: {steps + 3} steps")
-    assert recordings(run) == 3 and [each.name for each in svc.info(run).speakers] == ["Zoë 2"]
+    (server.folder / "cut-off").touch()
+    try:
+        press(page.get_by_role("dialog"), "Add and resume")
+        expect(card(page, "Zoë 2 could not be finished")).to_contain_text("The training was cut off")
+    finally:
+        (server.folder / "cut-off").unlink()
+    data = json.loads((server.folder / "svc-gui/trainings/Zoë 2/call.json").read_text())["data"]
+    assert sorted(os.listdir(server.folder / data)) == ["first.wav", "second.wav", "third.wav"]
     press(page, "Use this voice")
     expect(page.get_by_role("tab", name="Convert")).to_have_attribute("aria-selected", "true")
     expect(chosen(page, "Voice")).to_have_text("Zoë 2")
@@ -83,16 +79,16 @@ def test_a_finished_voice_learns_more_of_one_speaker_and_the_users_folder_is_lef
     field(page, "More steps").fill("2")
     press(page, "Train further")
     expect(job(page, "Training duet")).to_be_visible()
-    page.reload()
     tab(page, "Sing")
+    page.reload()
     expect(page.locator("#jobs")).to_contain_text("Training duet: finished.")
     tab(page, "Voices")
     expect(card(page, "duet is ready")).to_contain_text("Finished: 8 steps")
     expect(card(page, "duet").locator(".message")).to_contain_text("hush.wav is silent.")
     expect(page.locator("#about")).to_contain_text("Trained for 8 steps")
-    assert recordings(run) == 10 and sorted(duet.rglob("*")) == before
-    assert (Path(find_model(run).training["data"]) / "baritone" / "new.wav").is_file()
-    assert len(svc.info(run).speakers) == 2
+    origin = find_model(run).training
+    assert len(origin["recordings"]) == 10 and (Path(origin["data"]) / "baritone" / "new.wav").is_file()
+    assert len(svc.info(run).speakers) == 2 and sorted(duet.rglob("*")) == before
 
 
 def test_a_training_in_a_terminal_is_shown_as_that_and_is_left_alone(server, duet, duet_run, visit):

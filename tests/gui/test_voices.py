@@ -29,9 +29,11 @@ def test_an_import_gets_a_sample_and_every_picker_and_a_lost_voice_is_not_replac
     press(page, "Import the voice")
     expect(alert(page)).to_have_text("There is a voice called Alto already. Choose another name.")
     field(page, "Call it").fill("copy")
-    press(page, "Import the voice")
+    page.get_by_role("button", name="Import the voice").dblclick()
     expect(page.locator("#about h2")).to_have_text("copy")
     field(page, "Sample").evaluate("audio => audio.play()")
+    expect(alert(page)).to_have_count(0)
+    assert [each["status"] for each in server.state()["jobs"]] == ["finished", "finished"]  # one import, and its sample
     for place in ("Sing", "Speak", "Convert"):
         tab(page, place)
         expect(chosen(page, "Voice")).to_have_text("copy")

@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
 from svc import limits
@@ -45,7 +45,7 @@ ACTIONS: dict[str, Callable[[Session, Options], Union[Task, Outcome]]] = {
 
 _STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 # Python would ask Windows's registry, which may call a script plain text.
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_TYPES = {".css": "text/css", ".js": "text/javascript"}
 _AUDIO_TYPES = {".wav": "audio/wav", ".flac": "audio/flac", ".mp3": "audio/mpeg"}
 _REPORT_POLICY = (
     "sandbox allow-same-origin; default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:; "
@@ -55,8 +55,8 @@ _REPORT_POLICY = (
 
 def app_of(session: Session) -> Starlette:
     routes = [
-        Route("/", _static),
-        Route("/static/{name}", _static),
+        Route("/", _page),
+        Route("/static/{server}/{name}", _static),
         Route("/forms", _forms),
         Route("/forms/{form}", _submit, methods=["POST"]),
         Route("/forms/{form}/{control}", _upload, methods=["POST"]),
@@ -90,11 +90,17 @@ def _failure(_: Request, error: Exception) -> Response:
     return _json({"error": UNEXPECTED}, 500)
 
 
+def _page(request: Request) -> Response:
+    """Each start gives the scripts new addresses, so a browser may keep them and still never mixes two releases."""
+    page = _STATIC["index.html"].read_text("utf-8").replace("/static/", f"/static/{_session(request).id}/")
+    return HTMLResponse(page, headers={"Cache-Control": "no-store"})
+
+
 def _static(request: Request) -> Response:
-    path = _STATIC.get(request.path_params.get("name", "index.html"))
+    path = _STATIC.get(request.path_params["name"])
     if path is None or path.suffix not in _TYPES:
         raise HTTPException(404)
-    return FileResponse(path, headers={"Cache-Control": "no-cache"}, media_type=_TYPES[path.suffix])
+    return FileResponse(path, headers={"Cache-Control": "max-age=86400, immutable"}, media_type=_TYPES[path.suffix])
 
 
 def _forms(_: Request) -> Response:
