@@ -52,6 +52,7 @@ _TRANSCRIPTS = Control(
     "transcripts", "Transcripts", "files", "For a voice that reads text: a .txt each, or a metadata.csv", holds="text"
 )
 _NAME = Control("name", "Name", "text", is_needed=True)
+_CALL_IT = Control("name", "Call it", "text", empty="As its file is called")
 _TRAINING = Control("training", "Training", "text", is_needed=True)
 
 
@@ -179,6 +180,14 @@ FORMS = {
     ),
     "rename": Form("Voices", "Rename the voice", [_NAME._replace(label="New name")], given=[_VOICE]),
     "remove": Form("Voices", "", given=[_VOICE]),
+    "clip": Form(
+        "Train",
+        "Make the voice",
+        [
+            Control("clip", "Clip", "file", "One voice alone", holds="audio", is_needed=True, can_record=True),
+            _CALL_IT,
+        ],
+    ),
     "import": Form(
         "Voices",
         "Import the voice",
@@ -191,7 +200,7 @@ FORMS = {
                 holds="model",
             ),
             Control("hub_name", "Or its name on Hugging Face", "text", "owner/repository, or en_US-ljspeech-medium"),
-            Control("name", "Call it", "text", empty="As its file is called"),
+            _CALL_IT,
         ],
     ),
     "remove_take": Form("Convert", "", given=[Control("take", "Take", "whole", is_needed=True)]),

@@ -39,6 +39,7 @@ ACTIONS: dict[str, Callable[[Session, Options], Union[Task, Outcome]]] = {
     "export": voices.export,
     "score": voices.score,
     "import": voices.import_model,
+    "clip": voices.from_clip,
     "rename": voices.rename,
     "remove": voices.remove,
 }

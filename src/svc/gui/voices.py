@@ -110,6 +110,16 @@ def import_model(session: Session, options: Options) -> Task:
     return Task(f"Importing {name}", work)
 
 
+def from_clip(session: Session, options: Options) -> Task:
+    name = _free_name(options.get("name") or _usual_name(options["clip"].name))
+
+    def work() -> Outcome:
+        voice = svc.import_voice(store.kept(options["clip"]), name)
+        return _added(session, voice, f"{name} is ready, and is chosen on the other tabs.")
+
+    return Task(f"Making a voice from {options['clip'].name}", work)
+
+
 def _free_name(name: str, renamed: Path | None = None) -> str:
     """A training that has only just started has no folder under logs/ yet."""
     name = new_run(name, renamed).name

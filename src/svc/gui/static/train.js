@@ -1,7 +1,7 @@
 // The Train tab: recordings, the report on them, and each training.
 
 import { drawOne, el, find, reveal } from "./dom.js";
-import { Form } from "./form.js";
+import { Form, chooseVoice } from "./form.js";
 import { startPractice } from "./practice.js";
 import { isActive, onState, redraw, send, server } from "./server.js";
 import { drawTrainings } from "./training.js";
@@ -31,6 +31,13 @@ export function startTrain() {
     checked = question();
     if (box.value.length) send("/forms/check", checked).catch(() => {}); // starting the training will say the same
   }
+
+  const clip = new Form("clip", {
+    onDone: ({ made }) => {
+      clip.clear("clip", "name");
+      chooseVoice(made);
+    },
+  });
 
   startPractice(box.recorder);
   onState(({ trainings, voices }) => {
