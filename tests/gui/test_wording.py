@@ -88,6 +88,11 @@ def test_a_file_is_called_what_the_user_calls_it(path, shown):
     assert wording.plain(f"See {path.format(here=os.getcwd() + os.sep)} now.") == f"See {shown} now."
 
 
+def test_advice_to_train_leads_to_the_tab():
+    advice = "Train a better one with `svc train 'svc-gui/sources/ca3dec8d/a b.wav'`."
+    assert wording.plain(advice) == "Train a better one on the Train tab."
+
+
 def test_an_option_is_named_by_its_control_wherever_that_is():
     with wording.explained("speak"):
         assert option("transpose", -12) == "“Key: -12 semitones”"

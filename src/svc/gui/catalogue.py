@@ -11,6 +11,7 @@ from svc.checkpoint.model_file import Speaker
 from svc.checkpoint.runs import Run, find_model
 from svc.dsp.notes import note_name
 from svc.errors import UserError
+from svc.training.schedule import usual_steps
 
 
 class Entry(NamedTuple):
@@ -18,6 +19,7 @@ class Entry(NamedTuple):
     problem: str = ""  # why there is no info
     run_id: str = ""
     done: float | None = None  # the share of its budget, if it is a run that can be trained further
+    usual_steps: int = 0  # of a further budget
 
     def facts(self) -> list[str]:
         if (info := self.info) is None:
@@ -53,7 +55,8 @@ def _entry(voice: Path, _: object) -> Entry:
             return Entry(info)
         model = find_model(voice)
         done = model.state().done(model.info.config.train) if model.training else None
-        return Entry(info, "", model.info.run_id, done)
+        usual = usual_steps(60 * (info.minutes or 1), True, model.info.config.skips_waveform)
+        return Entry(info, "", model.info.run_id, done, usual)
     except UserError as error:
         return Entry(None, str(error))
 

@@ -17,7 +17,6 @@ from svc.gui.jobs import Outcome, Task
 from svc.gui.session import Session
 from svc.gui.wording import plain
 from svc.training.origin import is_project
-from svc.training.schedule import usual_steps
 
 _FINISHED_SHOWN = 3
 _LEFT_OUT = re.compile(r"(?m)^(?:Skipped|Failed) \(\d+\):(?:\n  .*)+")  # in the report on the recordings
@@ -150,7 +149,7 @@ def _continue(session: Session, name: str, options: Options) -> Outcome:
     given = _uploads(options, entry.info.task == "speak" if entry.info else "config" in last)
     is_idle = (entry.done or 0) >= 1 and not (given or is_pending)
     if entry.info and ("steps" in options or is_idle):
-        more = options.get("steps") or usual_steps(60 * (entry.info.minutes or 1), fine_tuning=True)
+        more = options.get("steps") or entry.usual_steps
         call.update(max_steps=(entry.info.steps or 0) + more, settings={"train.max_minutes": None})
 
     data = recordings.of(run, last.get("data"), is_pending)

@@ -21,7 +21,8 @@ PHRASES = {
     "Have it sung with `svc infer SCORE` alone, or `svc.sing`.": "Drop it on the Sing tab.",
     "To sing it, run `svc infer SCORE`, or call `svc.sing`.": "Drop it on the Sing tab.",
     "To convert it, run `svc infer RECORDING`, or call `svc.convert`.": "Drop it on the Convert tab.",
-    "train a model with `svc train`, and give that.": "make a voice on the Train tab.",
+    "give it to `svc infer -m` under its usual suffix, or to `svc train`.": "drop it on the Train tab.",
+    "Use it beside a voice, as in `svc infer song.wav -m VOICE -k FILE`.": "Give it to “Index” on the Convert tab.",
     "a result of `svc infer`": "a result of svc",
     "; `svc doctor --languages` lists them all": "",
     "text.language or ": "",
@@ -32,6 +33,7 @@ PHRASES = {
     "Make them with `svc train-cluster`, and give them": "Give an RVC voice's index",
 }
 _BOOKKEEPING = re.compile(r"(?m), \d+ held out$|^Recordings: \d+ prepared, \d+ from the cache\.\n|, mel [\d.]+$")
+_TRAINING = re.compile(r"with `svc train( [^`]*)?`")
 _SLASH = r"[/\\]"
 
 
@@ -66,6 +68,7 @@ def plain(message: str) -> str:
     """Leave out what only a terminal needs, and the folders in which svc keeps things."""
     for theirs, ours in PHRASES.items():
         message = message.replace(theirs, ours)
+    message = _TRAINING.sub("on the Train tab", message)
     start = rf"(?:{re.escape(os.path.join(os.getcwd(), ''))}|(?<![\w/\\]))"
     kept = rf"{start}{HOME}{_SLASH}(?:(?:sources|uploads|takes|exports|samples|scores){_SLASH}\w+{_SLASH})"
     gathered = rf"{start}{HOME}{_SLASH}(?:(?:recordings|checks){_SLASH}\d+|scores{_SLASH}\d+){_SLASH}"

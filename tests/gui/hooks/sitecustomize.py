@@ -53,5 +53,12 @@ def _evaluate(*arguments, **options):
     return evaluation.evaluate(*arguments, **options)
 
 
+def _import_voice(*arguments, **options):
+    from svc.api import clips, library
+
+    clips._SETTINGS["train.max_steps"] = 1
+    return library.import_voice(*arguments, **options)
+
+
 svc.train, svc.prepare = _tiny("svc.api.training", "train"), _tiny("svc.api.preparation", "prepare")
-svc.evaluate = _evaluate
+svc.evaluate, svc.import_voice = _evaluate, _import_voice
