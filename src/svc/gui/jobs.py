@@ -55,7 +55,7 @@ class Job:
             "status": "cancelling" if status == "running" and self.cancel.is_set() else status,
             "stage": plain(now.stage),
             "fraction": now.fraction,
-            "detail": now.detail,
+            "detail": plain(now.detail),
             "message": plain(self.outcome.message),
             "made": self.outcome.voice,
             "voice": self.options["model"].name if "model" in self.options else "",
