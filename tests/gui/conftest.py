@@ -38,19 +38,14 @@ def hub():
 
 
 @pytest.fixture(scope="package")
-def hub_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("hub")
-
-
-@pytest.fixture(scope="package")
-def running(tmp_path_factory, tiny, hub, hub_cache, _private_cache):
+def running(tmp_path_factory, tiny, hub, _private_cache):
     pytest.importorskip("starlette")
     pytest.importorskip("uvicorn")
     folder = tmp_path_factory.mktemp("gui")
     shutil.copytree(STORED / "format-2" / "encoder", folder / "encoder")
     paths = filter(None, [str(Path(__file__).with_name("hooks")), os.environ.get("PYTHONPATH")])
     environment = {"PYTHONPATH": os.pathsep.join(paths), "SVC_TEST_CONFIG": str(tiny), "no_proxy": "127.0.0.1"}
-    environment.update(HF_ENDPOINT=hub.url, HF_HUB_CACHE=str(hub_cache), HF_HUB_OFFLINE="0")
+    environment.update(HF_ENDPOINT=hub.url, HF_HUB_CACHE=str(tmp_path_factory.mktemp("hub")), HF_HUB_OFFLINE="0")
     (server := Server(folder, environment)).start()
     yield server
     server.stop()

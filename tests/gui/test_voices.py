@@ -8,13 +8,10 @@ import pytest
 import torch
 from browsing import STORED, add, alert, choose, chosen, field, job, press, saved, start_cover, tab, unfold
 from helpers import write_song
-from platforms import symlink
 from so_vits_files import needs_safe_pickles
 from support import rvc, rvc_voices
 
 import svc
-from svc.config import load_config
-from svc.utils.hub import model_file
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -144,9 +141,7 @@ def test_with_nine_voices_every_control_is_on_the_first_screen_and_a_damaged_one
     expect(alert(page)).not_to_contain_text("logs")
 
 
-def test_a_clip_becomes_a_voice_that_is_chosen(server, hub_cache, whisper, visit):
-    encoder = model_file(load_config().content.encoder, ["config.json"]).parents[2]  # the tests' hub does not have it
-    symlink(encoder, hub_cache / encoder.name)
+def test_a_clip_becomes_a_voice_that_is_chosen(server, visit):
     page = visit()
     unfold(page, "quick voice from a clip")
     add(page, "Clip", write_song(Path("word.wav"), 0, 1))
@@ -158,4 +153,7 @@ def test_a_clip_becomes_a_voice_that_is_chosen(server, hub_cache, whisper, visit
     expect(page.get_by_text("me is ready")).to_be_visible()
     tab(page, "Convert")
     expect(chosen(page, "Voice")).to_have_text("me")
-    assert svc.info(server.folder / "logs" / "me.safetensors").speakers[0].median_hz
+    assert svc.info(server.folder / "logs" / "me.safetensors").task == "convert"
+    assert (
+        next(server.folder.glob("svc-gui/sources/*/speech.flac")).read_bytes() == (STORED / "speech.flac").read_bytes()
+    )

@@ -3,6 +3,7 @@
 import importlib
 import os
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -53,10 +54,16 @@ def _evaluate(*arguments, **options):
     return evaluation.evaluate(*arguments, **options)
 
 
+def _fit_tiny(clip, path, *_):
+    """Fitting the base model to a clip takes longer than the page's tests can spare, so a stored voice stands in."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).parents[2] / "stored" / "format-2" / "voice.safetensors", path)
+
+
 def _import_voice(*arguments, **options):
     from svc.api import clips, library
 
-    clips._SETTINGS["train.max_steps"] = 1
+    clips._fit = _fit_tiny
     return library.import_voice(*arguments, **options)
 
 
