@@ -89,7 +89,7 @@ def evaluate(
         except NoRecordings as lack:
             advice = f"the speaker's own with {option('recordings')}."
             if sources is None:
-                raise UserError(f"{lack} Give a folder of sources as {option('data')}, and {advice}") from None
+                raise UserError(f"{lack} Give other recordings as {option('data')}, and {advice}") from None
             reader.notes.append(f"{lack} For similarity and the real recordings' scores, give {advice}")
             trained_on = None
         own_encoder = None if task.needs_text else voice.info.config.content.encoder
@@ -234,7 +234,8 @@ def _score(
 def _transcription_notes(scored: list[ScoredSample], real: list[ClipMetrics]) -> list[str]:
     notes = []
     if missing := sum(clip.sample.text is None for clip in scored):
-        notes.append(f"{missing} of the clips have no transcript, so the words heard in the source count as right.")
+        lacking = f"{missing} of the clips {'have' if missing > 1 else 'has'} no transcript"
+        notes.append(f"{lacking}, so the words heard in the source count as right.")
     languages = Counter(metrics.language for metrics in [*(clip.source for clip in scored), *real])
     if len(languages) > 1:
         counts = ", ".join(f"{count} for {code}" for code, count in languages.most_common())
