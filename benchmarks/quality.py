@@ -18,6 +18,7 @@ from support.studio import Studio
 DEFAULT = [converting.speech, converting.singing, difficult.difficult, speaking.reading]
 OTHERS = [
     converting.amounts,
+    converting.patient,
     converting.clips,
     converting.precision,
     streaming.live,

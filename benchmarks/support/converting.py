@@ -51,6 +51,16 @@ def amounts(studio):
     yield "Other speakers' clips, converted with `-t auto`:", rows
 
 
+def patient(studio):
+    """Convert speech into a minute of kathleen, and of bdl, trained with `-c sing-patient`."""
+    rows = []
+    for speaker in ("kathleen", "bdl"):
+        data = recordings.copied(recordings.split(speaker, MINUTE).training, studio.place(speaker))
+        run = studio.train(f"{speaker}-patient", data, "-c", "sing-patient")
+        rows.append({"Voice": f"`{speaker}`", **_converted_speech(studio, run, speaker)[1]})
+    yield "Other speakers' clips, converted with `-t auto`:", rows
+
+
 def clips(studio):
     """Convert speech into the voices that `-m` makes of ten seconds of kathleen, and of bdl."""
     rows = []

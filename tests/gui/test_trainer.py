@@ -11,8 +11,10 @@ from helpers import write_song
 from platforms import WINDOWS
 
 import svc
+from svc.config import load_config
 from svc.data.corpus import find_corpus
-from svc.gui import trainer, trainings
+from svc.data.speech_corpus import find_speech
+from svc.gui import recordings, trainer, trainings, voices
 from svc.gui.session import Session
 
 
@@ -76,3 +78,21 @@ def test_a_voice_whose_recordings_are_gone_asks_for_them_and_keeps_its_speaker(p
     trainings.improve(session, {"model": run, "data": [write_song(Path("a.wav"), 0)]})
     found = find_corpus(Path(call("old")["data"])).speakers
     assert {name: [path.name for path in paths] for name, paths in found.items()} == {"alto": ["a.wav"]}
+
+
+@pytest.mark.parametrize("table", ["metadata.csv", "001.txt"])
+def test_added_transcripts_go_with_their_own_recordings_whatever_they_are_called(table):
+    data = None
+    for number, text in enumerate(["First.", "Second.", "Third."]):
+        new = [write_song(Path(str(number), "001.wav"), number, seconds=1), Path(str(number), table)]
+        new[1].write_text(f"001|{text}" if table == "metadata.csv" else text)
+        data = recordings.extended("me", data, new, ["me"], None, True)
+    corpus = find_speech(data, load_config("tts"))
+    assert list(corpus.speakers) == ["me"] and not corpus.skipped
+    said = {path.read_bytes(): corpus.transcripts[path].text for path in corpus.files()}
+    found = [said[Path(number, "001.wav").read_bytes()] for number in "012"]
+    assert [x.read_text() if isinstance(x, Path) else x for x in found] == ["First.", "Second.", "Third."]
+
+
+def test_a_voice_is_named_after_its_file_in_any_script():
+    assert [voices._usual_name(each) for each in ("मेरी आवाज़.wav", "_me (take 2).wav")] == ["मेरी आवाज़", "me take 2"]

@@ -37,7 +37,7 @@ def test_a_second_voice_is_trained_through_a_reload_and_stopped_and_a_short_one_
     expect(page.locator("#report")).not_to_contain_text("held out")
     field(page, "Name").fill("Zoë 2")
     unfold(page, "Finer controls")
-    field(page, "Steps").fill("100000")
+    field(page, "Steps").fill("100,000")
     page.get_by_role("button", name="Start training").dblclick()
     expect(page.locator("#trainings h2")).to_have_text(["Zoë 2 is training", "first could not be finished"])
     expect(card(page, "Zoë 2")).to_be_in_viewport()
@@ -49,6 +49,7 @@ def test_a_second_voice_is_trained_through_a_reload_and_stopped_and_a_short_one_
     expect(job(page, "Training Zoë 2")).to_contain_text("step ")
     press(job(page, "Training Zoë 2"), "Stop and save")
     expect(card(page, "Zoë 2 is stopped")).to_contain_text("Stopped and saved")
+    assert find_model(server.folder / "logs" / "Zoë 2").info.config.train.max_steps == 100_000
     assert not list(server.folder.glob("logs/*/samples/*"))  # since one clip leaves none to set aside
     field(page, "Newest sample").evaluate("audio => audio.play().then(() => audio.pause())")
 
@@ -77,16 +78,22 @@ def test_a_finished_voice_learns_more_of_one_speaker_and_the_users_folder_is_lef
     soundfile.write("hush.wav", np.zeros(16000), 16000)
     add(page, "More recordings", write_song(Path("new.wav"), 9), "hush.wav")
     field(page, "More steps").fill("2")
-    press(page, "Train further")
-    expect(job(page, "Training duet")).to_be_visible()
-    tab(page, "Sing")
-    page.reload()
+    (server.folder / "wait").touch()
+    try:
+        press(page, "Train further")
+        expect(job(page, "Training duet")).to_be_visible()
+        tab(page, "Sing")
+        page.reload()
+        expect(job(page, "Training duet")).to_be_visible()
+    finally:
+        (server.folder / "wait").unlink()
     expect(page.locator("#jobs")).to_contain_text("Training duet: finished.")
     tab(page, "Voices")
     expect(card(page, "duet is ready")).to_contain_text("Finished: 8 steps")
     expect(card(page, "duet").locator(".message")).to_contain_text("hush.wav is silent.")
     expect(page.locator("#about")).to_contain_text("Trained for 8 steps")
     origin = find_model(run).training
+    assert origin["progress"]["first_step"] == 6  # so the learning rate began again
     assert len(origin["recordings"]) == 10 and (Path(origin["data"]) / "baritone" / "new.wav").is_file()
     assert len(svc.info(run).speakers) == 2 and sorted(duet.rglob("*")) == before
 

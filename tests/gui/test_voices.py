@@ -33,6 +33,7 @@ def test_an_import_gets_a_sample_and_every_picker_and_a_lost_voice_is_not_replac
     expect(page.locator("#about h2")).to_have_text("copy")
     field(page, "Sample").evaluate("audio => audio.play()")
     expect(alert(page)).to_have_count(0)
+    expect(page.locator("#jobs .job")).to_have_count(0)
     assert [each["status"] for each in server.state()["jobs"]] == ["finished", "finished"]  # one import, and its sample
     for place in ("Sing", "Speak", "Convert"):
         tab(page, place)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -96,4 +97,6 @@ def _fit(clip: Path, path: Path, device: str, more: dict[str, str]) -> None:
             raise Cancelled if is_cancelled() else KeyboardInterrupt
         trained = find_model(done.run)
         weights = {name: x for name, x in trained.tensors("generator").items() if not name.startswith(TRAINING_ONLY)}
-        write_model_file(path, trained.info, {"generator": weights}, steps=done.steps)
+        usual = load_config()  # for a training that starts from an export of it
+        config = trained.info.config.model_copy(update={"train": usual.train, "data": usual.data})
+        write_model_file(path, replace(trained.info, config=config), {"generator": weights}, steps=done.steps)

@@ -17,7 +17,7 @@ from svc.cli.shared import PATH
 @shared.model
 @shared.so_vits_config
 def command(named: Path | None, model: Path | None, config: Path | None) -> None:
-    """Describe MODEL, which is anything that `svc infer -m` takes. The default is the run under logs/."""
+    """Describe MODEL, which is any voice but a clip. The default is the run under logs/."""
     if named and model and named != model:
         raise click.UsageError(f"Give one model, not both {named} and {model}.")
     import_torch()

@@ -50,8 +50,9 @@ model = click.option(
     "--model-path",
     type=PATH,
     metavar="MODEL",
-    help="A run folder, a checkpoint, an exported voice, a clip of a voice, an RVC voice's .zip or .pth, a G_*.pth, "
-    "a Piper voice's .onnx or name, or a Hugging Face repository.  [default: the run under logs/]",
+    help="A run folder, a checkpoint, an exported voice, a clip (to sing, speak or export with), "
+    "an RVC voice's .zip or .pth, a G_*.pth, a Piper voice's .onnx or name, or a Hugging Face repository.  "
+    "[default: the run under logs/]",
 )
 so_vits_config = click.option(
     "-c",

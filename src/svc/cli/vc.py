@@ -45,7 +45,7 @@ def _seconds(*names: str, help: str) -> Any:
     "-aa",
     "--additional-infer-after-seconds",
     "ahead_seconds",
-    help="Look-ahead. Longer is clearer.  [default: 0.035 or 0.1, by the voice]",
+    help="Look-ahead.  [default: 0.035 or 0.1, by the voice]",
 )
 @_seconds("--buffer-seconds", help="The time allowed for computing a block.  [default: by how long one takes]")
 @_seconds(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Dict, Literal, Mapping, NamedTuple, Sequence
@@ -77,11 +78,12 @@ class Control(NamedTuple):
         return self.choices[text] if self.choices else text if self.kind == "lines" else text.strip()
 
     def _number(self, text: str) -> float:
+        (lowest, highest), is_whole = self.span, self.kind == "whole"
+        has_thousands = is_whole and re.fullmatch(r"\d{1,3}([,.\s]\d{3})+", text.strip())
         try:
-            number = float(text.replace(",", "."))
+            number = float(re.sub(r"\D", "", text) if has_thousands else text.replace(",", "."))
         except ValueError:
             number = math.nan
-        (lowest, highest), is_whole = self.span, self.kind == "whole"
         if not lowest <= number <= highest or (is_whole and not number.is_integer()):
             wanted = f"{'a whole' if is_whole else 'a'} number from {lowest:,} to {highest:,}"
             raise UserError(f"{self.named()} is {text.strip()[:60]}. Give {wanted}, or leave it empty.")

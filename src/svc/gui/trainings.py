@@ -88,6 +88,10 @@ def start(session: Session, options: Options) -> Outcome:
     name = new_run(options["name"]).name
     trainer.require_ended(name)
     given = _uploads(options, reads_text="config" in options)
+    for other in trainer.FOLDER.glob("*"):  # on Windows, that is the same folder
+        if other.name != name and other.name.casefold() == name.casefold():
+            trainer.require_ended(other.name)
+            store.discard([other], store.new_trash())
     with store.new_folder("recordings") as folder:
         call = {key: options[key] for key in _REPEATED if key in options}
         trainer.start(name, {"data": str(store.gather(given, folder / name)), **call, **session.separating})
@@ -146,16 +150,19 @@ def _continue(session: Session, name: str, options: Options) -> Outcome:
     call = {key: last[key] for key in _REPEATED if key in last and is_pending}
     call.update({key: options[key] for key in options.keys() & {"separate"}}, **session.separating)
 
-    given = _uploads(options, entry.info.task == "speak" if entry.info else "config" in last)
+    reads_text = entry.info.task == "speak" if entry.info else "config" in last
+    given = _uploads(options, reads_text)
     is_idle = (entry.done or 0) >= 1 and not (given or is_pending)
     if entry.info and ("steps" in options or is_idle):
-        more = options.get("steps") or entry.usual_steps
-        call.update(max_steps=(entry.info.steps or 0) + more, settings={"train.max_minutes": None})
+        more, done = options.get("steps") or entry.usual_steps, entry.info.steps or 0
+        # With new recordings, a budget that is used up already is given afresh, and with a whole schedule.
+        is_renewed = given and (entry.done or 0) >= 1 and more <= done
+        call.update(max_steps=more if is_renewed else done + more, settings={"train.max_minutes": None})
 
     data = recordings.of(run, last.get("data"), is_pending)
     if given:
         speakers = [each.name for each in entry.info.speakers] if entry.info else []
-        data = recordings.extended(name, data, given, speakers, options.get("speaker"))
+        data = recordings.extended(name, data, given, speakers, options.get("speaker"), reads_text)
     elif data is None and not run.stages.exists():
         raise UserError(f"The recordings of {name} have moved or changed. Add them again, and then go on.")
     trainer.start(name, {**({"data": str(data)} if data and not is_project(data) else {}), **call})

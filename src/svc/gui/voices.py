@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +129,8 @@ def _free_name(name: str, renamed: Path | None = None) -> str:
 
 
 def _usual_name(file: str) -> str:
-    return " ".join(re.findall(r"[^\W_][\w-]*", Path(file).stem))[:60]
+    kept = (each if unicodedata.category(each)[0] in "LMN" or each in "_-" else " " for each in Path(file).stem)
+    return " ".join("".join(kept).split()).lstrip("_- ")[:60].rstrip()
 
 
 def _on_the_hub(name: str) -> str:

@@ -28,7 +28,7 @@ from typing import Sequence
 from svc.checkpoint.model_file import Speaker, StoredModel, VoiceInfo
 from svc.checkpoint.runs import RUNS_FOLDER, Run, begun_runs, choose_folder
 from svc.config import DEFAULT_PRESET, Config, apply_settings, load_config
-from svc.config.bases import Base, base_fitting, base_named_in, bases
+from svc.config.bases import BASE_MODEL, Base, base_fitting, base_named_in, bases
 from svc.config.load import (
     VITS_PRESET,
     BaseChoice,
@@ -187,7 +187,8 @@ def _new_run(run: Run, request: Request, source: Source | None) -> Setup:
     model, given, reason = None, first.source, ""
     notes: list[str] = []
     last_notes: list[str] = []
-    if source is None and init_from not in (None, "none") and not edited:
+    has_own_recipe = init_from not in (None, "none", BASE_MODEL, next(iter(bases())))  # the preset is the newest base's
+    if source is None and has_own_recipe and not edited:
         model, notes = _open_start(str(init_from), None, request, data)
         task = task_for(model.info.config)
         recipe = task.recipe_of(model, request.settings)

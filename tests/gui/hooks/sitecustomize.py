@@ -5,12 +5,15 @@ import os
 import runpy
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import svc
 
 if sys.argv[0] == "-c" and os.path.exists("cut-off"):  # a training that need not spend seconds on starting
     os._exit(1)
+while sys.argv[0] == "-c" and os.path.exists("wait"):
+    time.sleep(0.05)
 
 if sys.version_info >= (3, 12):  # this file hides the one that makes warnings errors
     runpy.run_path(str(Path(__file__).parents[2] / "strict" / "sitecustomize.py"), run_name="sitecustomize")
