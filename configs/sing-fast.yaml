@@ -10,6 +10,7 @@ train:
   # With neither set, the steps are chosen from the amount of audio. With both, it ends at whichever comes first.
   max_steps: null
   max_minutes: null
+  quick_budget: true      # choose about half as many steps for a minute or so of audio
   init_from: svc:base-2   # the weights to start from: a base model, a voice's file or hub address, or null
   accelerator: auto       # auto, cpu, cuda, mps or ipu
   devices: 1              # devices per machine; each trains a copy of the model on batch_size examples
@@ -35,7 +36,6 @@ train:
 
   # The discriminators teach the voice to sound real, by telling generated audio from recordings.
   adversarial_start: 0.15 # when they start, as a fraction of the budget; 1 for never
-  waveform_start: 0.75    # until this fraction, steps make no waveform, and so are over twice as quick
   waveform_crops: 4       # how many examples of a batch the period discriminators get; null for all
   crop_frames: 16         # and how many frames of each
 
@@ -62,7 +62,7 @@ loss:                     # the weight of each of the generator's losses
   flatness: 10            # the balance of tone and breath
   detail: 10              # sharp onsets
   envelope: 15            # the formants, through a shorter window than the mel's
-  kl: 0.08                # agreement between the prior (from the content) and the posterior (from the recording)
+  kl: 0.15                # agreement between the prior (from the content) and the posterior (from the recording)
   adversarial: 2          # being rated as real by the discriminators
   feature_matching: 2     # matching the recording in the discriminators' inner layers
   extension: 20           # plausible treble above where a recording's band ends; null to learn silence there

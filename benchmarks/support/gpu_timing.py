@@ -47,7 +47,7 @@ def _time_cell(seconds):
 
 
 def _step_seconds(bench, preset, precision, settings=()):
-    config = load_config(preset, ["train.adversarial_start=0", "train.waveform_start=0", *settings])
+    config = load_config(preset, ["train.adversarial_start=0", *settings])
     module, batch = random_work.training(config, config.train.window_frames, precision, bench.device.type)
     if config.train.compile:
         compile_blocks(module.objective.generator, training=True, lengths_vary=False)

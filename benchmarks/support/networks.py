@@ -66,7 +66,7 @@ def full_step(runs, precision):
 
 def default_step(runs, precision):
     _as_the_command_does()
-    config = load_config("sing-fast", ["train.adversarial_start=0", "train.waveform_start=0"])
+    config = load_config("sing-fast", ["train.adversarial_start=0"])
     module, batch = training(config, config.train.window_frames, precision, width=512)
     module.state.fine_tuning = True
     seconds = time_steps(module, iter([batch] * (10 * runs + 3)), 3)

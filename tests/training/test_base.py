@@ -170,7 +170,7 @@ def install_later_base(monkeypatch):
     weights = {"generator": info.build().state_dict()}
     write_model_file(folder / "base-3.safetensors", replace(info, base="svc:base-3"), weights)
     preset = Path("sing-fast.yaml").absolute()
-    preset.write_text(preset_text("sing-fast").replace("svc:base-2", "svc:base-3").replace("kl: 0.08", "kl: 0.5"))
+    preset.write_text(preset_text("sing-fast").replace("svc:base-2", "svc:base-3").replace("kl: 0.15", "kl: 0.5"))
     shipped = {**presets(), "sing-fast": preset}
     monkeypatch.setattr("svc.config.load.presets", lambda: shipped)
     monkeypatch.setattr(bases, "FOLDER", folder)

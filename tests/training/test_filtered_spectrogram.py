@@ -1,4 +1,4 @@
-"""Training on spectrograms alone, before `train.waveform_start`."""
+"""Training on spectrograms alone, without `train.waveform`."""
 
 import copy
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
 
 @pytest.mark.parametrize("subframes", [1, 2])
 def test_the_spectrogram_is_that_of_the_waveform(subframes):
-    module = tiny_module("train.waveform_start=1", f"model.decoder.subframes={subframes}")
+    module = tiny_module("train.waveform=false", f"model.decoder.subframes={subframes}")
     objective, controls = module.objective, random_batch(module.config).controls()
     decoder, frames = objective.generator.decoder, controls.rms.shape[1]
     controls = controls._replace(f0_hz=0 * controls.f0_hz + 250, phase=0 * controls.phase, voiced=1 + 0 * controls.rms)
@@ -30,8 +30,8 @@ def test_the_spectrogram_is_that_of_the_waveform(subframes):
         assert errors.abs().median() < 1
 
 
-def test_the_period_discriminators_and_the_waveform_join_at_their_share_of_the_budget():
-    module = tiny_module(*GAN, "train.waveform_start=0.5", "train.max_steps=4")
+def test_only_the_mel_discriminator_takes_part():
+    module = tiny_module(*GAN, "train.waveform=false")
     before, batch = copy.deepcopy(module.objective), random_batch(module.config)
 
     def moved(old, new):
@@ -41,5 +41,3 @@ def test_the_period_discriminators_and_the_waveform_join_at_their_share_of_the_b
     fit(module, [batch] * 2)
     assert moved(before.generator.decoder, module.objective.generator.decoder)
     assert [moved(*pair) for pair in parts] == [isinstance(old, MelDiscriminator) for old, _ in parts]
-    fit(module, [batch])
-    assert all(moved(*pair) for pair in parts)

@@ -32,7 +32,8 @@ from svc.utils.progress import is_cancelled
 
 _SETTINGS = {
     "train.max_steps": 70,
-    "train.waveform_start": 1,
+    "train.waveform": False,
+    "loss.kl": 0.08,
     "train.adversarial_start": 0,
     "train.learning_rate": 6e-3,
     "data.held_out_share": 0,
@@ -98,5 +99,5 @@ def _fit(clip: Path, path: Path, device: str, more: dict[str, str]) -> None:
         trained = find_model(done.run)
         weights = {name: x for name, x in trained.tensors("generator").items() if not name.startswith(TRAINING_ONLY)}
         usual = load_config()  # for a training that starts from an export of it
-        config = trained.info.config.model_copy(update={"train": usual.train, "data": usual.data})
+        config = trained.info.config.model_copy(update={"train": usual.train, "data": usual.data, "loss": usual.loss})
         write_model_file(path, replace(trained.info, config=config), {"generator": weights}, steps=done.steps)

@@ -98,7 +98,7 @@ def evaluate(
         if trained_on:
             own, seconds = _held_out(*trained_on, task, reader, chosen)
             if seconds and task_for(voice.info.config).has_usual_budget and stored.training:
-                usual = usual_steps(seconds, stored.state().fine_tuning, voice.info.config.skips_waveform)
+                usual = usual_steps(seconds, stored.state().fine_tuning, voice.info.config.train.quick_budget)
         if sources:
             own = {name: each.topped_up(FEWEST_CLIPS) for name, each in own.items()}
         inputs = {str(chosen): sources} if sources else {name: each.scored for name, each in own.items()}

@@ -152,7 +152,7 @@ def train(
             setup.origin.minutes = prepared.minutes()
             info = _with_speakers(info, setup, prepared.training)
             examples, held_out = _examples(prepared.training, info), _examples(prepared.held_out, info)
-            usual = usual_steps(prepared.seconds(), state.fine_tuning or is_finished, info.config.skips_waveform)
+            usual = usual_steps(prepared.seconds(), state.fine_tuning or is_finished, info.config.train.quick_budget)
             if is_finished:
                 steps = usual if task.has_usual_budget else state.step - state.first_step
                 info = replace(info, config=_renew_budget(state, info.config, max_steps or steps))

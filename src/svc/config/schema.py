@@ -124,7 +124,8 @@ class TrainConfig(Section):
     save_minutes: Positive
     keep_checkpoints: Count
     init_from: Optional[Annotated[str, Field(min_length=1)]] = None
-    waveform_start: Share = 0
+    quick_budget: bool = False
+    waveform: bool = True
     num_nodes: Count = 1
     compile: bool = False
     cuda_graph: bool = False
@@ -222,15 +223,10 @@ class Config(Section):
 
     @property
     def skips_waveform(self) -> bool:
-        """Whether training begins on spectrograms alone. That takes a decoder with filters, and a mel discriminator."""
+        """Whether training is on spectrograms alone. That takes a decoder with filters, and a mel discriminator."""
         has_mel = self.discriminator.kind == "light" and bool(self.discriminator.mel_channels)
         is_one_graph = self.train.accelerator == "ipu" or self.train.compile or self.train.cuda_graph
-        return (
-            has_mel
-            and self.model.decoder.kind == "source-filter"
-            and self.train.waveform_start > 0
-            and not is_one_graph
-        )
+        return has_mel and self.model.decoder.kind == "source-filter" and not self.train.waveform and not is_one_graph
 
     @property
     def phase_rate(self) -> float:

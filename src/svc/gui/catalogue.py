@@ -55,7 +55,7 @@ def _entry(voice: Path, _: object) -> Entry:
             return Entry(info)
         model = find_model(voice)
         done = model.state().done(model.info.config.train) if model.training else None
-        usual = usual_steps(60 * (info.minutes or 1), True, model.info.config.skips_waveform)
+        usual = usual_steps(60 * (info.minutes or 1), True, model.info.config.train.quick_budget)
         return Entry(info, "", model.info.run_id, done, usual)
     except UserError as error:
         return Entry(None, str(error))

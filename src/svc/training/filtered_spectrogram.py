@@ -1,7 +1,7 @@
 """The spectrogram that a source-filter decoder would give, computed without making its waveform.
 
-Making a waveform and analysing it again is half of a training step. A filter only scales its source's spectrum, so the
-gradient can go from the losses straight to the filters. What this leaves out is their phase.
+Making a waveform and analysing it again is a third of a training step. A filter only scales its source's spectrum, so
+the gradient can go from the losses straight to the filters. What this leaves out is their phase.
 """
 
 from __future__ import annotations

@@ -96,24 +96,19 @@ class VoiceModule(L.LightningModule):
     def training_step(self, batch: Batch, _: int) -> dict[str, Any]:
         plan = plan_step(self.state, self.config.train)
         weight = plan.adversarial_weight
-        to_waveform = plan.to_waveform or not self.config.skips_waveform
-        parts = self.graphed(batch, weight) if self.graphed else self._passes(batch, weight or None, to_waveform)
+        parts = self.graphed(batch, weight) if self.graphed else self._passes(batch, weight or None)
         means = torch.stack([value for part in parts for value in part.values()]).reshape(len(parts), -1).mean(0)
         terms = dict(zip(parts[0], self.group.start_averaging([means])()[0]))
         self._update(plan, terms)
         self.state.step += 1
         return {**terms, "learning_rate": plan.generator_rate}
 
-    def _passes(self, batch: Batch, adversarial_weight: Tensor | float | None, to_waveform: bool = True) -> list[Terms]:
+    def _passes(self, batch: Batch, adversarial_weight: Tensor | float | None) -> list[Terms]:
         """Run each micro-batch forward and backward. With no weight, the discriminators are left out."""
         micro_batches = batch.split(self.config.train.accumulate)
-        return [
-            self._backward(each, adversarial_weight, each is micro_batches[-1], to_waveform) for each in micro_batches
-        ]
+        return [self._backward(each, adversarial_weight, each is micro_batches[-1]) for each in micro_batches]
 
-    def _backward(
-        self, batch: Batch, adversarial_weight: Tensor | float | None, is_last: bool = True, to_waveform: bool = True
-    ) -> Terms:
+    def _backward(self, batch: Batch, adversarial_weight: Tensor | float | None, is_last: bool = True) -> Terms:
         """Add one micro-batch's gradients to both networks. After the last, average them over the processes.
 
         Neither has moved yet, so one pass through the discriminators serves both losses; `inputs` sends
@@ -121,7 +116,7 @@ class VoiceModule(L.LightningModule):
         """
         objective = self.objective
         with devices.autocast(self.precision, self.device):
-            terms, real, generated = objective.reconstruct(batch, to_waveform)
+            terms, real, generated = objective.reconstruct(batch)
             terms, totals = self._as_share_of_all(terms, batch), []
             if adversarial_weight is not None:
                 outputs = objective.discriminator(real), objective.discriminator(generated)

@@ -50,12 +50,12 @@ class Objective(nn.Module):
             decoder = cast(SourceFilterDecoder, generator.decoder)
             self.filtered = FilteredSpectrogram(self.spectra.mel.stft, decoder)
 
-    def reconstruct(self, batch: Batch, to_waveform: bool = True) -> Reconstruction:
+    def reconstruct(self, batch: Batch) -> Reconstruction:
         """Encode a batch, decode a segment of each item, and compare it with the recording.
 
-        Unless it is decoded `to_waveform`, only spectrograms with the mel's window are made and compared.
+        Without `train.waveform`, only spectrograms with the mel's window are made and compared.
         """
-        generator = self.generator
+        generator, to_waveform = self.generator, not self.config.skips_waveform
         controls = batch.controls()
         mask = batch.mask.unsqueeze(1)
         speaker = generator.speaker(batch.speaker)

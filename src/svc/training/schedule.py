@@ -13,7 +13,7 @@ from svc.data.prepared import ENOUGH_SECONDS_FROM_BASE
 
 # Seconds of audio, and the steps that make the best of so much. Fewer overfit a little audio less.
 _FINE_TUNING_STEPS = {10: 200, 60: 450, 600: 1400, 3600: 2800}
-_QUICK_STEPS = {10: 120, 60: 240, 600: 1400, 3600: 4000}  # for a recipe that starts without the waveform
+_QUICK_STEPS = {10: 100, 60: 190, 600: 1400, 3600: 4000}  # with half the batch, so that long recordings need more
 _LOWEST_RATE_SCALE = 0.25
 _STEPS_FROM_NOTHING = {60: 1500, 600: 5000, 3600: 15000}
 
@@ -22,12 +22,11 @@ class Plan(NamedTuple):
     generator_rate: float
     discriminator_rate: float
     adversarial_weight: float  # 0 until the discriminators join
-    to_waveform: bool = True
 
 
-def usual_steps(seconds: float, fine_tuning: bool, skips_waveform: bool = False) -> int:
+def usual_steps(seconds: float, fine_tuning: bool, quick: bool = False) -> int:
     """The budget for so much audio, when none is set. It is in steps, so a slow machine gives the same voice."""
-    table = (_QUICK_STEPS if skips_waveform else _FINE_TUNING_STEPS) if fine_tuning else _STEPS_FROM_NOTHING
+    table = (_QUICK_STEPS if quick else _FINE_TUNING_STEPS) if fine_tuning else _STEPS_FROM_NOTHING
     return 10 * round(np.interp(math.log(seconds), np.log(list(table)), list(table.values())) / 10)
 
 
@@ -51,4 +50,4 @@ def plan_step(state: TrainingState, train: TrainConfig) -> Plan:
     )
     joined = warmed(state.adversarial_since)
     fresh = warmed(state.optimizer_since)
-    return Plan(rate * fresh, rate * min(fresh, joined), joined, done >= train.waveform_start)
+    return Plan(rate * fresh, rate * min(fresh, joined), joined)
