@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, Callable
 
 from svc.api.voices import load_voice
@@ -59,7 +59,8 @@ def convert_live(
         say(f"Converting {what}, at {stream.sample_rate} Hz. Ctrl-C stops.")
         say(f"Latency: {1000 * sum(parts.values()):.0f} ms ({listed}).")
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.callback(gc.unfreeze)  # or what compiling imported reports leaks at the exit
         if isinstance(ends, Pipe):
             what = f"{ends.encoding} in {ends.channels} channel{'s' * (ends.channels > 1)} from standard input"
             session.run_pipe(ends.source, ends.sink, ends.encoding, ends.channels, ends.catch_up, started)
