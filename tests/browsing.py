@@ -40,6 +40,8 @@ class Server:
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
+                # A background job ignores Ctrl-C, and so would its children.
+                preexec_fn=None if WINDOWS else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         line = self.process.stdout.readline()
         assert "The page is at" in line, self.terminal()

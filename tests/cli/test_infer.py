@@ -63,7 +63,7 @@ def test_duration_is_kept_at_any_rate(song, rate, suffix):
         (["-s", "0", "-o", "out.m4a"], "end the name with"),
         (["-s", "0", "-o", "song.wav/out.wav"], "Cannot write"),
         (["-m", "nowhere"], "nowhere does not exist"),
-        (["-m", "song.wav"], "not an svc model"),
+        (["-m", "song.wav", "-c", "config.json"], "song.wav is a clip, which takes no -c"),
     ],
 )
 def test_mistakes_leave_everything_as_it_was(song, arguments, message):

@@ -75,7 +75,8 @@ def files(_seeded_in_an_empty_folder, monkeypatch):
 def test_another_kind_of_file_given_as_a_model_is_named(name, kind, advice):
     with pytest.raises(UserError) as start:
         open_model(name, trainable=True)
-    for said in (svc("infer", "song.wav", "-m", name, status=1), str(start.value)):
+    command = ["info"] if kind == "a recording" else ["infer", "song.wav", "-m"]  # which takes a clip as a voice
+    for said in (svc(*command, name, status=1), str(start.value)):
         assert name in said and f" is {kind}" in said and advice in said and "damaged" not in said
 
 

@@ -21,7 +21,7 @@ PHRASES = {
     "Have it sung with `svc infer SCORE` alone, or `svc.sing`.": "Drop it on the Sing tab.",
     "To sing it, run `svc infer SCORE`, or call `svc.sing`.": "Drop it on the Sing tab.",
     "To convert it, run `svc infer RECORDING`, or call `svc.convert`.": "Drop it on the Convert tab.",
-    "give it to `svc infer -m` under its usual suffix, or to `svc train`.": "drop it on the Train tab.",
+    "give it to `svc train`.": "drop it on the Train tab.",
     "Use it beside a voice, as in `svc infer song.wav -m VOICE -k FILE`.": "Give it to “Index” on the Convert tab.",
     "a result of `svc infer`": "a result of svc",
     "; `svc doctor --languages` lists them all": "",

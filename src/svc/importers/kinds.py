@@ -43,7 +43,7 @@ _BY_START = {
     ),
     rb"RIFF|RF64|riff|fLaC|OggS|ID3|FORM|caff|\.snd|#!AMR|\x1aE\xdf\xa3|....ftyp|\xff[\xe2-\xfb]": _Kind(
         "a recording",
-        "To make a voice of it, give it to `svc train`. `svc infer -m` also takes a short one, such as a .wav.",
+        "To make a voice of it, give it to `svc train`.",
     ),
     rb"\x1f\x8b\x08|Rar!|7z\xbc\xaf": _ARCHIVE,
     rb"I[wx](Fl|F2|FI|PQ)": _RVC_INDEX,
