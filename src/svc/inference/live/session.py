@@ -252,7 +252,7 @@ class LiveSession:
             return (
                 f"This machine cannot keep up: a block of {1000 * block:.0f} ms takes {1000 * usual:.0f} ms, and at "
                 f"times {max(self._milliseconds)}. Try {option('block_seconds', _round_up(2 * max(usual, block)))}, "
-                f"or close other programs."
+                "or close other programs."
             )
         return (
             f"A block was {1000 * (self._behind - self.buffer_seconds):.0f} ms late. If that goes on, close other "

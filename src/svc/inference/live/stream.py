@@ -65,7 +65,7 @@ class Stream:
         self._follow = LevelFollower(self._frames.block, self._audio.frame_rate)
 
     def compile(self) -> None:
-        """Make it several times as fast, if it has a causal encoder and the live extra. The next block is slow."""
+        """Make it faster, if it has a causal encoder and the live extra. The next block is slow."""
         if self.can_be_compiled:
             self._source.content.compile()
             self._synthesise.compile()
