@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from svc.dsp.chunks import BLOCK_SAMPLES, chunks, regrouped
+from svc.dsp.windows import hann, mirrored, sliding
 
 WORKING_RMS = 0.08  # -22 dBFS: every recording is brought here before the networks see it
 SOUNDING_RMS = WORKING_RMS / 10  # at that level, what is quieter is a pause
@@ -40,13 +41,12 @@ def frame_rms(samples: np.ndarray, hop: int) -> np.ndarray:
     frames = -(-len(samples) // hop)
     before = (_WINDOW_HOPS - 1) * hop // 2
     after = (frames + _WINDOW_HOPS - 1) * hop - len(samples) - before
-    hops = np.pad(samples.astype(np.float64), (before, after), "symmetric").reshape(-1, hop)
-    window = np.hanning(_WINDOW_HOPS * hop + 1)[:-1].reshape(_WINDOW_HOPS, hop)
-    window /= window.sum()
+    hops = mirrored(samples, before, after, repeats_edge=True).astype(np.float64).reshape(-1, hop)
+    window = hann(_WINDOW_HOPS * hop, np.float64).reshape(_WINDOW_HOPS, hop)
 
     def average(x: np.ndarray) -> np.ndarray:
         parts = np.einsum("fh,wh->wf", x, window)
-        return np.sum([parts[i, i : i + frames] for i in range(_WINDOW_HOPS)], 0)
+        return sum(parts[i, i : i + frames] for i in range(_WINDOW_HOPS)) / (window.size / 2)
 
     return np.sqrt(np.maximum(average(hops**2) - average(hops) ** 2, 0)).astype(np.float32)
 
@@ -65,7 +65,7 @@ def levelling_gain(rms: np.ndarray) -> float:
 
 def around(values: np.ndarray, reach: int) -> np.ndarray:
     """Each value with `reach` neighbours on either side, `[frames, 2 * reach + 1]`; the ends repeat."""
-    return sliding_window_view(values.take(np.arange(-reach, len(values) + reach), mode="clip"), 2 * reach + 1)
+    return sliding(values.take(np.arange(-reach, len(values) + reach), mode="clip"), 2 * reach + 1)
 
 
 def widened(marked: np.ndarray, reach: int) -> np.ndarray:
@@ -80,13 +80,17 @@ def narrowed(marked: np.ndarray, reach: int) -> np.ndarray:
 
 def stretches(marked: np.ndarray) -> list[slice]:
     """List each run of marks."""
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(np.pad(marked, 1))).reshape(-1, 2)]
+    padded = np.concatenate([[False], marked, [False]])
+    return [slice(*ends) for ends in (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)]
 
 
+@lru_cache(maxsize=32)
 def hann_weights(reach: int) -> np.ndarray:
     """A Hann window of `reach` values on either side. None is 0, and they add up to 1."""
     window = np.hanning(2 * reach + 3)[1:-1]
-    return window / window.sum()
+    window /= window.sum()
+    window.flags.writeable = False
+    return window
 
 
 def smooth_rms(rms: np.ndarray, reach: int) -> np.ndarray:
@@ -139,7 +143,8 @@ class LevelFollower:
         self._gain = 1.0
 
     def __call__(self, samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.ndarray:
-        powers = [np.square(rms[: self._block], dtype=float).sum() for rms in (wanted_rms, frame_rms(samples, hop))]
+        actual_rms = frame_rms(samples[: (self._block + _WINDOW_HOPS // 2) * hop], hop)
+        powers = [np.square(rms[: self._block], dtype=float).sum() for rms in (wanted_rms, actual_rms)]
         self._powers = self._powers * self._decay + powers
         ends = [self._gain, min(_MOST_BOOST, np.sqrt((self._powers[0] + 1e-12) / (self._powers[1] + 1e-12)))]
         self._gain = ends[1]
@@ -150,7 +155,8 @@ class LevelFollower:
 
 def keep_silences(samples: np.ndarray, wanted_rms: np.ndarray, hop: int) -> np.ndarray:
     """Silence the frames in which `wanted_rms` is silent."""
-    return _scaled(samples, (wanted_rms > SILENT_RMS).astype(float), hop)
+    sounds = wanted_rms > SILENT_RMS
+    return samples.astype(np.float32) if sounds.all() else _scaled(samples, sounds.astype(float), hop)
 
 
 def sounding_windows(blocks: Iterable[np.ndarray], window: int, hop: int, decibels: float) -> np.ndarray:

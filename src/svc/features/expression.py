@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
-import torch
-from numpy.lib.stride_tricks import sliding_window_view
 
 from svc.dsp.level import WORKING_RMS, hann_weights
+from svc.dsp.windows import centred, power_spectra, sliding
 
 CURVES = 2  # effort and breathiness
 REACH = 20  # the frames each way that they are averaged over, which blurs single sounds and keeps single notes
@@ -66,8 +65,9 @@ def measure_expression(samples: np.ndarray, sample_rate: int, hop: int, f0_hz: n
     measured, frames = np.zeros((CURVES, len(f0_hz)), np.float32), np.flatnonzero(f0_hz > 0)
     if len(frames):
         narrow = soxr.resample(samples, sample_rate, _RATE)
-        sharpened = soxr.resample(np.diff(narrow, prepend=narrow[:1]), _RATE, _RATE * _OVERSAMPLING)
-        for batch in np.array_split(frames, 1 + len(frames) // _BATCH_FRAMES):
+        sharpened = soxr.resample(narrow - np.concatenate([narrow[:1], narrow[:-1]]), _RATE, _RATE * _OVERSAMPLING)
+        for start in range(0, len(frames), _BATCH_FRAMES):
+            batch = frames[start : start + _BATCH_FRAMES]
             seconds = (batch + 0.5) * hop / sample_rate
             measured[:, batch] = _effort_db(narrow, seconds), _breath_db(sharpened, seconds, f0_hz[batch])
     return measured
@@ -80,14 +80,13 @@ def _weights(voiced: np.ndarray, rms: np.ndarray) -> np.ndarray:
 def _windows(signal: np.ndarray, middles: np.ndarray, size: int) -> np.ndarray:
     """Read `size` samples around each of `middles`. Those at the signal's ends move inwards."""
     signal = np.pad(signal, (0, size - len(signal))) if len(signal) < size else signal
-    return sliding_window_view(signal, size)[np.clip(np.round(middles).astype(int) - size // 2, 0, len(signal) - size)]
+    return sliding(signal, size)[(np.rint(middles) - size // 2).clip(0, len(signal) - size).astype(int)]
 
 
 def _effort_db(narrow: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     """The upper harmonics' power against the lower ones'. Folds that close harder make more of them."""
-    windows = torch.from_numpy(_windows(narrow, seconds * _RATE, _WINDOW))
-    power = torch.fft.rfft((windows - windows.mean(1, keepdim=True)) * torch.hann_window(_WINDOW)).abs().square()
-    low, high = (part.sum(1).numpy() + 1e-20 for part in power.tensor_split([_WINDOW * _BRIGHT_HZ // _RATE], 1))
+    power, bright = power_spectra(centred(_windows(narrow, seconds * _RATE, _WINDOW))), _WINDOW * _BRIGHT_HZ // _RATE
+    low, high = power[:, :bright].sum(1) + 1e-20, power[:, bright:].sum(1) + 1e-20
     return 10 * np.log10(high / low).clip(-4.5, 1)
 
 
@@ -97,7 +96,7 @@ def _breath_db(signal: np.ndarray, seconds: np.ndarray, f0_hz: np.ndarray) -> np
     size, half_period = round(_COMPARED_SECONDS * rate), rate / f0_hz / 2
     middles = np.clip(seconds * rate, half_period + size, len(signal) - half_period - size)
     earlier = _windows(signal, middles - half_period, size)
-    later = sliding_window_view(_windows(signal, middles + half_period, size + 2 * _SLACK), size, 1)
+    later = sliding(_windows(signal, middles + half_period, size + 2 * _SLACK), size)
     powers = np.einsum("fs,fs->f", earlier, earlier)[:, None].astype(float) * np.einsum("fls,fls->fl", later, later)
     correlation = (np.einsum("fs,fls->fl", earlier, later) / np.sqrt(powers + 1e-60)).max(1)
     return 10 * np.log10(1 - correlation.clip(0, 1) + _LEAST_NOISE)

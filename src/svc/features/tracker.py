@@ -80,6 +80,8 @@ def _unvoiced(peak: np.ndarray, frame_rate: float) -> np.ndarray:
 def _without_hum(f0_hz: np.ndarray, peak: np.ndarray, frame_rate: float) -> np.ndarray:
     """Unvoice quiet frames at the mains' frequency. A voice may pass through its octave, but does not stay there."""
     is_mains = np.abs(f0_hz[:, None] / _MAINS_HZ - 1) < 0.015
+    if not is_mains.any():
+        return f0_hz
     reach = round(_HUM_SECONDS * frame_rate / 2)
     stays = widened(narrowed(is_mains.any(1) | (f0_hz == 0), reach), reach)
     is_quiet = peak < max(_HUM_RATIO * peak.max(), _HUM_PEAK)
@@ -91,17 +93,18 @@ def _without_strays(f0_hz: np.ndarray, strength: np.ndarray, peak: np.ndarray, r
     f0_hz = f0_hz.copy()
     for own in stretches(f0_hz > 0):  # first, so that a hiss cannot make the vowel beside it the stray
         is_brief = own.stop - own.start < _HISS_SECONDS * reach
-        if is_brief and np.median(f0_hz[own]) > _HISS_HZ and strength[own].mean() < _SURE_STRENGTH:
+        is_high = f0_hz[own].max() > _HISS_HZ and np.median(f0_hz[own]) > _HISS_HZ  # the maximum is found sooner
+        if is_brief and is_high and strength[own].mean() < _SURE_STRENGTH:
             f0_hz[own] = 0
     kept, octaves, weight = f0_hz.copy(), np.log2(np.maximum(f0_hz, 1)), peak * (f0_hz > 0) + 1e-12
     for own in stretches(f0_hz > 0):
         near = slice(max(0, own.start - reach), own.stop + reach)
-        distance = octaves[own].mean() - np.average(octaves[near], weights=weight[near])
-        is_stray = abs(distance) > _STRAY_OCTAVES and strength[own].mean() < _SURE_STRENGTH
-        is_lone = np.count_nonzero(f0_hz[near]) < _LONE_SHARE * reach and strength[own].mean() < _LONE_STRENGTH
-        is_word = weight[near].sum() > _WORD_SHARE * peak[near].sum() and np.median(f0_hz[own]) < _WORD_HZ
-        if is_stray or (is_lone and not is_word):
+        sureness, voiced_weight = strength[own].mean(), weight[near].sum()
+        distance = octaves[own].mean() - (octaves[near] * weight[near]).sum() / voiced_weight
+        if abs(distance) > _STRAY_OCTAVES and sureness < _SURE_STRENGTH:
             kept[own] = 0
+        elif np.count_nonzero(f0_hz[near]) < _LONE_SHARE * reach and sureness < _LONE_STRENGTH:
+            kept[own] *= voiced_weight > _WORD_SHARE * peak[near].sum() and np.median(f0_hz[own]) < _WORD_HZ
     return kept
 
 
@@ -112,12 +115,10 @@ def _best_path(hz: np.ndarray, strength: np.ndarray, cost_scale: float) -> np.nd
     cost[:, 0, 1:] = cost[:, 1:, 0] = _VOICING_CHANGE_COST
     gain = strength[1:, :, None] - cost * cost_scale
     score = strength[0]
-    came_from = []
-    for step in gain:
-        options = step + score
-        came_from.append(options.argmax(1))
-        score = options.max(1)
-    path = [score.argmax()]
-    for origins in reversed(came_from):
+    for options in gain:
+        options += score
+        score = np.maximum.reduce(options, 1)
+    path = [int(score.argmax())]
+    for origins in reversed(gain.argmax(2).tolist()):
         path.append(origins[path[-1]])
     return np.array(path[::-1])

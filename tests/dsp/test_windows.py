@@ -1,0 +1,29 @@
+"""The quick helpers equal NumPy's and torch's general ones."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+
+from svc.dsp.windows import mirrored, power_spectra, sliding
+
+
+@pytest.mark.parametrize("mode", ["reflect", "symmetric"])
+def test_mirroring_equals_numpys_however_short_the_signal(mode):
+    for length, before, after in itertools.product((1, 2, 3, 20), (0, 1, 7), (0, 9)):
+        signal = np.random.randn(length)
+        wanted = np.pad(signal, 50, mode)[50 - before : 50 + length + after]  # old NumPy gets uneven padding wrong
+        assert np.array_equal(mirrored(signal, before, after, mode == "symmetric"), wanted)
+
+
+def test_sliding_windows_of_strided_rows():
+    rows = np.random.randn(3, 40)[:, ::2]
+    assert np.array_equal(sliding(rows, 6), sliding_window_view(rows, 6, 1))
+
+
+def test_power_spectra_equal_torchs():
+    rows = np.random.randn(3, 100).astype(np.float32)
+    wanted = torch.fft.rfft(torch.from_numpy(rows) * torch.hann_window(100), 256).abs().square()
+    np.testing.assert_allclose(power_spectra(rows, 256), wanted, rtol=1e-3, atol=1e-3)
