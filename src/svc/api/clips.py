@@ -27,7 +27,7 @@ from svc.data.screening import screen
 from svc.errors import Cancelled, UserError, option
 from svc.features.analysis import measure
 from svc.importers.opening import open_model
-from svc.utils import files, shell
+from svc.utils import files, memory, shell
 from svc.utils.progress import is_cancelled
 
 _SETTINGS = {
@@ -88,7 +88,8 @@ def _require_voice(file: AudioFile, clip: Path, digest: str) -> None:
 
 
 def _fit(clip: Path, path: Path, device: str, more: dict[str, str]) -> None:
-    from svc.api.training import train  # Lightning takes a second to import
+    with memory.importing_much():
+        from svc.api.training import train  # Lightning takes seconds to import
 
     with files.workspace(path) as folder:
         accelerator = device.partition(":")[0]

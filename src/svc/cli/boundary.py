@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import importlib
 import io
 import signal
@@ -77,14 +76,8 @@ def fail_if_unread(count: int) -> None:
 
 
 def import_torch() -> None:
-    """Import torch with the garbage collector off. It makes many lasting objects, and scanning them takes a second."""
-    if "torch" not in sys.modules:
-        gc.disable()
-        try:
-            importlib.import_module("torch")
-            gc.freeze()
-        finally:
-            gc.enable()
+    with memory.importing_much():
+        importlib.import_module("torch")
 
 
 @contextmanager

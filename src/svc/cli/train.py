@@ -14,7 +14,7 @@ from svc.cli import shared
 from svc.cli.boundary import echo, fail_if_unread
 from svc.cli.shared import PATH
 from svc.errors import setting
-from svc.utils import shell
+from svc.utils import memory, shell
 
 
 @click.command("train", short_help="Train a voice, or resume its training.")
@@ -59,7 +59,9 @@ def train(tensorboard: bool, **options: Any) -> None:
 
     In a so-vits-svc-fork project, or with -c config.json, it continues that project and changes none of its files.
     """
-    done = svc.train(**options, say=echo, on_start=_serve if tensorboard else None)
+    with memory.importing_much():
+        run = svc.train
+    done = run(**options, say=echo, on_start=_serve if tensorboard else None)
     if done is None:  # another process reports
         return
     folder, extent = shell.quote(done.run), f"{done.steps} steps in {done.seconds / 60:.1f} minutes"

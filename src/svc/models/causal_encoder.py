@@ -40,5 +40,5 @@ class CausalEncoder(nn.Module):
         blocks: Any = network.blocks
         for number, block in enumerate(blocks):
             read.append(torch.cat([past[number], x]))
-            x = block.continued(read[-1])
+            x = block.continued(x, read[-1])
         return network.output(network.norm(x)).reshape(-1, self.width), torch.stack(read)[:, 1:]

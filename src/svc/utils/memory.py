@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import errno
+import gc
 import os
 import platform
 import re
@@ -78,6 +79,22 @@ def owning_the_process() -> Iterator[None]:
         yield
     finally:
         _owns_process.reset(token)
+
+
+@contextmanager
+def importing_much() -> Iterator[None]:
+    """Keep the garbage collector from scanning what a large import makes, then or at the exit. That takes seconds."""
+    if not _owns_process.get():
+        yield
+        return
+    before = len(sys.modules)
+    gc.disable()
+    try:
+        yield
+        if len(sys.modules) > before:
+            gc.freeze()
+    finally:
+        gc.enable()
 
 
 def keep_freed_memory(however_much: bool = False) -> None:

@@ -125,7 +125,7 @@ def export_onnx(graph: torch.nn.Module, inputs: dict[str, torch.Tensor], axes: d
     names: dict[str, Any] = {"input_names": list(inputs), "output_names": ["output"]}
     if not exports_by_tracing():
         shapes = [dict.fromkeys(axes.get(name, ()), torch.export.Dim.DYNAMIC) for name in inputs]
-        program = torch.export.export(graph, tuple(inputs.values()), dynamic_shapes=shapes)
+        program = torch.export.export(graph, tuple(inputs.values()), dynamic_shapes=shapes if axes else None)
         model: Any = torch.onnx.export(program, opset_version=18, optimize=False, verbose=False, **names)
         return model.model_proto.SerializeToString()
     written: Any = io.BytesIO()

@@ -28,9 +28,7 @@ class CausalWhisper(nn.Module):
         super().__init__()
         self.network, self.layers = network, layers
 
-    def forward(
-        self, samples: Tensor, positions: Tensor, older: Tensor, keys: Tensor, values: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, samples: Tensor, positions: Tensor, older: Tensor, *past: Tensor) -> tuple[Tensor, Tensor]:
         """Encode one frame from its hop and `LEAD_SAMPLES`. The other arguments are `Windows.inputs`.
 
         Returns `[1, features]`, and what `Windows.advance` takes.
@@ -39,11 +37,11 @@ class CausalWhisper(nn.Module):
         placed = (x + self.network.embed_positions(positions)).unsqueeze(1)  # each window is an item of a batch
         unheard = (torch.arange(WINDOW_FRAMES, device=x.device) >= positions.reshape(2, 1, 1, 1)) * -1e9
         states, outputs, known = States(placed, placed), [x], []
-        for number, layer in enumerate(self._attending()):
+        for layer, keys, values in zip(self._attending(), past[::2], past[1::2]):
             query, key, value = layer.before_attention(states.residual)
             query = query * query.shape[3] ** -0.5
-            scores = torch.cat([query @ keys[number] + unheard, (query * key).sum(3, keepdim=True)], 3).softmax(3)
-            states = layer.after_attention(states, scores[..., :-1] @ values[number] + scores[..., -1:] * value)
+            scores = torch.cat([query @ keys + unheard, (query * key).sum(3, keepdim=True)], 3).softmax(3)
+            states = layer.after_attention(states, scores[..., :-1] @ values + scores[..., -1:] * value)
             outputs.append(older @ states.features[:, 0])
             known += [key, value]
         return self._joined(mel, outputs), torch.stack(known)
@@ -92,7 +90,8 @@ class Windows:
     def inputs(self) -> tuple[np.ndarray, ...]:
         positions = self._positions()
         older = np.eye(2, dtype=np.float32)[[np.argmax(np.where(positions < WINDOW_FRAMES, positions, -1))]]
-        return np.minimum(positions, WINDOW_FRAMES - 1), older, self._keys, self._values
+        past = (each for pair in zip(self._keys, self._values) for each in pair)  # apart, or a graph would copy them
+        return np.minimum(positions, WINDOW_FRAMES - 1), older, *past
 
     def advance(self, known: np.ndarray) -> None:
         known = known.reshape(len(self._keys), 2, 2, *self._keys.shape[2:4])

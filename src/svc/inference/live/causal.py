@@ -53,10 +53,8 @@ class _Frame(nn.Module):
         self.whisper, self.network = whisper, network
         self.sizes = (PAST_ROWS + FUTURE_ROWS) * network.width, network.no_past().numel()
 
-    def forward(
-        self, samples: Tensor, positions: Tensor, older: Tensor, keys: Tensor, values: Tensor, past: Tensor
-    ) -> Tensor:
-        features, known = self.whisper(samples, positions, older, keys, values)
+    def forward(self, past: Tensor, *heard: Tensor) -> Tensor:
+        features, known = self.whisper(*heard)
         return torch.cat([each.flatten() for each in (*self.network.continued(features, past), known)])
 
 
@@ -93,7 +91,7 @@ class CausalContent:
     def __call__(self, samples: np.ndarray, frames: range, weights: np.ndarray, gain: float) -> np.ndarray:
         self._held = np.concatenate([self._held, self._resample(samples) * np.float32(gain)])
         while len(self._held) >= (needed := LEAD_SAMPLES + self._encoder.hop):
-            joined = self._step(self._held[:needed], *self._windows.inputs(), self._past)
+            joined = self._step(self._past, self._held[:needed], *self._windows.inputs())
             predicted, past, known = np.split(joined, np.cumsum(self._frame.sizes))
             self._held, self._past = self._held[self._encoder.hop :], past.reshape(self._past.shape)
             self._windows.advance(known)

@@ -14,10 +14,10 @@ from svc.features.tracker import MovingTracker
 from svc.inference.features import Features, Span
 from svc.inference.live.causal import CausalContent, find_causal_encoder
 from svc.inference.live.content import EncodedContent, LiveContent
-from svc.inference.live.timing import CAUSAL, LOOKING_AHEAD, MEMORY_SECONDS, Timing
+from svc.inference.live.remembering import can_remember
+from svc.inference.live.timing import CAUSAL, LOOKING_AHEAD, MEMORY_SECONDS, REMEMBERING, Timing
 from svc.inference.recording import Analyser
 
-_GUESSED_FRAMES = 4  # after a window, so that the networks do not see an ending
 _TRACKED_SECONDS = 0.35  # before a block, for the pitch tracker
 _REMEASURED_FRAMES, _EDGE_FRAMES = 6, 2  # before the new ones, for expression; the first of those are only context
 _MOST_GAIN = 16.0  # until someone speaks, the room's noise must not be taken for a voice
@@ -31,7 +31,7 @@ class LiveSource:
         self._retrieved = analyser.retrieved
         # Clusters hold the encoder's own features, which a causal encoder passes over.
         causal = None if analyser.retrieval else find_causal_encoder(voice)
-        self.usual = CAUSAL if causal else LOOKING_AHEAD
+        self.usual = (REMEMBERING if can_remember(voice.generator) else CAUSAL) if causal else LOOKING_AHEAD
         self.frames = frames = timing.frames(self.audio.frame_rate, self.usual)
         self.content: LiveContent = (
             CausalContent(analyser, causal, int8) if causal else EncodedContent(analyser, frames, int8)
@@ -78,7 +78,7 @@ class LiveSource:
         self._sung_hz = self._remembered(self._sung_hz, f0_hz[block][(voiced & sounding)[block]])
         self.sung_hz = self._sung_hz if len(self._sung_hz) else f0_hz[voiced]
 
-        wanted = range(self._frames_seen - window, self._frames_seen + _GUESSED_FRAMES)
+        wanted = range(self._frames_seen - window, self._frames_seen + self.usual.guessed_frames)
         content = self.content(samples, wanted, np.minimum(1, (rms * level_gain / SOUNDING_RMS) ** 2), gain)
         return Features(
             [Span(self._retrieved(content, voiced), 0, 0, window)],

@@ -12,7 +12,9 @@ from svc.dsp.resample import Resampler
 from svc.errors import UserError, option
 from svc.inference.features import Features
 from svc.inference.live.graphs import Step
+from svc.inference.live.remembering import RememberingSynthesis
 from svc.inference.live.source import LiveSource
+from svc.inference.live.timing import REMEMBERING
 from svc.inference.renderer import Renderer
 from svc.models.types import Controls
 
@@ -43,7 +45,8 @@ class Stream:
         self._transpose = 0.0 if transpose == "auto" and renderer.tuning.predict_pitch else transpose
         self._first_decoded = max(0, frames.before - renderer.generator.decoder.live_reach())
         synthesis = renderer.synthesis(source.content.is_bottleneck, slice(self._first_decoded, None))
-        self._synthesise = Step(synthesis)
+        self._remembering = RememberingSynthesis(synthesis, frames.block) if source.usual is REMEMBERING else None
+        self._step = Step(self._remembering or synthesis)
         # Other voices spend their time in large layers, and would gain little.
         self.can_be_compiled = source.content.is_bottleneck and renderer.vector.device.type == "cpu"
         self.sample_rate = sample_rate
@@ -61,6 +64,7 @@ class Stream:
         self._owed = 0  # samples that have gone in and not yet come out
         self._f0_hz = np.zeros(0, np.float32)  # of the frames before the next block
         self._phase = 0.0
+        self._past = self._remembering.no_past() if self._remembering else None
         self._tail = np.zeros(0, np.float32)  # which fades into it
         self._follow = LevelFollower(self._frames.block, self._audio.frame_rate)
 
@@ -68,7 +72,7 @@ class Stream:
         """Make it faster, if it has a causal encoder and the live extra. The next block is slow."""
         if self.can_be_compiled:
             self._source.content.compile()
-            self._synthesise.compile()
+            self._step.compile()
 
     @property
     def delay_seconds(self) -> float:
@@ -111,6 +115,13 @@ class Stream:
         output[:overlap] += (self._tail - output[:overlap]) * np.linspace(1, 0, overlap, endpoint=False)
         self._tail = output[frames.block * hop :][: frames.fade * hop]
         return output[: frames.block * hop]
+
+    def _synthesise(self, *inputs: np.ndarray) -> np.ndarray:
+        if self._past is None:
+            return self._step(*inputs)
+        joined = self._step(self._past, *inputs)
+        self._past = joined[: len(self._past)]
+        return joined[len(self._past) :]
 
     def _continued(self, features: Features, length: int) -> np.ndarray:
         """Make `length` frames of controls, which go on from the pitch and the phase that the last block ended on."""

@@ -15,10 +15,12 @@ _LONGEST_SECONDS = 5.0
 class UsualTiming(NamedTuple):
     seconds: tuple[float, ...]  # in the order of `Timing`'s fields
     buffer_blocks: float  # the time allowed for computing one
+    guessed_frames: int = 4  # after a window, so that the networks do not see an ending
 
 
 # Short blocks are the more easily late, so they get all that a latency of 75 ms leaves.
 CAUSAL = UsualTiming((0.023, 0.035, 0.105, 0.012), 0.725)
+REMEMBERING = UsualTiming((0.023, 0.035, 0.023, 0.012), 0.725, 1)  # its layers keep what came before
 LOOKING_AHEAD = UsualTiming((0.09, 0.1, 0.2, 0.025), 1)
 
 

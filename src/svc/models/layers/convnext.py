@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any, Sequence, cast
+from typing import Any, Callable, Sequence, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -35,10 +36,16 @@ class _Block(nn.Module):
             y = y * gain + shift
         return self._added(x, y)
 
-    def continued(self, x: Tensor) -> Tensor:
-        """Give a causal block's output for the last of `[kernel, channels]` alone."""
-        mixed = (x * self.mix_time.weight.flatten(1).T).sum(0, keepdim=True) + cast(Tensor, self.mix_time.bias)
-        return self._added(x[-1:], self.norm(mixed))
+    def continued(self, x: Tensor, around: Tensor, speaker: Tensor | None = None) -> Tensor:
+        """Do as `forward` for a few `[frames, channels]`. `around` also has the others that the kernel reads."""
+        kernel = self.mix_time.weight.flatten(1).T
+        places = np.arange(len(x))[:, None] + np.arange(len(kernel))
+        taps = around[None] if len(x) == 1 else F.embedding(torch.from_numpy(places).to(x.device), around)
+        y = self.norm((taps * kernel).sum(1) + cast(Tensor, self.mix_time.bias))
+        if self.modulation is not None:
+            both = self.modulation(speaker)
+            y = y * (1 + both[:, : x.shape[1]]) + both[:, x.shape[1] :]
+        return self._added(x, y)
 
     def _added(self, x: Tensor, y: Tensor) -> Tensor:
         return x + self.scale * self.project(F.gelu(self.expand(y)))
@@ -90,6 +97,16 @@ class ConvNeXt(nn.Module):
         for block, gain, shift in zip(self.blocks, gains, shifts):
             x = block(x, gain, shift, reduced_mask)
         return (self.output(self.norm(x)) * mask).transpose(1, 2)
+
+    def continued(
+        self, x: Tensor, condition: Tensor, speaker: Tensor, around: Callable[[Tensor, int], Tensor]
+    ) -> Tensor:
+        """Do as `forward` for a stream's `[frames, inputs]`. `around` adds so many frames on each side of a layer's."""
+        x = self.input(x) + cast(nn.Linear, self.condition)(condition)
+        blocks: Any = self.blocks
+        for block in blocks:
+            x = block.continued(x, around(x, self.reach // len(blocks)), speaker)
+        return self.output(self.norm(x))
 
     def _modulations(self, speaker: Tensor) -> tuple[Sequence[Tensor], Sequence[Tensor]]:
         """Compute every block's gain and shift with one product."""
