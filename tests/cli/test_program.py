@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from helpers import start_svc
 from helpers import svc as run_svc
 
 import svc
@@ -53,6 +54,12 @@ def test_inference_does_not_import_lightning(trained, duet):
     modules = imported_by("infer", duet / "alto" / "0.wav", "-m", trained, "-s", 0, "-o", "out.wav")
     assert "torch" in modules
     assert not modules & {"lightning", "pytorch_lightning", "transformers", "tensorboard"}
+
+
+def test_nothing_follows_the_last_message_of_a_training():
+    """Triton lists its objects as leaks, if they are still frozen at the exit."""
+    printed, _ = start_svc("train", "absent").communicate()
+    assert "absent" in printed.splitlines()[-1]
 
 
 def test_imports_flow_one_way():

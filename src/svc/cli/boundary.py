@@ -76,7 +76,7 @@ def fail_if_unread(count: int) -> None:
 
 
 def import_torch() -> None:
-    with memory.importing_much():
+    with memory.importing_much(collect_at_exit=False):
         importlib.import_module("torch")
 
 

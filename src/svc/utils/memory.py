@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import errno
 import gc
@@ -82,8 +83,11 @@ def owning_the_process() -> Iterator[None]:
 
 
 @contextmanager
-def importing_much() -> Iterator[None]:
-    """Keep the garbage collector from scanning what a large import makes, then or at the exit. That takes seconds."""
+def importing_much(collect_at_exit: bool = True) -> Iterator[None]:
+    """Keep the garbage collector from scanning what a large import makes, which takes seconds.
+
+    Some libraries, such as the Triton that Lightning brings in, report as leaks whatever is not collected at the exit.
+    """
     if not _owns_process.get():
         yield
         return
@@ -93,6 +97,8 @@ def importing_much() -> Iterator[None]:
         yield
         if len(sys.modules) > before:
             gc.freeze()
+            if collect_at_exit:
+                atexit.register(gc.unfreeze)
     finally:
         gc.enable()
 

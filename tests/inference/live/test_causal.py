@@ -16,6 +16,7 @@ from svc.audio.reading import AudioFile
 from svc.features.clusters import Clusters
 from svc.features.encoders.causal_whisper import CausalWhisper, Windows
 from svc.inference.live import causal
+from svc.inference.live.remembering import RememberingSynthesis
 from svc.models.causal_encoder import CausalEncoder
 from svc.utils.files import cache_folder
 
@@ -58,6 +59,28 @@ def test_the_causal_encoder_gives_in_pieces_what_it_was_trained_to_give_whole():
         rows, past = network.continued(frame, past)
         found.append(rows)
     torch.testing.assert_close(torch.stack(found), network(features)[0], rtol=0, atol=1e-4)
+
+
+def test_layers_that_remember_give_what_the_whole_recording_does(base):
+    """Each window looks as far ahead as the networks reach, but only 2 frames back."""
+    renderer, frames, window, moved = base.renderer(0), 240, 100, 7
+    curves = np.geomspace(150, 300, frames), np.ones(frames), np.full(frames, 0.05), *np.zeros((2, frames))
+    content = np.random.randn(frames, base.networks.generator.prior.content.output.out_features).astype(np.float32)
+    content, controls, *noises = map(
+        torch.from_numpy, (content, renderer.controls(*curves), *renderer.noises(0, frames))
+    )
+    synthesis, blocks = renderer.synthesis(True, slice(0, None)), []
+    remembering = RememberingSynthesis(synthesis, moved)
+    past = torch.from_numpy(remembering.no_past())
+    with torch.no_grad():
+        for first in range(0, frames - window, moved):
+            at = slice(first, first + window)
+            joined = remembering(past, content[at], controls[:, at], *(each[at] for each in noises))
+            past = joined[: len(past)]
+            blocks.append(joined[len(past) + 2 * 512 :][: moved * 512])
+        wanted = synthesis(content, controls, *noises)[2 * 512 :]
+    settled = slice(70 * 512, 140 * 512)  # the two treat the start differently
+    assert decibels((torch.cat(blocks)[settled] - wanted[settled]).numpy()) < decibels(wanted[settled].numpy()) - 50
 
 
 def test_a_compiled_stream_gives_what_torch_does_and_its_graphs_are_kept(whisper, monkeypatch):
