@@ -31,11 +31,17 @@ from svc.utils import files, memory, shell
 from svc.utils.progress import is_cancelled
 
 _SETTINGS = {
-    "train.max_steps": 70,
+    "train.max_steps": 110,
+    "train.batch_size": 2,
     "train.waveform": False,
-    "loss.kl": 0.08,
     "train.adversarial_start": 0,
-    "train.learning_rate": 6e-3,
+    "train.learning_rate": 8e-3,
+    "train.betas": [0.6, 0.9],
+    "fine_tuning.speakers": 20,
+    "fine_tuning.prior": 3,
+    "fine_tuning.flow": 3,
+    "loss.kl": 0.03,
+    "infer.contrast": 1.12,  # the usual one costs such a voice some likeness
     "data.held_out_share": 0,
 }
 _SHORTEST_SECONDS, _LEAST_PITCHED_SECONDS = 2, 0.5
@@ -100,5 +106,6 @@ def _fit(clip: Path, path: Path, device: str, more: dict[str, str]) -> None:
         trained = find_model(done.run)
         weights = {name: x for name, x in trained.tensors("generator").items() if not name.startswith(TRAINING_ONLY)}
         usual = load_config()  # for a training that starts from an export of it
-        config = trained.info.config.model_copy(update={"train": usual.train, "data": usual.data, "loss": usual.loss})
+        recipe = {name: getattr(usual, name) for name in ("train", "fine_tuning", "data", "loss")}
+        config = trained.info.config.model_copy(update=recipe)
         write_model_file(path, replace(trained.info, config=config), {"generator": weights}, steps=done.steps)
