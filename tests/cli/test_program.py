@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import start_svc
-from helpers import svc as run_svc
+from helpers import start_svc, svc as run_svc
 
 import svc
 from svc.audio.reading import AudioFile

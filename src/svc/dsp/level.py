@@ -46,7 +46,7 @@ def frame_rms(samples: np.ndarray, hop: int) -> np.ndarray:
 
     def average(x: np.ndarray) -> np.ndarray:
         parts = np.einsum("fh,wh->wf", x, window)
-        return sum(parts[i, i : i + frames] for i in range(_WINDOW_HOPS)) / (window.size / 2)
+        return np.add.reduce([parts[i, i : i + frames] for i in range(_WINDOW_HOPS)]) / (window.size / 2)
 
     return np.sqrt(np.maximum(average(hops**2) - average(hops) ** 2, 0)).astype(np.float32)
 

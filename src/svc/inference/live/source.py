@@ -92,6 +92,11 @@ class LiveSource:
             expression=self._expression(tracked, held_rms * gain, new) if self.config.model.expression else None,
         )
 
+    @property
+    def window(self) -> np.ndarray:
+        """The samples that were last analysed."""
+        return self._samples[-self._window * self.audio.hop :]
+
     def _expression(self, f0_hz: np.ndarray, rms: np.ndarray, new: int) -> np.ndarray:
         """Give the window's expression, from the pitch and the level of all the samples that are held."""
         hop, fresh = self.audio.hop, min(len(f0_hz), new + _REMEASURED_FRAMES)

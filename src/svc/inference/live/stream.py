@@ -11,6 +11,7 @@ from svc.dsp.level import LevelFollower
 from svc.dsp.resample import Resampler
 from svc.errors import UserError, option
 from svc.inference.features import Features
+from svc.inference.live.articulation import Articulation
 from svc.inference.live.graphs import Step
 from svc.inference.live.remembering import RememberingSynthesis
 from svc.inference.live.source import LiveSource
@@ -67,6 +68,7 @@ class Stream:
         self._past = self._remembering.no_past() if self._remembering else None
         self._tail = np.zeros(0, np.float32)  # which fades into it
         self._follow = LevelFollower(self._frames.block, self._audio.frame_rate)
+        self._articulate = Articulation(self._audio, self._frames) if self._source.content.is_bottleneck else None
 
     def compile(self) -> None:
         """Make it faster, if it has a causal encoder and the live extra. The next block is slow."""
@@ -108,7 +110,10 @@ class Stream:
         (span,) = features.spans
         controls = self._continued(features, len(span.content))
         output = self._synthesise(*renderer.inputs(features, span, controls))
-        output = output[(frames.before - skipped) * hop :][: (frames.block + frames.ahead) * hop]
+        output = np.pad(output, (skipped * hop, 0))[: len(features.rms) * hop]
+        if self._articulate:
+            output = self._articulate(self._source.window, output, features)
+        output = output[frames.before * hop :]
         output = renderer.levelled(output, features, slice(frames.before, None), self._follow)
 
         overlap = len(self._tail)
