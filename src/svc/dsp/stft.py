@@ -130,6 +130,8 @@ def _regroup(x: Tensor, groups: int) -> Tensor:
 
 def _pick(x: Tensor, channels: Tensor) -> Tensor:
     """Select `channels` of `[batch, frames, channels]`. On a CPU, the last axis is only fast to select in a matrix."""
+    if is_exporting():  # onnxruntime would copy them one by one
+        return x.gather(2, channels.expand(x.shape[0], x.shape[1], -1))
     return x.flatten(0, 1).index_select(1, channels).reshape(x.shape[0], x.shape[1], -1)
 
 
