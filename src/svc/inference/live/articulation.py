@@ -85,8 +85,7 @@ class _Regression:
     def learn(self, inputs: np.ndarray, outputs: np.ndarray, weights: np.ndarray, forgotten: float) -> None:
         self._covariance *= 1 - forgotten
         self._covariance.flat[:: len(self._prior) + 1] += forgotten * np.minimum(self._prior, self._prior[0])
-        for row, wanted, weight in zip(inputs, outputs, weights):
-            row = np.append(row, 1)
+        for row, wanted, weight in zip(np.hstack([inputs, np.ones((len(inputs), 1))]), outputs, weights):
             spread = self._covariance @ row
             gain = spread[:, None] * (weight / (1 + weight * (row @ spread)))
             self._weights += gain * (wanted - row @ self._weights)
