@@ -4,10 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from svc.dsp.windows import mirrored, power_spectra, sliding
+from svc.dsp.windows import mirrored, sliding
 
 
 @pytest.mark.parametrize("mode", ["reflect", "symmetric"])
@@ -21,9 +20,3 @@ def test_mirroring_equals_numpys_however_short_the_signal(mode):
 def test_sliding_windows_of_strided_rows():
     rows = np.random.randn(3, 40)[:, ::2]
     assert np.array_equal(sliding(rows, 6), sliding_window_view(rows, 6, 1))
-
-
-def test_power_spectra_equal_torchs():
-    rows = np.random.randn(3, 100).astype(np.float32)
-    wanted = torch.fft.rfft(torch.from_numpy(rows) * torch.hann_window(100), 256).abs().square()
-    np.testing.assert_allclose(power_spectra(rows, 256), wanted, rtol=1e-3, atol=1e-3)

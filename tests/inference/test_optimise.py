@@ -19,7 +19,10 @@ from helpers import (
 )
 from torch.nn import functional as F
 
+from svc.dsp.stft import InverseStft, Spectrum, Stft
 from svc.inference import tiles
+from svc.inference.convolved_linear import ConvolvedLinear
+from svc.inference.fft import FftInverseStft, FftStft
 from svc.inference.optimise import optimise_for_inference
 from svc.inference.spectral_conv import SpectralConv
 from svc.models.layers.weight_norm import NormedConv1d
@@ -62,6 +65,24 @@ def test_a_convolution_by_transforms_equals_torchs(kernel, dilation, length):
     layer, x = NormedConv1d(8, 6, kernel, dilation=dilation).requires_grad_(False), torch.randn(2, 8, length)
     wanted = F.conv1d(x, layer.weight, layer.bias, padding="same", dilation=dilation)
     torch.testing.assert_close(SpectralConv(layer)(x.unsqueeze(2)).squeeze(2), wanted, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_fft, hop, padding", [(1024, 256, "same"), (60, 16, "center"), (128, 128, "none")])
+def test_fast_transforms_equal_the_convolutions(n_fft, hop, padding):
+    window = torch.hamming_window(n_fft)
+    stft, inverse = (kind(n_fft, hop, window, padding) for kind in (Stft, InverseStft))
+    audio = torch.randn(2, 20 * hop + 3)
+    torch.testing.assert_close(FftStft(stft)(audio), stft(audio), rtol=0, atol=1e-4)
+    spectrum = Spectrum(*torch.randn(2, 2, n_fft // 2 + 1, 9))
+    torch.testing.assert_close(FftInverseStft(inverse)(spectrum), inverse(spectrum), rtol=0, atol=1e-4)
+
+
+def test_linear_layers_are_convolved_where_products_are_slow(monkeypatch):
+    monkeypatch.setattr(torch_compat, "cpu_multiplies_as_fast_as_it_convolves", lambda: False)
+    generator = shake(tiny_module().objective.generator).eval()
+    optimised = optimise_for_inference(generator, CPU)
+    assert any(isinstance(layer, ConvolvedLinear) for layer in optimised.modules())
+    assert decibels_down(synthesise(optimised, 150), synthesise(generator, 150)) > 90
 
 
 def test_a_wide_decoder_takes_them_where_products_are_fast(monkeypatch):

@@ -66,6 +66,7 @@ class _FactoredDft(nn.Module):
     first: Tensor
     second: Tensor
     order: Tensor
+    window: Tensor  # lengthened to whole hops
 
     def __init__(self, n_fft: int, hop: int, window: Tensor | None = None, padding: Padding = "same") -> None:
         super().__init__()
@@ -102,7 +103,8 @@ class _FactoredDft(nn.Module):
         real_rows = computed % inner * 2 * phases + computed // inner
         # Where the real parts of bins 0, 1, ... lie in the second convolution's output, then the imaginary.
         order = np.concatenate([real_rows, real_rows + phases])
-        for name, buffer in self._buffers_from(first, second, order, weights).items():
+        buffers = {**self._buffers_from(first, second, order, weights), "window": torch.from_numpy(weights).float()}
+        for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
 
     def _buffers_from(
@@ -183,11 +185,14 @@ class InverseStft(_FactoredDft):
         """Returns `[batch, samples]`: all that the frames cover less the padding."""
         with full_precision():
             x = torch.cat([part.float().transpose(1, 2) for part in spectrum], 2)
-            frames = x.shape[1]
             if self.phases > 1:
                 x = _convolve(_pick(x, self.order), self.second, self.residues)
                 x = _regroup(x, self.residues)
-            x = _regroup(_convolve(x, self.first, self.phases, self.taps - 1), self.phases)
-            coverage = _convolve(x.new_ones(1, frames, 1), self.squared_window, 1, self.taps - 1)
-            x = (x / coverage.clamp(min=1e-11)).flatten(1)
-            return x[:, self.pad[0] : (frames - 1) * self.hop + self.n_fft - self.pad[1]]
+            return self.joined(_regroup(_convolve(x, self.first, self.phases, self.taps - 1), self.phases))
+
+    def joined(self, summed: Tensor) -> Tensor:
+        """Make `[batch, samples]` of the frames' sums, `[batch, hops, hop]`."""
+        frames = summed.shape[1] - self.taps + 1
+        coverage = _convolve(summed.new_ones(1, frames, 1), self.squared_window, 1, self.taps - 1)
+        x = (summed / coverage.clamp(min=1e-11)).flatten(1)
+        return x[:, self.pad[0] : (frames - 1) * self.hop + self.n_fft - self.pad[1]]

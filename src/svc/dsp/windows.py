@@ -37,12 +37,6 @@ def hann(size: int, dtype: type = np.float32) -> np.ndarray:
     return window
 
 
-def power_spectra(windows: np.ndarray, n_fft: int | None = None) -> np.ndarray:
-    """Give the power of each row, `[rows, bins]`, under a Hann window."""
-    spectra = np.fft.rfft(windows * hann(windows.shape[1]), n_fft)
-    return (np.square(spectra.real) + np.square(spectra.imag)).astype(np.float32, copy=False)
-
-
 def centred(windows: np.ndarray) -> np.ndarray:
     """Subtract each row's mean."""
     return windows - windows.sum(1, keepdims=True) / np.float32(windows.shape[1])

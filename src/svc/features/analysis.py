@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 import torch
 
-from svc.dsp.chunks import chunks
+from svc.dsp.chunks import Chunk, chunks
 from svc.dsp.flutter import find_flutter
 from svc.dsp.level import Meter, frame_rms
 from svc.features.expression import CLEAR_DB, CURVES, measure_expression
@@ -17,6 +17,7 @@ from svc.features.periodicity import SAMPLE_RATE
 from svc.features.second_line import follow_lines
 from svc.features.tracker import track_pitch
 from svc.utils.extras import import_extra
+from svc.utils.parallel import parallel_map
 
 _CHUNK_SECONDS = 20.0
 _CONTEXT_SECONDS = 1.0
@@ -58,9 +59,10 @@ def measure(
 ) -> Curves:
     """Measure blocks of mono audio, a chunk at a time. `device` is for a tracker that is a network."""
     frame_rate = sample_rate / hop
-    meter, pieces = Meter(), []
+    meter = Meter()
     lengths = round(_CHUNK_SECONDS * frame_rate), round(_CONTEXT_SECONDS * frame_rate)
-    for chunk in chunks(meter.through(blocks), hop, *lengths):
+
+    def measured(chunk: Chunk) -> list[np.ndarray]:
         rms = frame_rms(chunk.samples, hop)
         f0_hz = _track(tracker, device, chunk.samples, sample_rate, hop, range_hz)
         second = list(np.zeros((2, len(rms)), np.float32))
@@ -71,7 +73,10 @@ def measure(
         manner[1, second[1] > 0] = CLEAR_DB
         flutter = find_flutter(chunk.samples, sample_rate, hop, f0_hz * (second[1] == 0))
         curves = f0_hz, rms, loudness_of(chunk.samples, rms), *manner, *flutter, *second
-        pieces.append([chunk.trim(curve) for curve in curves])
+        return [chunk.trim(curve) for curve in curves]
+
+    # The other trackers may keep state.
+    pieces = (parallel_map if tracker == "builtin" else map)(measured, chunks(meter.through(blocks), hop, *lengths))
     f0_hz, rms, loudness, *rest = map(np.concatenate, zip(*pieces))
     return Curves(f0_hz, rms, meter.samples, loudness, meter.peak, *np.split(np.stack(rest), [CURVES, CURVES + 2]))
 

@@ -11,7 +11,8 @@ import numpy as np
 import soxr
 
 from svc.dsp.level import WORKING_RMS, hann_weights
-from svc.dsp.windows import centred, power_spectra, sliding
+from svc.dsp.power import power_spectra
+from svc.dsp.windows import centred, sliding
 
 CURVES = 2  # effort and breathiness
 REACH = 20  # the frames each way that they are averaged over, which blurs single sounds and keeps single notes

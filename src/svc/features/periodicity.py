@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from svc.dsp.windows import centred, mirrored, power_spectra, sliding
+from svc.dsp.power import autocorrelations, power_spectra
+from svc.dsp.windows import centred, mirrored, sliding
 
 SAMPLE_RATE = 16000
 LOWEST_HZ, HIGHEST_HZ = 38.0, 2120.0  # a little beyond 40 and 2,000 Hz, to leave room for vibrato
@@ -106,7 +107,7 @@ def _power(windows: np.ndarray) -> np.ndarray:
 
 
 def _correlation(power: np.ndarray, shortest: int, longest: int) -> np.ndarray:
-    lags = np.fft.irfft(power, 2 * (power.shape[1] - 1) * _OVERSAMPLING)
+    lags = autocorrelations(power, _OVERSAMPLING)
     return (lags[:, shortest - 1 : longest + 2] / (lags[:, :1] + 1e-30)).astype(np.float32, copy=False)
 
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import Any, Callable
 
 import torch
 from torch import nn
 
+from svc.inference.convolved_linear import ConvolvedLinear
+from svc.inference.fft import FftInverseStft, FftStft
 from svc.inference.spectral_conv import SpectralConv, is_worthwhile
 from svc.inference.tiles import TiledStage
 from svc.models.compiling import compile_blocks, require_compiler
+from svc.models.decoders.source_filter import SourceFilterDecoder
+from svc.models.layers.convnext import ConvNeXt
 from svc.models.layers.weight_norm import NormedConv1d, fold_weight_norm
 from svc.models.vits import Vits
 from svc.utils import devices, torch_compat
@@ -32,11 +36,25 @@ def optimise_for_inference(generator: Vits, device: torch.device, precision: str
     if compile:
         require_compiler(device)
         compile_blocks(optimised, training=False)
-    elif device.type == "cpu" and precision == "32" and torch_compat.cpu_multiplies_as_fast_as_it_convolves():
-        for owner in list(stages.modules()):
-            for name, layer in list(owner.named_children()):
-                if isinstance(layer, NormedConv1d) and is_worthwhile(layer):
-                    setattr(owner, name, SpectralConv(layer))
+    elif device.type == "cpu":
+        _suit_to_cpu(optimised, precision)
     for number, stage in enumerate(stages):
         stages[number] = TiledStage(stage, dtype, whole=compile or device.type != "cpu")
     return optimised
+
+
+def _suit_to_cpu(generator: Vits, precision: str) -> None:
+    decoder: Any = generator.decoder
+    if isinstance(generator.decoder, SourceFilterDecoder):
+        decoder.stft, decoder.inverse = FftStft(decoder.stft), FftInverseStft(decoder.inverse)
+    if not torch_compat.cpu_multiplies_as_fast_as_it_convolves():
+        for stack in [each for each in generator.modules() if isinstance(each, ConvNeXt)]:
+            _replace(stack, lambda x: ConvolvedLinear(x) if isinstance(x, nn.Linear) else x)
+    elif precision == "32":
+        _replace(decoder.stages, lambda x: SpectralConv(x) if isinstance(x, NormedConv1d) and is_worthwhile(x) else x)
+
+
+def _replace(network: nn.Module, stand_in: Callable[[nn.Module], nn.Module]) -> None:
+    for owner in list(network.modules()):
+        for name, layer in list(owner.named_children()):
+            setattr(owner, name, stand_in(layer))

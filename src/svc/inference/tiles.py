@@ -10,8 +10,8 @@ from typing import Iterator, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from svc.inference.parallel import parallel_map
 from svc.models.decoders.upsampler import UpsamplingStage
+from svc.utils.parallel import parallel_map
 
 _TILE_VALUES = 1 << 18  # of one activation
 _FEWEST_MARGINS = 48  # in a tile, so that little is computed twice

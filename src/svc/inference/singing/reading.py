@@ -10,7 +10,6 @@ import torch
 
 from svc.checkpoint.model_file import Voice
 from svc.inference.features import Features
-from svc.inference.parallel import parallel_map
 from svc.inference.recording import Analyser, Replay
 from svc.inference.speakers import blend_of
 from svc.models.text_vits import TtsVits
@@ -18,6 +17,7 @@ from svc.models.types import SynthesisOptions
 from svc.scores.song import Sentence
 from svc.text.symbols import is_stress, tokens
 from svc.utils import memory
+from svc.utils.parallel import parallel_map
 from svc.utils.progress import each_of
 
 _VOWEL_SPEED, _CONSONANT_SPEED = 0.6, 0.75

@@ -10,12 +10,12 @@ import torch
 
 from svc.checkpoint.model_file import Voice
 from svc.dsp.level import frame_rms, limit_peaks
-from svc.inference.parallel import parallel_map
 from svc.inference.speakers import Blend
 from svc.inference.speaking.passage import Line, SpeechOptions
 from svc.models.text_vits import TtsVits
 from svc.models.types import SynthesisOptions
 from svc.utils import memory
+from svc.utils.parallel import parallel_map
 from svc.utils.progress import each_of
 
 _FASTEST = 1.5  # times a subtitle's natural pace

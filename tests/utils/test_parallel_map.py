@@ -6,8 +6,8 @@ import soundfile
 import torch
 from helpers import svc
 
-from svc.inference import parallel
-from svc.inference.parallel import parallel_map
+from svc.utils import parallel
+from svc.utils.parallel import parallel_map
 
 pytestmark = pytest.mark.usefixtures("two_threads")
 

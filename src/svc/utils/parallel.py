@@ -5,11 +5,12 @@ Before each layer torch works on one thread alone. This way the other piece has 
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import lru_cache
-from typing import Callable, Iterator, Sequence, TypeVar
+from typing import Callable, Iterable, Iterator, TypeVar
 
 import torch
 
@@ -19,15 +20,17 @@ Result = TypeVar("Result")
 _NAME = "svc-parallel"
 
 
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map `work` over `items` in inference mode, at most three items ahead of the reader."""
-    threads = torch.get_num_threads()
+    threads, items = torch.get_num_threads(), iter(items)
+    first = list(itertools.islice(items, 2))
+    items = itertools.chain(first, items)
 
     def run(item: Item) -> Result:
         with torch.inference_mode():
             return work(item)
 
-    if threads % 2 or len(items) < 2 or threading.current_thread().name.startswith(_NAME):
+    if threads % 2 or len(first) < 2 or threading.current_thread().name.startswith(_NAME):
         yield from map(run, items)
         return
     pending: deque[Future[Result]] = deque()
