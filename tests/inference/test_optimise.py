@@ -78,7 +78,7 @@ def test_fast_transforms_equal_the_convolutions(n_fft, hop, padding):
 
 
 def test_linear_layers_are_convolved_where_products_are_slow(monkeypatch):
-    monkeypatch.setattr(torch_compat, "cpu_multiplies_as_fast_as_it_convolves", lambda: False)
+    monkeypatch.setattr(torch_compat, "cpu_convolves_faster", lambda: True)
     generator = shake(tiny_module().objective.generator).eval()
     optimised = optimise_for_inference(generator, CPU)
     assert any(isinstance(layer, ConvolvedLinear) for layer in optimised.modules())

@@ -31,17 +31,17 @@ from svc.utils import files, memory, shell
 from svc.utils.progress import is_cancelled
 
 _SETTINGS = {
-    "train.max_steps": 110,
+    "train.max_steps": 96,
     "train.batch_size": 2,
-    "train.waveform": False,
     "train.adversarial_start": 0,
-    "train.learning_rate": 8e-3,
+    "train.learning_rate": 6e-3,
     "train.betas": [0.6, 0.9],
-    "fine_tuning.speakers": 20,
-    "fine_tuning.prior": 3,
-    "fine_tuning.flow": 3,
+    "fine_tuning.speakers": 27,
+    "fine_tuning.prior": 6,
+    "fine_tuning.flow": 6,
     "loss.kl": 0.03,
-    "infer.contrast": 1.12,  # the usual one costs such a voice some likeness
+    "loss.detail": 0,
+    "loss.envelope": 0,
     "data.held_out_share": 0,
 }
 _SHORTEST_SECONDS, _LEAST_PITCHED_SECONDS = 2, 0.5

@@ -125,7 +125,6 @@ class TrainConfig(Section):
     keep_checkpoints: Count
     init_from: Optional[Annotated[str, Field(min_length=1)]] = None
     quick_budget: bool = False
-    waveform: bool = True
     num_nodes: Count = 1
     compile: bool = False
     cuda_graph: bool = False
@@ -220,13 +219,6 @@ class Config(Section):
     def takes_pitch(self) -> bool:
         """Whether a pitch can be asked of the voice. If not, it makes its own from the content."""
         return self.model.prior.kind != "attention" or self.model.prior.pitch or self.model.decoder.needs_pitch
-
-    @property
-    def skips_waveform(self) -> bool:
-        """Whether training is on spectrograms alone. That takes a decoder with filters, and a mel discriminator."""
-        has_mel = self.discriminator.kind == "light" and bool(self.discriminator.mel_channels)
-        is_one_graph = self.train.accelerator == "ipu" or self.train.compile or self.train.cuda_graph
-        return has_mel and self.model.decoder.kind == "source-filter" and not self.train.waveform and not is_one_graph
 
     @property
     def phase_rate(self) -> float:

@@ -47,10 +47,10 @@ def _suit_to_cpu(generator: Vits, precision: str) -> None:
     decoder: Any = generator.decoder
     if isinstance(generator.decoder, SourceFilterDecoder):
         decoder.stft, decoder.inverse = FftStft(decoder.stft), FftInverseStft(decoder.inverse)
-    if not torch_compat.cpu_multiplies_as_fast_as_it_convolves():
+    if torch_compat.cpu_convolves_faster():
         for stack in [each for each in generator.modules() if isinstance(each, ConvNeXt)]:
             _replace(stack, lambda x: ConvolvedLinear(x) if isinstance(x, nn.Linear) else x)
-    elif precision == "32":
+    if precision == "32" and torch_compat.cpu_multiplies_as_fast_as_it_convolves():
         _replace(decoder.stages, lambda x: SpectralConv(x) if isinstance(x, NormedConv1d) and is_worthwhile(x) else x)
 
 

@@ -18,11 +18,11 @@ _WORKING_GAIN = 4.0  # from the working level to about that of a recording that 
 class DiscriminatorInput(NamedTuple):
     """A batch as waveforms and as mel spectrograms. The two need not have the same number of items."""
 
-    waveform: Tensor | None  # [batch, samples]; without it, only the mel is scored
+    waveform: Tensor  # [batch, samples]
     log_mel: Tensor  # [batch, bands, frames]
 
     def detached(self) -> DiscriminatorInput:
-        return DiscriminatorInput(None if self.waveform is None else self.waveform.detach(), self.log_mel.detach())
+        return DiscriminatorInput(self.waveform.detach(), self.log_mel.detach())
 
 
 class _ConvDiscriminator(nn.Module):
@@ -56,7 +56,6 @@ class PeriodDiscriminator(_ConvDiscriminator):
         self.period = period
 
     def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
-        assert audio.waveform is not None
         waveform = reflect_pad(audio.waveform, 0, -audio.waveform.shape[1] % self.period)
         folded = waveform.reshape(waveform.shape[0], -1, self.period, 1).permute(0, 3, 1, 2)
         if not self.full:
@@ -81,7 +80,6 @@ class WaveDiscriminator(_ConvDiscriminator):
         super().__init__(layers, NormedConv1d(channels[-1], 1, 3), full=True)
 
     def forward(self, audio: DiscriminatorInput) -> DiscriminatorOutput:
-        assert audio.waveform is not None
         return self.run(audio.waveform.unsqueeze(1))
 
 
@@ -102,4 +100,4 @@ class Discriminators(nn.Module):
         self.parts = nn.ModuleList(parts)
 
     def forward(self, audio: DiscriminatorInput) -> list[DiscriminatorOutput]:
-        return [part(audio) for part in self.parts if audio.waveform is not None or isinstance(part, MelDiscriminator)]
+        return [part(audio) for part in self.parts]

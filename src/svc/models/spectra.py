@@ -89,23 +89,15 @@ class Spectra(nn.Module):
     def forward(self, waveform: Tensor, bandwidth: Tensor | None = None) -> Spectrograms:
         """A spectrogram whose loss has no weight is left out."""
         with full_precision():
-            spectrograms = self.of_mel_window(waveform, bandwidth)
-            detail = self.detail(waveform, bandwidth) if self.loss.detail or self.posterior.detail else None
-            envelope = self.envelope(waveform, bandwidth) if self.loss.envelope else None
-            return spectrograms._replace(detail=detail, envelope=envelope)
-
-    def of_mel_window(self, waveform: Tensor, bandwidth: Tensor | None) -> Spectrograms:
-        return self.from_magnitude(self.mel.stft(waveform).magnitude(), bandwidth)
-
-    def from_magnitude(self, whole: Tensor, bandwidth: Tensor | None) -> Spectrograms:
-        """Give those that have the mel's window, from its linear spectrogram."""
-        with full_precision():
+            whole = self.mel.stft(waveform).magnitude()
             magnitude = within(whole, bandwidth)
             flatness = None
             if self.loss.flatness:
                 bins = magnitude.transpose(1, 2)
                 flatness = (F.linear(bins.log(), self.wide) - F.linear(bins, self.wide).log()).transpose(1, 2)
-            return Spectrograms(whole, self.mel.from_magnitude(magnitude), flatness, None, None)
+            detail = self.detail(waveform, bandwidth) if self.loss.detail or self.posterior.detail else None
+            envelope = self.envelope(waveform, bandwidth) if self.loss.envelope else None
+            return Spectrograms(whole, self.mel.from_magnitude(magnitude), flatness, detail, envelope)
 
     def posterior_input(
         self, waveform: Tensor, bandwidth: Tensor | None = None, known: Spectrograms | None = None

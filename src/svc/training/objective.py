@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Dict, NamedTuple, cast
+from typing import Dict, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,14 +10,12 @@ from torch import Tensor, nn
 from svc.config import Config
 from svc.data.batches import Batch
 from svc.models.decoders.losses import silenced
-from svc.models.decoders.source_filter import SourceFilterDecoder
 from svc.models.discriminators import DiscriminatorInput, Discriminators
 from svc.models.spectra import Spectra
 from svc.models.types import DiscriminatorOutput
 from svc.models.vits import Vits
 from svc.training import losses
 from svc.training.band_limit import BandLimit
-from svc.training.filtered_spectrogram import FilteredSpectrogram
 
 Terms = Dict[str, Tensor]
 
@@ -46,23 +44,17 @@ class Objective(nn.Module):
         self.discriminator = discriminator
         self.spectra = Spectra(config)
         self.band_limit = None if config.loss.extension is None else BandLimit(config.audio)
-        if config.skips_waveform:
-            decoder = cast(SourceFilterDecoder, generator.decoder)
-            self.filtered = FilteredSpectrogram(self.spectra.mel.stft, decoder)
 
     def reconstruct(self, batch: Batch) -> Reconstruction:
-        """Encode a batch, decode a segment of each item, and compare it with the recording.
-
-        Without `train.waveform`, only spectrograms with the mel's window are made and compared.
-        """
-        generator, to_waveform = self.generator, not self.config.skips_waveform
+        """Encode a batch, decode a segment of each item, and compare it with the recording."""
+        generator = self.generator
         controls = batch.controls()
         mask = batch.mask.unsqueeze(1)
         speaker = generator.speaker(batch.speaker)
         content = batch.content.transpose(1, 2)
         real = batch.segment_audio
         bandwidth = None if self.band_limit is None else batch.bandwidth
-        target = (self.spectra if to_waveform else self.spectra.of_mel_window)(real, bandwidth)
+        target = self.spectra(real, bandwidth)
         whole = batch.segment.shape == batch.mask.shape
         spectrum = self.spectra.posterior_input(batch.audio, bandwidth, target if whole else None)
         latents, other_terms = generator.forward_training(content, spectrum, controls, speaker, mask)
@@ -73,18 +65,11 @@ class Objective(nn.Module):
             latent, mask = _crop(latent, batch.segment), _crop(mask, batch.segment)
             controls = controls.crop(batch.segment)
         noise = torch.randn_like(real)
-        if to_waveform:
-            generated, decoder_terms = generator.decoder.forward_training(latent, controls, speaker, mask, noise, real)
-            generated = silenced(generated, mask)
-            terms.update(decoder_terms)
-            spectra = self.spectra(generated, bandwidth)
-            scored = self._cropped(real, target.mel, batch), self._cropped(generated, spectra.mel, batch)
-        else:
-            decoder = cast(SourceFilterDecoder, generator.decoder)
-            filters, sources = decoder.filters(latent, controls, speaker, mask), decoder.sources(controls, noise)
-            spectra = self.spectra.from_magnitude(self.filtered(filters, sources), bandwidth)
-            scored = DiscriminatorInput(None, target.mel), DiscriminatorInput(None, spectra.mel)
+        generated, decoder_terms = generator.decoder.forward_training(latent, controls, speaker, mask, noise, real)
+        generated = silenced(generated, mask)
+        terms.update(decoder_terms)
 
+        spectra = self.spectra(generated, bandwidth)
         terms["mel"] = losses.masked_l1(spectra.mel, target.mel, mask)
         if spectra.flatness is not None and target.flatness is not None:
             terms["flatness"] = losses.masked_l1(spectra.flatness, target.flatness, mask)
@@ -96,7 +81,9 @@ class Objective(nn.Module):
             terms["extension"] = self.band_limit.extension_loss(
                 spectra.magnitude, target.magnitude, batch.bandwidth, mask
             )
-        return Reconstruction(terms, *scored)
+        return Reconstruction(
+            terms, self._cropped(real, target.mel, batch), self._cropped(generated, spectra.mel, batch)
+        )
 
     def counts(self, batch: Batch) -> Tensor:
         """Count the frames, the decoded frames and the tokens that are not padding."""

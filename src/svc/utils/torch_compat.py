@@ -70,6 +70,12 @@ def cpu_multiplies_as_fast_as_it_convolves() -> bool:
     return "Intel" in name or (TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
+def cpu_convolves_faster() -> bool:
+    """Whether convolutions are known to use wider vectors than matrix products do."""
+    has_avx512 = TORCH_VERSION >= (2, 1) and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and not cpu_multiplies_as_fast_as_it_convolves()
+
+
 def has_int8_products(device_type: str) -> bool:
     """Whether `int8_product` works, which it does on x86 CPUs."""
     if TORCH_VERSION < _WITHOUT_DEPRECATED:

@@ -16,6 +16,7 @@ from svc.audio.reading import AudioFile
 from svc.features.clusters import Clusters
 from svc.features.encoders.causal_whisper import CausalWhisper, Windows
 from svc.inference.live import causal
+from svc.inference.live.articulation import Articulation
 from svc.inference.live.remembering import RememberingSynthesis
 from svc.models.causal_encoder import CausalEncoder
 from svc.utils.files import cache_folder
@@ -59,6 +60,13 @@ def test_the_causal_encoder_gives_in_pieces_what_it_was_trained_to_give_whole():
         rows, past = network.continued(frame, past)
         found.append(rows)
     torch.testing.assert_close(torch.stack(found), network(features)[0], rtol=0, atol=1e-4)
+
+
+def test_articulation_gets_the_source_of_the_frames_that_it_corrects(base, monkeypatch):
+    monkeypatch.setattr(Articulation, "__call__", lambda self, source, result, features: source * features.gain)
+    stream, noise = base.stream(44100, speaker=0), 0.05 * np.random.randn(44100).astype(np.float32)
+    heard = np.concatenate([stream.push(noise), stream.finish()])
+    assert np.corrcoef(heard[22050:], noise[22050:])[0, 1] > 0.99
 
 
 def test_layers_that_remember_give_what_the_whole_recording_does(base):

@@ -23,7 +23,7 @@ from svc.utils.extras import quietly
 from svc.utils.progress import Stage
 
 _KEPT_GRAPHS = 12
-_CODE = "dsp", "features/encoders", "inference/live", "models"  # that a graph is recorded from
+_CODE = "dsp", "features/encoders", "inference", "models"  # that a graph is recorded from
 
 
 def can_compile() -> bool:
