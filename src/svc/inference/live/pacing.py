@@ -18,6 +18,7 @@ LONGEST_BLOCK_SECONDS = 1.0
 
 _WARM_UP_BLOCKS = 4  # the first of each shape are slow while the libraries plan for it
 _TIMED_SECONDS, _FEWEST_TIMED = 0.6, 3
+_REST_SECONDS = 0.012  # between blocks, as in real time. A core that has rested is slower, and its caches are cold
 _BUFFER_COSTS = 2.0
 
 
@@ -33,6 +34,7 @@ def rehearse(stream: Stream) -> float:
         start = time.perf_counter()
         stream.push(piece)
         times.append(time.perf_counter() - start)
+        time.sleep(_REST_SECONDS)
     stream.finish()
     return float(np.quantile(times[_WARM_UP_BLOCKS:], 0.75))
 

@@ -255,8 +255,8 @@ class LiveSession:
                 "or close other programs."
             )
         return (
-            f"A block was {1000 * (self._behind - self.buffer_seconds):.0f} ms late. If that goes on, close other "
-            f"programs or try {option('buffer_seconds', _round_up(1.25 * self._behind))}."
+            f"A block was {math.ceil(1000 * (self._behind - self.buffer_seconds))} ms late. If that goes on, close "
+            f"other programs or try {option('buffer_seconds', _round_up(1.25 * self._behind))}."
         )
 
 
