@@ -22,6 +22,8 @@ _TRACKED_SECONDS = 0.35  # before a block, for the pitch tracker
 _REMEASURED_FRAMES, _EDGE_FRAMES = 6, 2  # before the new ones, for expression; the first of those are only context
 _MOST_GAIN = 16.0  # until someone speaks, the room's noise must not be taken for a voice
 
+_FIRST_ENCODER = "causal-encoder-1"  # its stored voices keep their sound, so their layers do not remember
+
 
 class LiveSource:
     """With `int8`, a CPU runs the content encoder's layers in 8 bits, if it can."""
@@ -31,7 +33,9 @@ class LiveSource:
         self._retrieved = analyser.retrieved
         # Clusters hold the encoder's own features, which a causal encoder passes over.
         causal = None if analyser.retrieval else find_causal_encoder(voice)
-        self.usual = (REMEMBERING if can_remember(voice.generator) else CAUSAL) if causal else LOOKING_AHEAD
+        self.usual = CAUSAL if causal else LOOKING_AHEAD
+        if causal and causal.stem != _FIRST_ENCODER and can_remember(voice.generator):
+            self.usual = REMEMBERING
         self.frames = frames = timing.frames(self.audio.frame_rate, self.usual)
         self.content: LiveContent = (
             CausalContent(analyser, causal, int8) if causal else EncodedContent(analyser, frames, int8)

@@ -68,7 +68,7 @@ class Stream:
         self._past = self._remembering.no_past() if self._remembering else None
         self._tail = np.zeros(0, np.float32)  # which fades into it
         self._follow = LevelFollower(self._frames.block, self._audio.frame_rate)
-        self._articulate = Articulation(self._audio, self._frames) if self._source.content.is_bottleneck else None
+        self._articulate = Articulation(self._audio, self._frames) if self._remembering else None
 
     def compile(self) -> None:
         """Make it faster, if it has a causal encoder and the live extra. The next block is slow."""
