@@ -163,7 +163,8 @@ def interpolate_rows(content: np.ndarray, position: np.ndarray) -> np.ndarray:
     first = int(position[0])
     rows = np.array(content[first : int(position[-1]) + 2])
     if rows.dtype != np.float32:
-        rows = torch.from_numpy(rows).float().numpy()  # NumPy's own cast from float16 is slow
+        stored, rows = rows, np.empty(rows.shape, np.float32)
+        torch.from_numpy(rows).copy_(torch.from_numpy(stored))  # NumPy's own cast from float16 is slow
     below = position.astype(int) - first
     weight = (position % 1).astype(np.float32)[:, None]
     earlier, later = rows[below], rows[np.minimum(below + 1, len(rows) - 1)]
