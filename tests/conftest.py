@@ -6,7 +6,7 @@ import torch
 from helpers import TINY, WARNINGS_ARE_ERRORS, save_encoder, svc, write_song
 from hypothesis import HealthCheck, Phase, settings
 from strict import sitecustomize
-from tone_speech import ALIGNED, TTS, write_corpus
+from tone_speech import ALIGNED, train_searching, write_corpus
 
 from svc.audio import synthetic
 from svc.config import load_config
@@ -110,11 +110,7 @@ def tones(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def searched_run(tmp_path_factory, tones, _private_cache):
-    run = tmp_path_factory.mktemp("runs") / "searched"
-    fast = ["--set", "train.learning_rate=8e-3", "--set", "train.adversarial_start=0.95"]
-    roomy = ["--set", "model.prior={duration_channels: 32, dropout: 0}"]  # or it learns little but the mean duration
-    svc("train", tones, "-c", TTS, "-m", run, "--max-steps", 500, *fast, *roomy)
-    return run
+    return train_searching(tones, tmp_path_factory.mktemp("runs") / "searched")
 
 
 @pytest.fixture(scope="session")

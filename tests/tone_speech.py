@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from helpers import tone
+from helpers import svc, tone
 
 from svc.audio.reading import AudioFile
 from svc.features.analysis import measure
@@ -59,6 +59,13 @@ def write_corpus(folder, clips=12):
             rows.append(f"{name}|{speaker}|{text}\n")
     (folder / "metadata.csv").write_text("".join(rows))
     return folder
+
+
+def train_searching(tones, run, seed=0):
+    fast = ["--set", "train.learning_rate=8e-3", "--set", "train.adversarial_start=0.95"]
+    roomy = ["--set", "model.prior={duration_channels: 32, dropout: 0}"]  # or it learns little but the mean duration
+    svc("train", tones, "-c", TTS, "-m", run, "--max-steps", 500, *fast, *roomy, "--set", f"train.seed={seed}")
+    return run
 
 
 def listen(path, speaker="low"):
