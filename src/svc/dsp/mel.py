@@ -30,6 +30,11 @@ def mel_filters(
     return np.stack([np.interp(hz, edges[band : band + 3], [0, peaks[band], 0]) for band in range(bands)])
 
 
+def interpolation(at: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The `[at, known]` matrix that interpolates linearly between values at the `known` frequencies."""
+    return np.stack([np.interp(at, known, row) for row in np.eye(len(known))], 1)
+
+
 def band_averages(sample_rate: int, n_fft: int, bands: int) -> Tensor:
     """Mel filters that average, `[bands, bins]`. Bands too narrow to hold a bin are left out."""
     filters = torch.from_numpy(mel_filters(sample_rate, n_fft, bands)).float()

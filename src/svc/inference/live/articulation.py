@@ -11,7 +11,7 @@ import numpy as np
 
 from svc.config.schema import AudioConfig
 from svc.dsp.level import SOUNDING_RMS
-from svc.dsp.mel import mel_spaced_hz
+from svc.dsp.mel import interpolation, mel_spaced_hz
 from svc.dsp.windows import hann, sliding
 from svc.inference.features import Features
 from svc.inference.live.timing import MEMORY_SECONDS, BlockFrames
@@ -33,7 +33,7 @@ class Articulation:
         self._window = np.sqrt(hann(2 * audio.hop))
         bin_hz, edges = np.fft.rfftfreq(2 * audio.hop, 1 / audio.sample_rate), mel_spaced_hz(_BANDS + 1, 0, _TOP_HZ)
         middles = (edges[1:] + edges[:-1]) / 2
-        self._to_bins = np.array([np.interp(bin_hz, middles, row) for row in np.eye(_BANDS)], np.float32)
+        self._to_bins = np.ascontiguousarray(interpolation(bin_hz, middles).T, np.float32)
         self._to_bands = np.ascontiguousarray(self._to_bins[:, bin_hz < _TOP_HZ].T)
         self._forgotten = frames.block / audio.frame_rate / MEMORY_SECONDS
         self._power, self._heard = np.zeros((2, 1, _BANDS)), 0.0

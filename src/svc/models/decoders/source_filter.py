@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from svc.config.parts import SourceFilterDecoderConfig
-from svc.dsp.mel import mel_spaced_hz
+from svc.dsp.mel import interpolation, mel_spaced_hz
 from svc.dsp.oscillator import pulse_train, sample_phase
 from svc.dsp.precision import full_precision
 from svc.dsp.stft import InverseStft, Spectrum, Stft
@@ -33,11 +33,6 @@ class Filters(NamedTuple):
     pulses: Tensor  # their gain
     phase: Tensor  # of that filter
     noise: Tensor
-
-
-def _interpolation(at: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The `[at, known]` matrix that interpolates linearly between values at the `known` frequencies."""
-    return np.stack([np.interp(at, known, row) for row in np.eye(len(known))], 1)
 
 
 def _minimum_phase(n_fft: int) -> np.ndarray:
@@ -94,12 +89,12 @@ class SourceFilterDecoder(Decoder):
 
         band_hz = mel_spaced_hz(config.bands, 0, self.sample_rate / 2)
         bin_hz = np.fft.rfftfreq(config.n_fft, 1 / self.sample_rate)
-        to_bins = _interpolation(bin_hz, band_hz)
-        to_phase = _interpolation(band_hz, bin_hz) @ _minimum_phase(config.n_fft) @ to_bins
+        to_bins = interpolation(bin_hz, band_hz)
+        to_phase = interpolation(band_hz, bin_hz) @ _minimum_phase(config.n_fft) @ to_bins
         voice_like = 1.5 - 0.75 * np.log1p((band_hz / 500) ** 2)
         near = np.maximum(0, 1 - np.abs(band_hz[:, None] - band_hz) / _BLUR_HZ)
         tables = {"to_bins": to_bins, "to_phase": to_phase, "blur": near / near.sum(1, keepdims=True)}
-        tables["from_noise_bands"] = _interpolation(band_hz, mel_spaced_hz(self.bands[2], 0, self.sample_rate / 2))
+        tables["from_noise_bands"] = interpolation(band_hz, mel_spaced_hz(self.bands[2], 0, self.sample_rate / 2))
         for name, value in {**tables, "band_hz": band_hz, "initial_gain": voice_like}.items():
             self.register_buffer(name, torch.from_numpy(value).float(), persistent=False)
 
